@@ -1,0 +1,129 @@
+# Run `make help` for the targets.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+# Several targets start whole clusters, and Go already uses every core.
+.NOTPARALLEL:
+
+# Every program is static, and one setting for all targets means one build cache.
+export CGO_ENABLED := 0
+
+IMG ?= cluster-api-addon-provider-reboot:dev
+# Further flags for the end-to-end specs, such as GINKGO_ARGS='--focus=window'.
+GINKGO_ARGS ?=
+LINT_PACKAGES ?= ./...
+
+CONTROLLER_GEN := bin/controller-gen
+GOLANGCI_LINT := bin/golangci-lint
+MODULES := . hack/tools hack/tools/golangci-lint
+
+API_GENERATORS := object crd paths=./api/...
+RBAC_GENERATOR := rbac:roleName=system-manager paths=. paths=./controllers/... paths=./webhooks/...
+
+COLD := The first run downloads and compiles Kubernetes libraries, which takes some minutes.
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^##@/ {printf "\n%s\n", substr($$0, 5)} /^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+##@ Try it
+
+.PHONY: demo
+demo: ## Roll a reboot over a local lab cluster, then tear it down.
+	@echo "Building the lab. $(COLD)"
+	@go run ./e2e/lab/cmd/lab demo
+
+.PHONY: lab-up
+lab-up: ## Start the lab and leave it running; its kubeconfigs are in .lab/.
+	@echo "Building the lab. $(COLD)"
+	@go run ./e2e/lab/cmd/lab up
+
+.PHONY: lab-down
+lab-down: ## Stop the lab.
+	@go run ./e2e/lab/cmd/lab down
+
+##@ Build
+
+.PHONY: build
+build: ## Build the manager, the host helper and the command into bin/.
+	@echo "Building into bin/. $(COLD)"
+	go build -o bin/manager .
+	go build -o bin/ ./cmd/host-helper ./cmd/clusterctl-reboot
+	ln -sf clusterctl-reboot bin/kubectl-reboot
+
+.PHONY: image
+image: ## Build the image IMG into out/image.tar, with no Docker engine.
+	@echo "Building $(IMG). $(COLD)"
+	@mkdir -p out
+	go run ./hack/image --tag $(IMG) --output out/image.tar
+
+.PHONY: generate
+generate: generate-api generate-rbac ## Regenerate deep-copy code, CRDs and the manager's role.
+
+.PHONY: generate-api
+generate-api: $(CONTROLLER_GEN)
+	$(CONTROLLER_GEN) $(API_GENERATORS) output:crd:dir=config/crd/bases
+
+.PHONY: generate-rbac
+generate-rbac: $(CONTROLLER_GEN)
+	$(CONTROLLER_GEN) $(RBAC_GENERATOR) output:rbac:dir=config/rbac
+
+##@ Check
+
+.PHONY: presubmit
+presubmit: lint vet verify-generated test demo test-vm ## Run everything that CI runs.
+
+.PHONY: test
+test: test-unit test-e2e ## Run the package tests and the end-to-end specs.
+
+.PHONY: test-unit
+test-unit: ## Run the package tests; some start a real API server.
+	@echo "Running the package tests. $(COLD)"
+	@go list ./... | grep -Ev '/e2e$$|/e2e/vm(/|$$)' | xargs go test -timeout 20m
+
+.PHONY: test-e2e
+test-e2e: ## Run the end-to-end specs against the lab.
+	@echo "Running the end-to-end specs. $(COLD)"
+	go tool ginkgo --procs=4 --timeout=60m $(GINKGO_ARGS) ./e2e
+
+.PHONY: test-vm
+test-vm: ## Reboot a real Debian guest under QEMU.
+	@echo "Running the test on a real node. $(COLD)"
+	go test ./e2e/vm/... -timeout 30m -v
+
+.PHONY: lint
+lint: $(GOLANGCI_LINT) ## Run the linters.
+	@echo "Linting. $(COLD)"
+	$(GOLANGCI_LINT) run $(LINT_PACKAGES)
+
+.PHONY: vet
+vet: ## Run go vet.
+	go vet ./...
+
+# It generates into a scratch directory, so it needs no clean tree and changes nothing.
+.PHONY: verify-generated
+verify-generated: $(CONTROLLER_GEN) ## Fail if a generated file or a go.mod is out of date.
+	@fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
+	$(CONTROLLER_GEN) $(API_GENERATORS) output:object:dir="$$fresh/api" output:crd:dir="$$fresh/crd"; \
+	$(CONTROLLER_GEN) $(RBAC_GENERATOR) output:rbac:dir="$$fresh/rbac"; \
+	diff -u api/v1alpha1/zz_generated.deepcopy.go "$$fresh/api" && \
+	diff -ru config/crd/bases "$$fresh/crd" && \
+	diff -u config/rbac/role.yaml "$$fresh/rbac" || \
+	{ echo "Generated files are out of date: run 'make generate', and delete any CRD whose kind is gone." >&2; exit 1; }
+	@for module in $(MODULES); do \
+		go -C $$module mod tidy -diff || { echo "$$module/go.mod is not tidy: run 'go -C $$module mod tidy'." >&2; exit 1; }; \
+	done
+	@echo "Generated files and modules are up to date."
+
+# Each tool is pinned in a module of its own, so that its dependencies move nobody else's.
+$(CONTROLLER_GEN): hack/tools/go.mod hack/tools/go.sum
+	@echo "Building controller-gen, once. This takes a minute or two."
+	go -C hack/tools build -o "$(CURDIR)/$@" sigs.k8s.io/controller-tools/cmd/controller-gen
+	@touch $@
+
+$(GOLANGCI_LINT): hack/tools/golangci-lint/go.mod hack/tools/golangci-lint/go.sum
+	@echo "Building golangci-lint, once. This takes some minutes."
+	go -C hack/tools/golangci-lint build -o "$(CURDIR)/$@" github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	@touch $@

@@ -1,0 +1,5 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - bases/reboot.cluster.x-k8s.io_machinereboots.yaml
+  - bases/reboot.cluster.x-k8s.io_rebootpolicies.yaml

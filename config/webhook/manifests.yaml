@@ -1,0 +1,105 @@
+# Written by hand, since controller-gen cannot express matchConditions.
+#
+# The webhooks on our own kinds fail closed, but see only creates and changes of spec. So a reboot
+# can finish, and a finalizer can be removed, while the webhook server is down.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: mutating-webhook-configuration
+webhooks:
+  - name: mutate.machinereboot.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /mutate-machinereboot}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 10
+    rules:
+      - apiGroups: [reboot.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [machinereboots]
+    matchConditions:
+      - name: created-or-spec-changed
+        expression: oldObject == null || object.?spec != oldObject.?spec
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: validating-webhook-configuration
+webhooks:
+  - name: validate.machinereboot.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /validate-machinereboot}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 10
+    rules:
+      - apiGroups: [reboot.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [machinereboots]
+    matchConditions:
+      - name: created-or-spec-changed
+        expression: oldObject == null || object.?spec != oldObject.?spec
+  - name: validate.rebootpolicy.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /validate-rebootpolicy}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 10
+    rules:
+      - apiGroups: [reboot.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [rebootpolicies]
+    matchConditions:
+      - name: created-or-spec-changed
+        expression: oldObject == null || object.?spec != oldObject.?spec
+  # Cluster API must go on without us, so this one is ignored when it fails, and is called only
+  # when an annotation of ours is added or changed.
+  - name: validate.annotations.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /validate-annotations}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 3
+    matchPolicy: Equivalent
+    rules:
+      - apiGroups: [cluster.x-k8s.io]
+        apiVersions: [v1beta2]
+        operations: [CREATE, UPDATE]
+        resources: [clusterclasses, clusters, machinedeployments, machinepools, machines, machinesets]
+      - apiGroups: [controlplane.cluster.x-k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: ["*"]
+    matchConditions:
+      # For the new object and the old, list every place that holds metadata, and in each place the
+      # annotations under our prefix that the manager does not write. Misspelt keys count, so that
+      # they get a warning. The places are those of webhooks/annotations_places.go.
+      - name: our-annotation-changed
+        expression: |
+          [[object, oldObject == null ? dyn({}) : oldObject].map(o,
+            ([
+              [dyn('top'), o],
+              [dyn('template'), o.?spec.?template.orValue({})],
+              [dyn('machineTemplate'), o.?spec.?machineTemplate.orValue({})],
+              [dyn('template.machineTemplate'), o.?spec.?template.?spec.?machineTemplate.orValue({})],
+              [dyn('controlPlane'), o.?spec.?controlPlane.orValue({})],
+              [dyn('topology.controlPlane'), o.?spec.?topology.?controlPlane.orValue({})]
+            ]
+            + o.?spec.?workers.?machineDeployments.orValue([]).map(w, [dyn('deployment ' + w.class), w])
+            + o.?spec.?workers.?machinePools.orValue([]).map(w, [dyn('pool ' + w.class), w])
+            + o.?spec.?topology.?workers.?machineDeployments.orValue([]).map(w, [dyn('deployment ' + w.name), w])
+            + o.?spec.?topology.?workers.?machinePools.orValue([]).map(w, [dyn('pool ' + w.name), w])
+            ).map(place,
+              place[1].?metadata.?annotations.orValue({}).map(key,
+                key.lowerAscii().startsWith('reboot.cluster.x-k8s.io/') &&
+                  !(key in ['reboot.cluster.x-k8s.io/granted-to', 'reboot.cluster.x-k8s.io/last-boot']),
+                [place[0], key, place[1].metadata.annotations[key]]))
+          )].exists(both,
+            both[0].exists(place, place.exists(entry, !both[1].exists(before, entry in before))))
