@@ -1,0 +1,84 @@
+package v1alpha1
+
+// KeyPrefix starts every label, annotation and finalizer of this API.
+const KeyPrefix = Group + "/"
+
+// Annotations that people set. The manager never edits them.
+const (
+	// RequestedAtAnnotation is a time. Once it has passed, each Machine whose Node has not joined or
+	// been rebooted since is rebooted. It is read on a Machine, MachineDeployment, MachinePool,
+	// control plane and Cluster.
+	RequestedAtAnnotation = KeyPrefix + "requested-at"
+
+	// HoldAnnotation stops starts and undoes what is not past the point of no return. Its value is any
+	// text, shown as the reason. It is read where RequestedAtAnnotation is, and on a Node.
+	HoldAnnotation = KeyPrefix + "hold"
+
+	// WindowAnnotation lists maintenance windows, separated by ";". It is read where
+	// RequestedAtAnnotation is.
+	WindowAnnotation = KeyPrefix + "window"
+
+	// MaxUnavailableAnnotation is a count or a percentage. It is read on a MachineDeployment and a
+	// MachinePool, and ignored elsewhere.
+	MaxUnavailableAnnotation = KeyPrefix + "max-unavailable"
+)
+
+// Labels and annotations that the manager sets.
+const (
+	// InProgressLabel is "true" on a Machine that holds a slot of the budget.
+	InProgressLabel = KeyPrefix + "in-progress"
+
+	// GrantedToAnnotation, beside InProgressLabel, names the MachineReboot that the slot is for.
+	GrantedToAnnotation = KeyPrefix + "granted-to"
+
+	// LastBootAnnotation is JSON on a Machine: what is known of its current boot, and the last
+	// trigger that was cancelled.
+	LastBootAnnotation = KeyPrefix + "last-boot"
+
+	// CordonedByAnnotation is on a Node for as long as its cordon is the manager's. It names the
+	// MachineReboot.
+	CordonedByAnnotation = KeyPrefix + "cordoned-by"
+
+	// PhaseLabel holds a MachineReboot's phase. Unlike status, it survives a move or a restore.
+	PhaseLabel = KeyPrefix + "phase"
+
+	// ProgressAnnotation is JSON on a MachineReboot: what the manager needs to carry on after a
+	// restart, a move or a restore.
+	ProgressAnnotation = KeyPrefix + "progress"
+
+	// TriggerLabel is on each MachineReboot that the manager created, and says what asked for it.
+	TriggerLabel = KeyPrefix + "trigger"
+
+	// TriggeredAtAnnotation, beside TriggerLabel, is the time that the trigger gave.
+	TriggeredAtAnnotation = KeyPrefix + "triggered-at"
+
+	// HostPodLabel is on each pod that the manager runs on a node, and names the pod's job.
+	HostPodLabel = KeyPrefix + "host-pod"
+)
+
+const (
+	// TriggerRequestedAt is the value of TriggerLabel for RequestedAtAnnotation.
+	TriggerRequestedAt = "requested-at"
+
+	// ShieldValue marks a Machine's cluster.x-k8s.io/skip-remediation annotation as the manager's.
+	ShieldValue = Group
+
+	// Finalizer keeps an unfinished MachineReboot until what it did is undone.
+	Finalizer = KeyPrefix + "undo"
+
+	// HostNamespace is the namespace, in a workload cluster, of the pods that run on nodes.
+	HostNamespace = "capi-reboot-host"
+
+	// OverrideVerb is the RBAC verb on machinereboots that spec.override needs.
+	OverrideVerb = "override"
+)
+
+// UserAnnotations returns the annotations that people set.
+func UserAnnotations() []string {
+	return []string{RequestedAtAnnotation, HoldAnnotation, WindowAnnotation, MaxUnavailableAnnotation}
+}
+
+// ManagerAnnotations returns the annotations that the manager sets.
+func ManagerAnnotations() []string {
+	return []string{GrantedToAnnotation, LastBootAnnotation, CordonedByAnnotation, ProgressAnnotation, TriggeredAtAnnotation}
+}

@@ -1,0 +1,611 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
+  name: rebootpolicies.reboot.cluster.x-k8s.io
+spec:
+  group: reboot.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: RebootPolicy
+    listKind: RebootPolicyList
+    plural: rebootpolicies
+    singular: rebootpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.machines
+      name: Machines
+      type: integer
+    - jsonPath: .spec.maxUnavailable
+      name: Max Unavailable
+      type: string
+    - jsonPath: .spec.paused
+      name: Paused
+      type: boolean
+    - jsonPath: .status.window.start
+      name: Opens
+      type: string
+    - jsonPath: .status.window.end
+      name: Closes
+      type: string
+    - jsonPath: .spec.priority
+      name: Priority
+      priority: 1
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: RebootPolicy holds the rules for rebooting a set of Machines
+          in its namespace.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec holds the rules. Every field is optional.
+            properties:
+              clusterSelector:
+                description: clusterSelector selects Clusters in the policy's namespace
+                  by their labels. Absent, it selects all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              drain:
+                description: drain says how pods are taken off a node.
+                properties:
+                  gracePeriodSeconds:
+                    description: gracePeriodSeconds replaces each evicted pod's own
+                      termination grace period.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  podSelector:
+                    description: podSelector limits the drain to pods with these labels.
+                      Other pods go down with the node.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  skip:
+                    description: skip reboots the node cordoned but with its pods
+                      on it.
+                    type: boolean
+                type: object
+              freezes:
+                description: freezes are periods in which no node is cordoned, drained
+                  or told to reboot.
+                items:
+                  description: Freeze is a period without reboots.
+                  properties:
+                    from:
+                      description: from is the first instant of the freeze.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: reason is shown to whoever waits.
+                      maxLength: 256
+                      type: string
+                    until:
+                      description: until is the first instant after the freeze.
+                      format: date-time
+                      type: string
+                  required:
+                  - from
+                  - until
+                  type: object
+                  x-kubernetes-validations:
+                  - message: until must be later than from
+                    rule: self.from < self.until
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              gates:
+                description: gates keep a reboot from starting while something is
+                  wrong. They never stop one that has started.
+                properties:
+                  scope:
+                    description: |-
+                      scope says on which Machines a matching condition closes the gate: any of the same Group, which is
+                      the default, or any of the Cluster.
+                    enum:
+                    - Group
+                    - Cluster
+                    type: string
+                  unhealthyMachineConditions:
+                    description: unhealthyMachineConditions close the gate while one
+                      of them matches on a Machine in scope.
+                    items:
+                      description: UnhealthyMachineCondition matches a condition of
+                        a Machine, as in a MachineHealthCheck.
+                      properties:
+                        status:
+                          description: status is the status that counts as unhealthy.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        timeoutSeconds:
+                          description: timeoutSeconds is how long the status must
+                            have lasted before it matches. Absent, it matches at once.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        type:
+                          description: type is the type of the condition, in any letter
+                            case. A Machine without it does not match.
+                          maxLength: 316
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: a waiting reboot sets this condition itself,
+                              so the gate would never open
+                            rule: '!(self.lowerAscii() in [''rebootallowed'', ''bootuptodate''])'
+                      required:
+                      - status
+                      - type
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  unhealthyNodeConditions:
+                    description: unhealthyNodeConditions close the gate while one
+                      of them matches on a Node in scope.
+                    items:
+                      description: UnhealthyNodeCondition matches a condition of a
+                        Node, as in a MachineHealthCheck.
+                      properties:
+                        status:
+                          description: status is the status that counts as unhealthy.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        timeoutSeconds:
+                          description: timeoutSeconds is how long the status must
+                            have lasted before it matches. Absent, it matches at once.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        type:
+                          description: type is the type of the condition, in any letter
+                            case. A Node without it does not match.
+                          type: string
+                      required:
+                      - status
+                      - type
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              hostPod:
+                description: hostPod sets up the pod that runs on the node.
+                properties:
+                  image:
+                    description: |-
+                      image holds the host helper. The default is the manager's --host-helper-image. It runs as root in
+                      the node's PID namespace.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  imagePullSecrets:
+                    description: imagePullSecrets name Secrets in the workload cluster's
+                      namespace capi-reboot-host.
+                    items:
+                      description: |-
+                        LocalObjectReference contains enough information to let you locate the
+                        referenced object inside the same namespace.
+                      properties:
+                        name:
+                          default: ""
+                          description: |-
+                            Name of the referent.
+                            This field is effectively required, but due to backwards compatibility is
+                            allowed to be empty. Instances of this type with an empty value here are
+                            almost certainly wrong.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                          type: string
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  priorityClassName:
+                    description: priorityClassName is the pod's priority class. The
+                      default is system-node-critical.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  resources:
+                    description: resources replaces the requests and limits of the
+                      pod's container.
+                    properties:
+                      claims:
+                        description: |-
+                          Claims lists the names of resources, defined in spec.resourceClaims,
+                          that are used by this container.
+
+                          This field depends on the
+                          DynamicResourceAllocation feature gate.
+
+                          This field is immutable. It can only be set for containers.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: |-
+                                Name must match the name of one entry in pod.spec.resourceClaims of
+                                the Pod where this field is used. It makes that resource available
+                                inside a container.
+                              type: string
+                            request:
+                              description: |-
+                                Request is the name chosen for a request in the referenced claim.
+                                If empty, everything from the claim is made available, otherwise
+                                only the result of this request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      limits:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: |-
+                          Limits describes the maximum amount of compute resources allowed.
+                          More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                        type: object
+                      requests:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: |-
+                          Requests describes the minimum amount of compute resources required.
+                          If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                          otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                          More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                        type: object
+                    type: object
+                type: object
+              machineSelector:
+                description: machineSelector selects Machines of those Clusters by
+                  their labels. Absent, it selects all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              maxUnavailable:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  maxUnavailable is how many Machines of a group may be unavailable, for any cause, once a reboot
+                  has started: a count, or a percentage of the group's desired replicas (rounded down, at least 1).
+                  0 stops all starts. If no policy or annotation gives one, it is the MachineDeployment's rollout
+                  maxUnavailable, and 1 where that is 0 or absent. A control plane's is never above 1.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a count such as 2 or a percentage such as 25%
+                  rule: 'type(self) == int ? self >= 0 : self.matches(''^ *[0-9]{1,9}
+                    *%? *$'')'
+              method:
+                description: method says how a node is rebooted.
+                properties:
+                  type:
+                    description: type is the method. Signal, the default, asks the
+                      node's systemd for an orderly reboot.
+                    enum:
+                    - Signal
+                    type: string
+                type: object
+              onFailure:
+                description: |-
+                  onFailure says what becomes of a Machine whose reboot has failed. Hold, the default, keeps its
+                  slot and its shield from health checks until the node returns or a person acts.
+                enum:
+                - Hold
+                type: string
+              paused:
+                description: paused stops starts, and undoes reboots that are not
+                  past the point of no return.
+                type: boolean
+              priority:
+                description: priority decides whose setting wins where several policies
+                  set one. It lifts no restriction.
+                format: int32
+                type: integer
+              timeouts:
+                description: timeouts bound the steps of a reboot.
+                properties:
+                  bootSeconds:
+                    description: |-
+                      bootSeconds is how long a node may take from the order to reboot until it is healthy on a new
+                      boot. After it the reboot is Failed. The default is 1800.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  drainSeconds:
+                    description: |-
+                      drainSeconds is how long pods may take to leave and their volumes to detach. After it the reboot
+                      is undone and tried again later. The default is 1800.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  signalSeconds:
+                    description: |-
+                      signalSeconds is how long the pod on the node may take to start, image pull included. A pod that
+                      starts later, or after the window has closed, does nothing. The default is 300.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                type: object
+              windows:
+                description: |-
+                  windows are the only times at which a node may be cordoned, drained or told to reboot. Each is
+                  "[DAYS] [HH:MM-HH:MM] [ZONE]", such as "Mon-Fri 22:00-04:00 Europe/Berlin". Absent means any time.
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: 'must not be empty: leave it out to allow any time, or
+                    set paused to allow none'
+                  rule: size(self) > 0
+            type: object
+          status:
+            description: status says what the rules amount to.
+            properties:
+              conditions:
+                description: conditions holds Ready, which is False if the policy
+                  cannot be read. Its Machines then wait.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              machines:
+                description: machines is how many Machines the policy selects.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: observedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              window:
+                description: |-
+                  window is the period that this policy's own windows and freezes leave open now, or else next.
+                  It is absent if they never close, or never open.
+                properties:
+                  end:
+                    description: end is the first instant after it. It is absent if
+                      the period stays open.
+                    format: date-time
+                    type: string
+                  start:
+                    description: start is its first instant. It is absent if the period
+                      has always been open.
+                    format: date-time
+                    type: string
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
