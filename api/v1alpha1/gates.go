@@ -42,7 +42,7 @@ type UnhealthyNodeCondition struct {
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=316
-	Type corev1.NodeConditionType `json:"type"`
+	Type string `json:"type"`
 
 	// status is the status that counts as unhealthy.
 	// +required

@@ -54,6 +54,9 @@ const (
 
 	// HostPodLabel is on each pod that the manager runs on a node, and names the pod's job.
 	HostPodLabel = KeyPrefix + "host-pod"
+
+	// OrderAnnotation is JSON on a reboot pod: the request, boot and deadline that it serves.
+	OrderAnnotation = KeyPrefix + "order"
 )
 
 const (
@@ -80,5 +83,7 @@ func UserAnnotations() []string {
 
 // ManagerAnnotations returns the annotations that the manager sets.
 func ManagerAnnotations() []string {
-	return []string{GrantedToAnnotation, LastBootAnnotation, CordonedByAnnotation, ProgressAnnotation, TriggeredAtAnnotation}
+	return []string{
+		GrantedToAnnotation, LastBootAnnotation, CordonedByAnnotation, ProgressAnnotation, TriggeredAtAnnotation, OrderAnnotation,
+	}
 }

@@ -278,6 +278,8 @@ spec:
                         type:
                           description: type is the type of the condition, in any letter
                             case. A Node without it does not match.
+                          maxLength: 316
+                          minLength: 1
                           type: string
                       required:
                       - status
