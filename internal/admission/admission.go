@@ -1,0 +1,154 @@
+// Package admission decides which Machines of a cluster may start a reboot, and why the others wait.
+// The admitter, the webhooks and the plan command all ask it.
+package admission
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+)
+
+// Objects is everything about one cluster. Nothing in it is changed.
+type Objects struct {
+	Cluster *clusterv1.Cluster
+	// ControlPlane is nil if there is none, or it was not given.
+	ControlPlane *metav1.PartialObjectMetadata
+	// ControlPlaneError says why the control plane, and so its annotations, could not be read.
+	ControlPlaneError  string
+	Machines           []clusterv1.Machine
+	MachineDeployments []clusterv1.MachineDeployment
+	MachinePools       []clusterv1.MachinePool
+	// Policies may be all of the namespace.
+	Policies []rebootv1.RebootPolicy
+	Reboots  []rebootv1.MachineReboot
+	// Nodes are matched to Machines by provider ID.
+	Nodes []corev1.Node
+	// AllNodes means that a Node which is not in Nodes does not exist. Without it, a Machine whose Node is
+	// not there goes by its own status and age.
+	AllNodes bool
+	// Unreachable means that the workload cluster's API server does not answer.
+	Unreachable bool
+}
+
+// Outcome is what becomes of a Machine or a request.
+type Outcome string
+
+const (
+	// Start means that the reboot may begin now.
+	Start Outcome = "Start"
+	// Wait means that a reboot is wanted and may not begin.
+	Wait Outcome = "Wait"
+	// Rebooting means that a reboot holds a slot: it is under way, or Failed.
+	Rebooting Outcome = "Rebooting"
+	// None means that no reboot is wanted.
+	None Outcome = "None"
+)
+
+// Obstacle says what a reboot waits on. It is zero if nothing is in the way.
+type Obstacle struct {
+	Reason string
+	// Message stays the same while the cause does, so it can be written to any number of Machines.
+	Message string
+	// Detail changes as other Machines take their turns.
+	Detail string
+	// Until is when the wait ends, if that is known.
+	Until time.Time
+}
+
+// Blocks reports whether there is an obstacle.
+func (o Obstacle) Blocks() bool {
+	return o.Reason != ""
+}
+
+// Explain returns the message with its detail.
+func (o Obstacle) Explain() string {
+	if o.Detail == "" {
+		return o.Message
+	}
+	return o.Message + "; " + o.Detail
+}
+
+// Verdict is the answer for one Machine. While it is Rebooting, Reason is the phase.
+type Verdict struct {
+	Machine *clusterv1.Machine
+	// Node is nil if it is not known.
+	Node    *corev1.Node
+	Outcome Outcome
+	Obstacle
+	// Phase is set once the reboot is confirmed as started, and until it gives up its slot.
+	Phase rebootv1.Phase
+	// Wanted says what asks for the reboot.
+	Wanted string
+	// Concerned means that a policy selects the Machine, or a request names it.
+	Concerned bool
+	// Policies names those that select the Machine.
+	Policies []string
+	// NotChecked lists the gates that the objects did not allow to be judged.
+	NotChecked []string
+}
+
+// Decision is the answer for one cluster.
+type Decision struct {
+	// Verdicts has one for each Machine, sorted by name.
+	Verdicts []Verdict
+	// Requests are those that wait to start, in the order of the queue.
+	Requests []*Request
+	// WakeAt is when the passing of time alone next changes the answer. It is zero if it never does.
+	WakeAt time.Time
+}
+
+// Decide judges every Machine of a cluster.
+func Decide(o Objects, now time.Time) Decision {
+	c := newCluster(o, now)
+	queue := c.queue()
+	c.admit(queue)
+
+	d := Decision{Verdicts: make([]Verdict, len(c.members)), Requests: queue}
+	for i, m := range c.members {
+		d.Verdicts[i] = m.verdict()
+		c.wake(m.rules.NextTrigger)
+	}
+	d.WakeAt = c.wakeAt
+	return d
+}
+
+// admit goes through the queue once, charging each start to the budget before it judges the next.
+func (c *cluster) admit(queue []*Request) {
+	// Grants that are written but not confirmed were counted with the rest; each must fit beside the others.
+	for _, r := range queue {
+		if r.Granted {
+			c.setUnderWay(r.member, false)
+			r.settle(c.judge(r))
+			c.setUnderWay(r.member, true)
+		}
+	}
+
+	// Workers must not go on taking turns while a control-plane Machine waits for them, wherever it is in the queue.
+	if c.workersUnderWay() > 0 {
+		c.controlPlaneIsNext = slices.ContainsFunc(queue, c.waitsOnlyForWorkers)
+	}
+	for _, r := range queue {
+		switch {
+		case r.Granted:
+		case r.member.underWay:
+			r.Outcome, r.Message = Rebooting, "Another request is rebooting the Machine, and this one succeeds with it"
+		default:
+			c.controlPlaneIsNext = c.controlPlaneIsNext || c.waitsOnlyForWorkers(r)
+			if r.settle(c.judge(r)); r.Outcome == Start {
+				c.setUnderWay(r.member, true)
+			}
+		}
+	}
+}
+
+func (c *cluster) wake(at time.Time) {
+	if at.After(c.now) {
+		c.wakeAt = rules.Earliest(c.wakeAt, at)
+	}
+}

@@ -1,0 +1,181 @@
+package admission
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+)
+
+// check finds one kind of obstacle.
+type check struct {
+	reason string
+	find   func(*cluster, *Request) Obstacle
+	// lasting checks are made again until the point of no return. The others are for starts only, since
+	// the reboot itself may trip them.
+	lasting bool
+}
+
+// checks are in the order of rebootv1.WaitReasons. The budget comes after them all.
+var checks = []check{
+	{rebootv1.PausedReason, says(paused), true},
+	{rebootv1.HeldReason, says(held), true},
+	{rebootv1.InvalidPolicyReason, says(invalid), true},
+	{rebootv1.PolicyRemovedReason, says(policyRemoved), true},
+	{rebootv1.ClusterUnreachableReason, says(unreachable), false},
+	{rebootv1.MachineNotReadyReason, says(machineNotReady), true},
+	{rebootv1.MethodUnavailableReason, says(methodUnavailable), true},
+	{rebootv1.TooManyFailuresReason, says(nothing), false},
+	{rebootv1.FrozenReason, closed(rebootv1.FrozenReason), true},
+	{rebootv1.OutsideWindowReason, closed(rebootv1.OutsideWindowReason), true},
+	{rebootv1.RolloutInProgressReason, says(rollout), false},
+	{rebootv1.ControlPlaneUnsafeReason, says(controlPlaneUnsafe), true},
+	{rebootv1.GateClosedReason, says(gateClosed), false},
+	{rebootv1.DrainBlockedReason, says(nothing), false},
+}
+
+// judge returns the first obstacle to a start.
+func (c *cluster) judge(r *Request) Obstacle {
+	if obstacle := c.judgeAllButBudget(r); obstacle.Blocks() {
+		return obstacle
+	}
+	return c.judgeBudget(r)
+}
+
+func (c *cluster) judgeAllButBudget(r *Request) Obstacle {
+	backOff := c.backOff(r)
+	for _, check := range checks {
+		if obstacle := check.run(c, r); obstacle.Blocks() {
+			return obstacle
+		}
+		if backOff.Reason == check.reason {
+			return backOff
+		}
+	}
+	return backOff
+}
+
+func (k check) run(c *cluster, r *Request) Obstacle {
+	obstacle := k.find(c, r)
+	if obstacle.Message != "" {
+		obstacle.Reason = k.reason
+	}
+	return obstacle
+}
+
+// backOff is the obstacle that a request's last undo left. It is shown under the reason for that undo.
+func (c *cluster) backOff(r *Request) Obstacle {
+	p := r.Progress
+	reason := cmp.Or(p.Cause.Reason, rebootv1.BudgetExhaustedReason)
+	switch {
+	case p.GaveUp:
+		return Obstacle{Reason: reason, Message: p.Cause.Message + "; it is not tried again, so mend the cause and ask anew"}
+	case p.NotBefore.After(c.now):
+		c.wake(p.NotBefore)
+		return Obstacle{Reason: reason, Message: p.Cause.Message + "; the next try is not before " + prose.Time(p.NotBefore), Until: p.NotBefore}
+	}
+	return Obstacle{}
+}
+
+func says(find func(*cluster, *Request) string) func(*cluster, *Request) Obstacle {
+	return func(c *cluster, r *Request) Obstacle { return Obstacle{Message: find(c, r)} }
+}
+
+// nothing holds the place of a reason that only a back-off gives.
+func nothing(*cluster, *Request) string {
+	return ""
+}
+
+func paused(c *cluster, r *Request) string {
+	return cmp.Or(Paused(c.Cluster, r.Machine), r.member.rules.Paused)
+}
+
+func held(_ *cluster, r *Request) string {
+	m := r.member
+	if m.rules.Held != "" || m.node == nil {
+		return m.rules.Held
+	}
+	return rules.Hold(rules.Source{Name: "the Node", Annotations: m.node.Annotations})
+}
+
+func invalid(_ *cluster, r *Request) string {
+	return cmp.Or(r.member.rules.Invalid, r.member.group.invalid, r.damage)
+}
+
+func policyRemoved(_ *cluster, r *Request) string {
+	lost := r.member.rules.Lost(r.Progress.Policies)
+	if len(lost) == 0 {
+		return ""
+	}
+	return "RebootPolicy " + prose.Names(lost) + " covered this request and no longer does; restore the policy, or ask for the reboot again"
+}
+
+func unreachable(c *cluster, _ *Request) string {
+	if !c.Unreachable {
+		return ""
+	}
+	return "The API server of Cluster " + c.Cluster.Name + " does not answer"
+}
+
+func machineNotReady(c *cluster, r *Request) string {
+	switch m := r.member; {
+	case !c.Cluster.DeletionTimestamp.IsZero():
+		return "The Cluster is being deleted"
+	case !m.machine.DeletionTimestamp.IsZero():
+		return "The Machine is being deleted"
+	case health.BeingRemediated(m.machine):
+		return "The Machine is marked for remediation"
+	case !m.hasNode():
+		return "The Machine has no Node"
+	case m.node != nil && m.node.Status.NodeInfo.BootID == "":
+		return "The Node reports no boot ID"
+	case m.nodeNotReady():
+		return "The Node is not Ready, so its kubelet cannot run the reboot pod"
+	}
+	return ""
+}
+
+func methodUnavailable(_ *cluster, r *Request) string {
+	const signal = "The method Signal needs Linux with systemd on a kernel of its own, and "
+	m := r.member
+	system := m.nodeInfo().OperatingSystem
+	if m.node != nil && (system == "" || system == "linux") {
+		system = m.node.Labels[corev1.LabelOSStable]
+	}
+	switch id := m.machine.Spec.ProviderID; {
+	case system != "" && !strings.EqualFold(system, "linux"):
+		return signal + "this node runs " + prose.Text(system)
+	case strings.HasPrefix(id, "kind://") || strings.HasPrefix(id, "docker://"):
+		return signal + "this node is a container that shares its host's"
+	case strings.HasPrefix(m.nodeInfo().OSImage, "Talos"):
+		return signal + "this node runs Talos"
+	}
+	return ""
+}
+
+func (r *Request) opening() rules.Opening {
+	return r.member.rules.Opening(rules.Exemption{
+		Window: r.overrides(rebootv1.OverrideWindow),
+		Freeze: r.overrides(rebootv1.OverrideFreeze),
+	})
+}
+
+func closed(reason string) func(*cluster, *Request) Obstacle {
+	return func(c *cluster, r *Request) Obstacle {
+		opening := r.opening()
+		c.wake(opening.Changes)
+		if opening.Reason != reason {
+			return Obstacle{}
+		}
+		return Obstacle{Message: opening.Message, Until: opening.Until}
+	}
+}
+
+func rollout(_ *cluster, r *Request) string {
+	return r.member.group.rollout
+}

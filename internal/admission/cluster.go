@@ -1,0 +1,108 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+)
+
+// cluster is Objects joined up, with the running count of one pass.
+type cluster struct {
+	Objects
+	now     time.Time
+	members []*member
+	groups  map[groupKey]*group
+
+	// controlPlaneIsNext stops new workers from starting.
+	controlPlaneIsNext bool
+	gates              map[gateKey]gateResult
+	wakeAt             time.Time
+}
+
+func newCluster(o Objects, now time.Time) *cluster {
+	if o.Cluster == nil {
+		o.Cluster = &clusterv1.Cluster{}
+	}
+	c := &cluster{Objects: o, now: now, groups: map[groupKey]*group{}, gates: map[gateKey]gateResult{}}
+	book := rules.NewBook(o.Cluster, o.Policies, now)
+	nodes := indexNodes(o.Nodes)
+	records := indexRecords(o.Reboots)
+
+	members := make([]member, len(o.Machines))
+	c.members = make([]*member, len(members))
+	for i := range members {
+		members[i].machine, c.members[i] = &o.Machines[i], &members[i]
+	}
+	slices.SortFunc(c.members, func(a, b *member) int { return cmp.Compare(a.machine.Name, b.machine.Name) })
+	for _, m := range c.members {
+		m.node = nodes.of(m.machine)
+		m.nodeMissing = m.node == nil && o.AllNodes
+		m.records = records[m.machine.Name]
+		m.group = c.groupOf(m.machine)
+		m.rules = book.For(m.machine, m.group.owner)
+		m.sickness = m.diagnose()
+		m.underWay = marks.Granted(m.machine) || m.working() != nil
+		m.group.members = append(m.group.members, m)
+	}
+	for _, g := range c.groups {
+		g.sumUp()
+	}
+	return c
+}
+
+func (c *cluster) setUnderWay(m *member, underWay bool) {
+	m.group.count(m, -1)
+	m.underWay = underWay
+	m.group.count(m, +1)
+}
+
+// Paused words Cluster API's pause of a Cluster or one of its Machines, which may be nil. It is empty if
+// neither is paused.
+func Paused(cluster *clusterv1.Cluster, machine *clusterv1.Machine) string {
+	switch {
+	case (cluster.Spec.Paused != nil && *cluster.Spec.Paused) || metav1.HasAnnotation(cluster.ObjectMeta, clusterv1.PausedAnnotation):
+		return "Cluster " + cluster.Name + " is paused"
+	case machine != nil && metav1.HasAnnotation(machine.ObjectMeta, clusterv1.PausedAnnotation):
+		return "The Machine is paused"
+	}
+	return ""
+}
+
+type nodeIndex map[string][]*corev1.Node
+
+func indexNodes(nodes []corev1.Node) nodeIndex {
+	index := make(nodeIndex, len(nodes))
+	for i := range nodes {
+		if id := nodes[i].Spec.ProviderID; id != "" {
+			index[id] = append(index[id], &nodes[i])
+		}
+	}
+	return index
+}
+
+// of finds a Machine's Node. A host that was renamed leaves two with one provider ID.
+func (index nodeIndex) of(machine *clusterv1.Machine) *corev1.Node {
+	for _, node := range index[machine.Spec.ProviderID] {
+		if name := machine.Status.NodeRef.Name; name == "" || name == node.Name {
+			return node
+		}
+	}
+	return nil
+}
+
+func indexRecords(records []rebootv1.MachineReboot) map[string][]*rebootv1.MachineReboot {
+	index := make(map[string][]*rebootv1.MachineReboot, len(records))
+	for i := range records {
+		name := records[i].Spec.MachineName
+		index[name] = append(index[name], &records[i])
+	}
+	return index
+}

@@ -1,0 +1,120 @@
+package admission
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+)
+
+// gateKey has no group if the policy's gates look at the whole cluster.
+type gateKey struct {
+	policy *rules.Policy
+	group  *group
+}
+
+type gateResult struct {
+	// closed is a message, empty if the gates are open.
+	closed     string
+	notChecked []string
+}
+
+func gateClosed(c *cluster, r *Request) string {
+	if r.overrides(rebootv1.OverrideGates) {
+		return ""
+	}
+	m := r.member
+	m.notChecked = nil
+	for _, p := range m.rules.Policies {
+		if p.Spec.Gates == nil {
+			continue
+		}
+		result := c.gatesOf(p, m.group)
+		m.notChecked = append(m.notChecked, result.notChecked...)
+		if result.closed != "" {
+			return result.closed
+		}
+	}
+	return ""
+}
+
+func (c *cluster) gatesOf(p *rules.Policy, g *group) gateResult {
+	key, scope := gateKey{policy: p, group: g}, g.members
+	if p.Spec.Gates.Scope == rebootv1.GateScopeCluster {
+		key.group, scope = nil, c.members
+	}
+	result, ok := c.gates[key]
+	if !ok {
+		result = c.judgeConditionGates(p, scope)
+		c.gates[key] = result
+	}
+	return result
+}
+
+func (c *cluster) judgeConditionGates(p *rules.Policy, scope []*member) gateResult {
+	var result gateResult
+	var matches []string
+	nodeUnknown := false
+	for _, m := range scope {
+		matches = append(matches, c.machineMatches(p.Spec.Gates, m)...)
+		matches = append(matches, c.nodeMatches(p.Spec.Gates, m)...)
+		nodeUnknown = nodeUnknown || (m.node == nil && m.hasNode())
+	}
+	if len(matches) > 0 {
+		result.closed = "A gate of RebootPolicy " + p.Name + " is closed by " + prose.Names(matches)
+	}
+	if nodeUnknown && len(p.Spec.Gates.UnhealthyNodeConditions) > 0 {
+		result.notChecked = []string{"unhealthyNodeConditions of RebootPolicy " + p.Name + " (Nodes are missing)"}
+	}
+	return result
+}
+
+func (c *cluster) machineMatches(gates *rebootv1.Gates, m *member) []string {
+	var matches []string
+	for _, gate := range gates.UnhealthyMachineConditions {
+		for _, have := range m.machine.Status.Conditions {
+			if same(have.Type, gate.Type) && same(have.Status, gate.Status) && c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
+				matches = append(matches, fmt.Sprintf("%s=%s on Machine %s", have.Type, have.Status, m.machine.Name))
+			}
+		}
+	}
+	return matches
+}
+
+func (c *cluster) nodeMatches(gates *rebootv1.Gates, m *member) []string {
+	if m.node == nil {
+		return nil
+	}
+	var matches []string
+	for _, gate := range gates.UnhealthyNodeConditions {
+		for _, have := range m.node.Status.Conditions {
+			if same(string(have.Type), gate.Type) && same(have.Status, gate.Status) && c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
+				matches = append(matches, fmt.Sprintf("%s=%s on Node %s", prose.Text(string(have.Type)), gate.Status, m.node.Name))
+			}
+		}
+	}
+	return matches
+}
+
+// same forgives letter case and spaces, since a gate that never matches fails open without a word.
+func same[T ~string](have, want T) bool {
+	return strings.EqualFold(string(have), strings.TrimSpace(string(want)))
+}
+
+// lasted reports whether a condition has outlasted a gate's timeout, and otherwise wakes when it will have.
+// With no timeout the time is not read at all, so a node whose clock is ahead cannot hold the gate open.
+func (c *cluster) lasted(since metav1.Time, timeoutSeconds *int32) bool {
+	timeout := time.Duration(ptr.Deref(timeoutSeconds, 0)) * time.Second
+	if timeout == 0 {
+		return true
+	}
+	matchesAt := since.Add(timeout)
+	c.wake(matchesAt)
+	return !matchesAt.After(c.now)
+}

@@ -1,0 +1,209 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/budget"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+)
+
+type groupKind int
+
+const (
+	otherMachines groupKind = iota
+	controlPlane
+	machineDeployment
+	machinePool
+)
+
+type groupKey struct {
+	kind groupKind
+	name string
+}
+
+// group is the Machines that share a budget.
+type group struct {
+	kind groupKind
+	// owner has the group's name in messages, and the annotations of the object behind it.
+	owner      rules.Source
+	deployment *clusterv1.MachineDeployment
+	replicas   *int32
+	members    []*member
+
+	desired, limit int
+	// limitSource says where the limit comes from.
+	limitSource string
+	// invalid and rollout are messages, empty where they do not apply.
+	invalid, rollout string
+
+	healthy, underWay, failed int
+	// These are worked out once for each count, not once for each Machine that waits.
+	exhausted *Obstacle
+	holders   []string
+}
+
+// DeploymentOf names the MachineDeployment that a Machine belongs to, if any.
+func DeploymentOf(machine *clusterv1.Machine) string {
+	if key := keyOf(machine); key.kind == machineDeployment {
+		return key.name
+	}
+	return ""
+}
+
+// PoolOf names the MachinePool that a Machine belongs to, if any.
+func PoolOf(machine *clusterv1.Machine) string {
+	if key := keyOf(machine); key.kind == machinePool {
+		return key.name
+	}
+	return ""
+}
+
+// InControlPlane reports whether a Machine belongs to the control plane.
+func InControlPlane(machine *clusterv1.Machine) bool {
+	return metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel)
+}
+
+func keyOf(machine *clusterv1.Machine) groupKey {
+	if InControlPlane(machine) {
+		return groupKey{kind: controlPlane}
+	}
+	if name := machine.Labels[clusterv1.MachineDeploymentNameLabel]; name != "" {
+		return groupKey{kind: machineDeployment, name: name}
+	}
+	// The label holds a hash where the pool's name is too long for it.
+	if owner := metav1.GetControllerOfNoCopy(machine); owner != nil && owner.Kind == "MachinePool" {
+		return groupKey{kind: machinePool, name: owner.Name}
+	}
+	if name := machine.Labels[clusterv1.MachinePoolNameLabel]; name != "" {
+		return groupKey{kind: machinePool, name: name}
+	}
+	return groupKey{kind: otherMachines}
+}
+
+func (c *cluster) groupOf(machine *clusterv1.Machine) *group {
+	key := keyOf(machine)
+	if c.groups[key] == nil {
+		c.groups[key] = c.newGroup(key)
+	}
+	return c.groups[key]
+}
+
+func (c *cluster) newGroup(key groupKey) *group {
+	g := &group{kind: key.kind}
+	switch key.kind {
+	case controlPlane:
+		c.describeControlPlane(g)
+	case machineDeployment:
+		g.owner.Name = "MachineDeployment " + key.name
+		if i := slices.IndexFunc(c.MachineDeployments, func(md clusterv1.MachineDeployment) bool { return md.Name == key.name }); i >= 0 {
+			g.deployment = &c.MachineDeployments[i]
+			g.owner.Annotations, g.replicas = g.deployment.Annotations, g.deployment.Spec.Replicas
+		}
+	case machinePool:
+		g.owner.Name = "MachinePool " + key.name
+		if i := slices.IndexFunc(c.MachinePools, func(mp clusterv1.MachinePool) bool { return mp.Name == key.name }); i >= 0 {
+			g.owner.Annotations, g.replicas = c.MachinePools[i].Annotations, c.MachinePools[i].Spec.Replicas
+		}
+	case otherMachines:
+		g.owner.Name = "the Machines in no group"
+	}
+	return g
+}
+
+func (c *cluster) describeControlPlane(g *group) {
+	g.owner.Name = "the control plane"
+	if c.ControlPlane != nil {
+		g.owner.Annotations = c.ControlPlane.Annotations
+	}
+	if status := c.Cluster.Status.ControlPlane; status != nil {
+		g.replicas = status.DesiredReplicas
+	}
+	if c.ControlPlaneError != "" {
+		g.invalid = "The control plane's annotations cannot be read: " + prose.Text(c.ControlPlaneError)
+	}
+}
+
+// sumUp works out all that depends on the group's members.
+func (g *group) sumUp() {
+	g.desired = len(g.members)
+	if g.replicas != nil {
+		g.desired = int(*g.replicas)
+	}
+	for _, m := range g.members {
+		g.count(m, +1)
+		if r := m.working(); r != nil && r.Phase() == rebootv1.PhaseFailed {
+			g.failed++
+		}
+	}
+	g.findLimit()
+	g.rollout = g.findRollout()
+}
+
+func (g *group) count(m *member, sign int) {
+	g.exhausted, g.holders = nil, nil
+	if m.healthy() {
+		g.healthy += sign
+	}
+	if m.underWay {
+		g.underWay += sign
+	}
+}
+
+// findLimit takes the smallest limit that is given for any Machine of the group.
+func (g *group) findLimit() {
+	var last *rules.Rules
+	for _, m := range g.members {
+		if m.rules == last {
+			continue
+		}
+		last = m.rules
+		for _, p := range m.rules.Policies {
+			if p.Limit != nil {
+				g.lowerLimit(p.Limit.Of(g.desired), "RebootPolicy "+p.Name)
+			}
+		}
+	}
+	if text, ok := g.owner.Annotations[rebootv1.MaxUnavailableAnnotation]; ok && g.kind != controlPlane {
+		if limit, err := budget.Parse(text); err != nil {
+			g.invalid = rules.Unreadable(g.owner, rebootv1.MaxUnavailableAnnotation, err)
+		} else {
+			g.lowerLimit(limit.Of(g.desired), "its max-unavailable annotation")
+		}
+	}
+
+	switch rolloutLimit := g.rolloutLimit(); {
+	case g.limitSource == "" && rolloutLimit > 0:
+		g.lowerLimit(rolloutLimit, "its rollout strategy")
+	case g.limitSource == "" || g.kind == controlPlane:
+		g.lowerLimit(1, "default")
+	}
+}
+
+func (g *group) lowerLimit(limit int, source string) {
+	if g.limitSource == "" || cmp.Or(cmp.Compare(limit, g.limit), cmp.Compare(source, g.limitSource)) < 0 {
+		g.limit, g.limitSource = limit, source
+	}
+}
+
+// rolloutLimit is the MachineDeployment's own maxUnavailable, or 0 if it has none.
+func (g *group) rolloutLimit() int {
+	var given *intstr.IntOrString
+	if g.deployment != nil {
+		given = g.deployment.Spec.Rollout.Strategy.RollingUpdate.MaxUnavailable
+	}
+	if given == nil {
+		return 0
+	}
+	limit, err := budget.FromIntOrString(*given)
+	if err != nil {
+		return 0
+	}
+	return limit.Of(g.desired)
+}

@@ -1,0 +1,124 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+)
+
+// member is a Machine with all that belongs to it.
+type member struct {
+	machine *clusterv1.Machine
+	node    *corev1.Node
+	// nodeMissing means that the Node is known not to exist, where a nil node may just be unknown.
+	nodeMissing bool
+	group       *group
+	rules       *rules.Rules
+	records     []*rebootv1.MachineReboot
+	requests    []*Request
+
+	// sickness is why it is unavailable apart from any reboot of ours. It is empty if it is not.
+	sickness   string
+	underWay   bool
+	notChecked []string
+}
+
+func (m *member) healthy() bool {
+	return m.sickness == "" && !m.underWay
+}
+
+func (m *member) hasNode() bool {
+	return !m.nodeMissing && (m.machine.Status.NodeRef.IsDefined() || m.machine.Status.NodeInfo != nil)
+}
+
+// nodeInfo prefers the Node's own word to the Machine's copy of it.
+func (m *member) nodeInfo() *corev1.NodeSystemInfo {
+	if m.node != nil {
+		return &m.node.Status.NodeInfo
+	}
+	if m.machine.Status.NodeInfo != nil {
+		return m.machine.Status.NodeInfo
+	}
+	return &corev1.NodeSystemInfo{}
+}
+
+func (m *member) nodeNotReady() bool {
+	if m.node != nil {
+		return !health.NodeReady(m.node)
+	}
+	ready := meta.FindStatusCondition(m.machine.Status.Conditions, clusterv1.MachineNodeReadyCondition)
+	return ready != nil && ready.Status != metav1.ConditionTrue
+}
+
+func (m *member) diagnose() string {
+	conditions := m.machine.Status.Conditions
+	switch {
+	case !m.machine.DeletionTimestamp.IsZero():
+		return "being deleted"
+	case health.BeingRemediated(m.machine):
+		return "being remediated"
+	case meta.IsStatusConditionTrue(conditions, clusterv1.MachineUpdatingCondition):
+		return "being updated in place"
+	case !m.hasNode():
+		return "no Node"
+	case m.node != nil && m.node.Spec.Unschedulable:
+		return "cordoned"
+	case m.nodeNotReady():
+		return "Node not Ready"
+	case !meta.IsStatusConditionTrue(conditions, clusterv1.MachineAvailableCondition):
+		return "not Available"
+	}
+	return ""
+}
+
+// working returns the record that is under way, if any.
+func (m *member) working() *rebootv1.MachineReboot {
+	var found *rebootv1.MachineReboot
+	for _, r := range m.records {
+		if r.Phase().UnderWay() && (found == nil || marks.GrantedTo(m.machine, r.Name)) {
+			found = r
+		}
+	}
+	return found
+}
+
+func (m *member) verdict() Verdict {
+	v := Verdict{Machine: m.machine, Node: m.node, Outcome: None, Policies: m.rules.PolicyNames, NotChecked: m.notChecked}
+	request := m.leadingRequest()
+	switch working := m.working(); {
+	case working != nil:
+		v.Outcome, v.Phase, v.Wanted = Rebooting, working.Phase(), describe(working)
+		v.Reason, v.Message = string(v.Phase), "MachineReboot "+working.Name+" is "+string(v.Phase)
+	case request != nil && request.Outcome != Rebooting:
+		v.Outcome, v.Obstacle, v.Wanted = request.Outcome, request.Obstacle, request.wanted()
+	case m.underWay:
+		// The grant's record is not among the objects, so the Machine's own condition is all there is.
+		if c := meta.FindStatusCondition(m.machine.Status.Conditions, rebootv1.InServiceCondition); c != nil && c.Status == metav1.ConditionFalse {
+			v.Phase = rebootv1.Phase(c.Reason)
+		}
+		v.Outcome, v.Wanted = Rebooting, "A reboot holds a slot for the Machine"
+		v.Reason, v.Message = string(cmp.Or(v.Phase, rebootv1.PhasePreparing)), v.Wanted
+	}
+	v.Concerned = v.Outcome != None || len(m.rules.Policies) > 0 || len(m.records) > 0
+	return v
+}
+
+// leadingRequest returns the request that has come furthest: one that starts, or else the one that got
+// past the most checks.
+func (m *member) leadingRequest() *Request {
+	if len(m.requests) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(m.requests, func(a, b *Request) int {
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), inQueue(b, a))
+	})
+}

@@ -1,0 +1,75 @@
+// Package marks sets, finds and removes what a reboot puts on a Machine and its Node. It never removes
+// what someone else set.
+package marks
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
+
+// Granted reports whether the Machine holds a slot.
+func Granted(m *clusterv1.Machine) bool {
+	return m.Labels[rebootv1.InProgressLabel] == "true"
+}
+
+// Grantee names the request that the Machine's marks are for, if any.
+func Grantee(m *clusterv1.Machine) string {
+	return m.Annotations[rebootv1.GrantedToAnnotation]
+}
+
+// GrantedTo reports whether the Machine holds a slot for this request.
+func GrantedTo(m *clusterv1.Machine, request string) bool {
+	return Granted(m) && Grantee(m) == request
+}
+
+// Grant gives the Machine a slot for a request.
+func Grant(m *clusterv1.Machine, request string) {
+	metav1.SetMetaDataLabel(&m.ObjectMeta, rebootv1.InProgressLabel, "true")
+	metav1.SetMetaDataAnnotation(&m.ObjectMeta, rebootv1.GrantedToAnnotation, request)
+}
+
+// Release removes the slot and all that came with it.
+func Release(m *clusterv1.Machine) {
+	Unshield(m)
+	delete(m.Labels, rebootv1.InProgressLabel)
+	delete(m.Annotations, rebootv1.GrantedToAnnotation)
+}
+
+// Shield hides the Machine from health checks, unless someone else already has, and makes InService a
+// readiness gate so that a rollout counts it.
+func Shield(m *clusterv1.Machine) {
+	if !metav1.HasAnnotation(m.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation) {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation, rebootv1.ShieldValue)
+	}
+	if !slices.ContainsFunc(m.Spec.ReadinessGates, isOurGate) {
+		m.Spec.ReadinessGates = append(m.Spec.ReadinessGates, clusterv1.MachineReadinessGate{ConditionType: rebootv1.InServiceCondition})
+	}
+}
+
+// Shielded reports whether Shield has nothing left to do.
+func Shielded(m *clusterv1.Machine) bool {
+	return metav1.HasAnnotation(m.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation) &&
+		slices.ContainsFunc(m.Spec.ReadinessGates, isOurGate)
+}
+
+// Unshield undoes Shield.
+func Unshield(m *clusterv1.Machine) {
+	if m.Annotations[clusterv1.MachineSkipRemediationAnnotation] == rebootv1.ShieldValue {
+		delete(m.Annotations, clusterv1.MachineSkipRemediationAnnotation)
+	}
+	m.Spec.ReadinessGates = slices.DeleteFunc(m.Spec.ReadinessGates, isOurGate)
+}
+
+// Unshielded reports whether Unshield has nothing left to do.
+func Unshielded(m *clusterv1.Machine) bool {
+	return m.Annotations[clusterv1.MachineSkipRemediationAnnotation] != rebootv1.ShieldValue &&
+		!slices.ContainsFunc(m.Spec.ReadinessGates, isOurGate)
+}
+
+func isOurGate(gate clusterv1.MachineReadinessGate) bool {
+	return gate.ConditionType == rebootv1.InServiceCondition
+}

@@ -1,0 +1,33 @@
+package marks
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
+
+// CordonedBy names the request that cordoned the Node, if any.
+func CordonedBy(n *corev1.Node) string {
+	if n == nil {
+		return ""
+	}
+	return n.Annotations[rebootv1.CordonedByAnnotation]
+}
+
+// Cordon cordons a schedulable Node for a request. The cordon and its owner go in one write.
+func Cordon(n *corev1.Node, request string) {
+	n.Spec.Unschedulable = true
+	metav1.SetMetaDataAnnotation(&n.ObjectMeta, rebootv1.CordonedByAnnotation, request)
+}
+
+// Uncordon undoes Cordon.
+func Uncordon(n *corev1.Node) {
+	n.Spec.Unschedulable = false
+	Disown(n)
+}
+
+// Disown leaves the cordon in place, as someone else's.
+func Disown(n *corev1.Node) {
+	delete(n.Annotations, rebootv1.CordonedByAnnotation)
+}

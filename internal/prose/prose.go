@@ -1,0 +1,47 @@
+// Package prose words the parts of messages: lists, times and other people's text, all bounded and stable.
+package prose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+const (
+	maxNames = 5
+	maxRunes = 512
+)
+
+// Names lists names in sorted order, and counts those beyond the first few.
+func Names(names []string) string {
+	sorted := slices.Compact(slices.Sorted(slices.Values(names)))
+	if len(sorted) <= maxNames {
+		return strings.Join(sorted, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(sorted[:maxNames], ", "), len(sorted)-maxNames)
+}
+
+// Time writes an instant in UTC, so that a message does not depend on where the manager runs.
+func Time(t time.Time) string {
+	return t.UTC().Format(time.RFC3339)
+}
+
+// Text makes text from outside fit for a message: one line of printable characters, cut to length.
+func Text(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
+	line := []rune(strings.Join(words, " "))
+	if len(line) > maxRunes {
+		return string(line[:maxRunes]) + "..."
+	}
+	return string(line)
+}
+
+// Because appends a person's reason to a statement, if they gave one.
+func Because(statement, reason string) string {
+	if reason = Text(reason); reason == "" {
+		return statement
+	}
+	return statement + ": " + reason
+}

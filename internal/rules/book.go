@@ -1,0 +1,76 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
+
+// Book gives the rules for the Machines of one Cluster at one time. It is not safe for concurrent use.
+type Book struct {
+	cluster  Source
+	policies []*Policy
+	now      time.Time
+	// known keeps parsing out of the loop over Machines: a fleet has few kinds of Machine.
+	known map[kind]*Rules
+}
+
+// kind is all that one Machine's rules can differ in from another's.
+type kind struct {
+	policies, owner           string
+	hold, window, requestedAt annotation
+}
+
+type annotation struct {
+	value   string
+	present bool
+}
+
+// NewBook compiles the policies that select a Cluster.
+func NewBook(cluster *clusterv1.Cluster, policies []rebootv1.RebootPolicy, now time.Time) *Book {
+	b := &Book{
+		cluster: Source{Name: "Cluster " + cluster.Name, Annotations: cluster.Annotations},
+		now:     now,
+		known:   map[kind]*Rules{},
+	}
+	for i := range policies {
+		if p, _ := Compile(&policies[i]); p.SelectsCluster(cluster) {
+			b.policies = append(b.policies, p)
+		}
+	}
+	slices.SortFunc(b.policies, func(x, y *Policy) int { return cmp.Compare(x.Name, y.Name) })
+	return b
+}
+
+// For returns the rules for a Machine. Its owner is its MachineDeployment, MachinePool or control plane.
+func (b *Book) For(machine *clusterv1.Machine, owner Source) *Rules {
+	selected := make([]byte, len(b.policies))
+	for i, p := range b.policies {
+		if p.machines.Matches(labels.Set(machine.Labels)) {
+			selected[i] = 1
+		}
+	}
+	key := kind{policies: string(selected), owner: owner.Name}
+	key.hold.value, key.hold.present = machine.Annotations[rebootv1.HoldAnnotation]
+	key.window.value, key.window.present = machine.Annotations[rebootv1.WindowAnnotation]
+	key.requestedAt.value, key.requestedAt.present = machine.Annotations[rebootv1.RequestedAtAnnotation]
+	if r, ok := b.known[key]; ok {
+		return r
+	}
+
+	var policies []*Policy
+	for i, p := range b.policies {
+		if selected[i] == 1 {
+			policies = append(policies, p)
+		}
+	}
+	// From the top down, so that a value which a template copied to the Machine is credited to its origin.
+	r := newRules(policies, []Source{b.cluster, owner, {Name: "the Machine", Annotations: machine.Annotations}}, b.now)
+	b.known[key] = r
+	return r
+}

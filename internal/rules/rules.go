@@ -1,0 +1,139 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/instant"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/window"
+)
+
+// Rules is everything that applies to a Machine at one time. Machines that are alike share one value.
+type Rules struct {
+	// Policies are those that select the Machine, and PolicyNames their names, both sorted by name.
+	Policies    []*Policy
+	PolicyNames []string
+	// Paused, Held and Invalid are messages, empty where they do not apply.
+	Paused, Held, Invalid string
+	// Trigger is the latest requested-at that has passed, and NextTrigger the earliest that has not.
+	Trigger     Trigger
+	NextTrigger time.Time
+	// TriggerUnreadable means that a requested-at could not be read, so that Trigger may be too early.
+	TriggerUnreadable bool
+	Settings          Settings
+
+	now           time.Time
+	schedules     []window.Schedule
+	windowSources []string
+	openings      map[Exemption]Opening
+}
+
+// Trigger is a requested-at annotation. It is zero if there is none.
+type Trigger struct {
+	At time.Time
+	// Source names the object that carries it.
+	Source string
+}
+
+// Source is an object whose annotations apply to a Machine.
+type Source struct {
+	// Name is how messages call it, such as "MachineDeployment md-0".
+	Name        string
+	Annotations map[string]string
+}
+
+func newRules(policies []*Policy, sources []Source, now time.Time) *Rules {
+	r := &Rules{Policies: policies, Settings: merge(policies), now: now, openings: map[Exemption]Opening{}}
+	for _, p := range policies {
+		r.addPolicy(p)
+	}
+	for _, s := range sources {
+		r.Held = cmp.Or(r.Held, Hold(s))
+		r.addWindow(s)
+		r.addTrigger(s)
+	}
+	return r
+}
+
+// Lost returns those of the policies that do not cover the Machine.
+func (r *Rules) Lost(policies []string) []string {
+	var lost []string
+	for _, name := range policies {
+		if !slices.Contains(r.PolicyNames, name) {
+			lost = append(lost, name)
+		}
+	}
+	return lost
+}
+
+// Hold words an object's hold annotation. It is empty if there is none.
+func Hold(s Source) string {
+	reason, held := s.Annotations[rebootv1.HoldAnnotation]
+	if !held {
+		return ""
+	}
+	return prose.Because("Held by the annotation on "+s.Name, reason)
+}
+
+// Unreadable words an annotation that cannot be parsed.
+func Unreadable(s Source, key string, err error) string {
+	return fmt.Sprintf("Annotation %s on %s cannot be read: %s", key, s.Name, prose.Text(err.Error()))
+}
+
+func (r *Rules) addPolicy(p *Policy) {
+	name := "RebootPolicy " + p.Name
+	r.PolicyNames = append(r.PolicyNames, p.Name)
+	if p.Spec.Paused {
+		r.Paused = cmp.Or(r.Paused, name+" is paused")
+	}
+	if len(p.Errors) > 0 {
+		r.Invalid = cmp.Or(r.Invalid, name+" cannot be read: "+prose.Text(p.Errors.ToAggregate().Error()))
+	}
+	if p.Schedule != nil {
+		r.schedules = append(r.schedules, p.Schedule)
+		r.windowSources = append(r.windowSources, name)
+	}
+}
+
+func (r *Rules) addWindow(s Source) {
+	text, ok := s.Annotations[rebootv1.WindowAnnotation]
+	if !ok {
+		return
+	}
+	schedule, err := window.ParseSchedule(text)
+	if err != nil {
+		r.Invalid = cmp.Or(r.Invalid, Unreadable(s, rebootv1.WindowAnnotation, err))
+		return
+	}
+	r.schedules = append(r.schedules, schedule)
+	r.windowSources = append(r.windowSources, s.Name)
+}
+
+func (r *Rules) addTrigger(s Source) {
+	text, ok := s.Annotations[rebootv1.RequestedAtAnnotation]
+	if !ok {
+		return
+	}
+	at, err := instant.Parse(text)
+	switch {
+	case err != nil:
+		r.Invalid = cmp.Or(r.Invalid, Unreadable(s, rebootv1.RequestedAtAnnotation, err))
+		r.TriggerUnreadable = true
+	case at.After(r.now):
+		r.NextTrigger = Earliest(r.NextTrigger, at)
+	case at.After(r.Trigger.At):
+		r.Trigger = Trigger{At: at.UTC(), Source: s.Name}
+	}
+}
+
+// Earliest returns the earlier of two times, where the zero time means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}

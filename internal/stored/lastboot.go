@@ -1,0 +1,45 @@
+package stored
+
+import (
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
+
+// LastBoot is all that triggers know of a Machine's past, so that deleting records revives nothing.
+type LastBoot struct {
+	// BootID is the latest boot that a request saw begin.
+	BootID string `json:"bootID,omitempty"`
+	// After is a time that this boot, and so every later one, is known to be later than.
+	After time.Time `json:"after,omitzero"`
+	// Cancelled is the time of the last trigger that a person cancelled.
+	Cancelled time.Time `json:"cancelled,omitzero"`
+}
+
+// LastBootOf reads a Machine's last boot.
+func LastBootOf(m *clusterv1.Machine) (LastBoot, error) {
+	return read[LastBoot](m.Annotations, rebootv1.LastBootAnnotation)
+}
+
+// Answers reports whether a trigger with this time has been served or cancelled.
+func (b LastBoot) Answers(trigger time.Time) bool {
+	return !trigger.After(b.After) || !trigger.After(b.Cancelled)
+}
+
+// AdvanceLastBoot adds what news knows to a Machine's last boot. Its times never go back, and a damaged
+// value is replaced.
+func AdvanceLastBoot(m *clusterv1.Machine, news LastBoot) {
+	b, _ := LastBootOf(m)
+	if news.BootID != "" {
+		b.BootID = news.BootID
+	}
+	if news.After.After(b.After) {
+		b.After = news.After.UTC()
+	}
+	if news.Cancelled.After(b.Cancelled) {
+		b.Cancelled = news.Cancelled.UTC()
+	}
+	write(&m.ObjectMeta, rebootv1.LastBootAnnotation, b)
+}

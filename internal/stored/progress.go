@@ -1,0 +1,97 @@
+package stored
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
+
+// Progress is what a MachineReboot needs, beside its phase, to carry on.
+type Progress struct {
+	// QueuedAt is its place in the queue.
+	QueuedAt time.Time `json:"queuedAt,omitzero"`
+	// Policies are all that have covered it.
+	Policies []string `json:"policies,omitempty"`
+	// Faults counts the attempts that went wrong; Misfires, those among them that were issued.
+	Faults   int `json:"faults,omitempty"`
+	Misfires int `json:"misfires,omitempty"`
+	// Cause is why it was last undone, or why it is Failed or finished.
+	Cause Cause `json:"cause,omitzero"`
+	// NotBefore ends the back-off after an undo.
+	NotBefore time.Time `json:"notBefore,omitzero"`
+	// GaveUp means that it is not tried again.
+	GaveUp bool `json:"gaveUp,omitempty"`
+	// Attempt is empty while it is Pending.
+	Attempt    Attempt   `json:"attempt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	NewBootID  string    `json:"newBootID,omitempty"`
+}
+
+// Cause is a condition's reason and message.
+type Cause struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message,omitempty"`
+}
+
+// Attempt is one go at a reboot, from admission until it is done or undone.
+type Attempt struct {
+	NodeName  string    `json:"nodeName,omitempty"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	DrainFrom time.Time `json:"drainFrom,omitzero"`
+	// IssuedAt and Deadline are written at the point of no return.
+	IssuedAt time.Time `json:"issuedAt,omitzero"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// BootFrom starts the boot timeout.
+	BootFrom time.Time `json:"bootFrom,omitzero"`
+	// Heartbeat is the Node's last, by its own clock, at the point of no return; LateHeartbeat, at the
+	// boot timeout. They are only ever compared for equality, so a wrong clock on the node does no harm.
+	Heartbeat     time.Time  `json:"heartbeat,omitzero"`
+	LateHeartbeat *time.Time `json:"lateHeartbeat,omitempty"`
+	// Withdrawn says why no pod may be created any more.
+	Withdrawn string `json:"withdrawn,omitempty"`
+	// Undo is written before anything is undone, so that it shuts out the point of no return.
+	Undo UndoKind `json:"undo,omitempty"`
+}
+
+// UndoKind says what is left behind by an undo.
+type UndoKind string
+
+const (
+	// UndoAll leaves nothing.
+	UndoAll UndoKind = "All"
+	// UndoKeepCordon leaves the cordon, as one that is no longer ours.
+	UndoKeepCordon UndoKind = "KeepCordon"
+)
+
+// ProgressOf reads a record's progress.
+func ProgressOf(r *rebootv1.MachineReboot) (Progress, error) {
+	return read[Progress](r.Annotations, rebootv1.ProgressAnnotation)
+}
+
+// WriteTo stores the progress in a record.
+func (p Progress) WriteTo(r *rebootv1.MachineReboot) {
+	write(&r.ObjectMeta, rebootv1.ProgressAnnotation, p)
+}
+
+// Remember adds policies to those that have covered the request.
+func (p *Progress) Remember(policies []string) {
+	p.Policies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Policies, policies))))
+}
+
+// TriggerOf returns the time that a record's trigger gave. It reports false for a person's own record.
+func TriggerOf(r *rebootv1.MachineReboot) (time.Time, bool) {
+	if r.Labels[rebootv1.TriggerLabel] != rebootv1.TriggerRequestedAt {
+		return time.Time{}, false
+	}
+	at, err := time.Parse(time.RFC3339Nano, r.Annotations[rebootv1.TriggeredAtAnnotation])
+	return at, err == nil
+}
+
+// SetTrigger marks a record as made for a requested-at annotation.
+func SetTrigger(r *rebootv1.MachineReboot, at time.Time) {
+	metav1.SetMetaDataLabel(&r.ObjectMeta, rebootv1.TriggerLabel, rebootv1.TriggerRequestedAt)
+	metav1.SetMetaDataAnnotation(&r.ObjectMeta, rebootv1.TriggeredAtAnnotation, at.UTC().Format(time.RFC3339Nano))
+}

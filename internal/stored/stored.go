@@ -1,0 +1,37 @@
+// Package stored reads and writes the state that lives in annotations, where a move or a restore keeps it.
+//
+// Each value is a JSON object. Later releases may add keys, and must go on reading the ones here.
+package stored
+
+import (
+	"encoding/json"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+type value interface {
+	Progress | LastBoot | Order
+}
+
+// read returns the zero value if the annotation is absent, and with the error if it is damaged.
+func read[T value](annotations map[string]string, key string) (T, error) {
+	var v, zero T
+	text, ok := annotations[key]
+	if !ok {
+		return zero, nil
+	}
+	if err := json.Unmarshal([]byte(text), &v); err != nil {
+		return zero, fmt.Errorf("annotation %s is damaged: %w", key, err)
+	}
+	return v, nil
+}
+
+func write[T value](meta *metav1.ObjectMeta, key string, v T) {
+	text, err := json.Marshal(v)
+	if err != nil {
+		// Only a year beyond 9999 fails, and every time here is near the present or was read as RFC 3339.
+		panic(err)
+	}
+	metav1.SetMetaDataAnnotation(meta, key, string(text))
+}
