@@ -1,0 +1,173 @@
+package checker
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
+
+// act is a change that a promise speaks of. Its verdict waits until the other watches have caught up.
+type act struct {
+	stamp
+	verdict func() []Violation
+}
+
+// order is a node being told to reboot: a pod created to do it, or the signal itself.
+type order struct {
+	stamp
+	node, bootID string
+}
+
+// judge holds what verdicts are drawn from.
+type judge struct {
+	*history
+	byHand map[handiwork]bool
+	// starts, orders and removals hold those seen so far, in order.
+	starts   []start
+	orders   []order
+	removals []removal
+}
+
+func (c *Checker) note(s stamp, verdict func() []Violation) {
+	c.unjudged = append(c.unjudged, act{stamp: s, verdict: verdict})
+}
+
+// findings collects the violations of one act.
+type findings struct {
+	machine, act string
+	list         []Violation
+}
+
+// add does nothing if there is no objection.
+func (f *findings) add(p Promise, objection string) {
+	if objection != "" {
+		f.list = append(f.list, Violation{Promise: p, Machine: f.machine, Detail: strings.TrimSpace(f.act + " " + objection)})
+	}
+}
+
+func (c *Checker) recordChanged(s stamp, before, after *rebootv1.MachineReboot) {
+	if before == nil || after == nil || before.UID != after.UID {
+		return
+	}
+	if before.Phase() == rebootv1.PhasePending && after.Phase().UnderWay() {
+		begun := start{stamp: s, record: after}
+		c.starts = append(c.starts, begun)
+		c.note(s, func() []Violation { return c.start(begun) })
+	}
+	if before.Phase() != after.Phase() || before.Spec.BootID != after.Spec.BootID {
+		c.note(s, func() []Violation { return c.recordStep(s, before, after) })
+	}
+}
+
+func (c *Checker) machineChanged(s stamp, before, after *clusterv1.Machine) {
+	if before == nil || after == nil || before.UID != after.UID || after.Spec.ClusterName != c.history.cluster {
+		return
+	}
+	if !markedForRemediation(before) && markedForRemediation(after) {
+		c.note(s, func() []Violation { return c.remediation(s, after) })
+	}
+	if shieldedByOthers(before) && !shieldedByOthers(after) {
+		c.note(s, func() []Violation { return c.takenFromOthers(s, after, after.Name, "shield") })
+	}
+}
+
+func (c *Checker) nodeChanged(s stamp, before, after *corev1.Node) {
+	if before == nil || after == nil || before.UID != after.UID {
+		return
+	}
+	if !cordonedByUs(before) && cordonedByUs(after) {
+		c.note(s, func() []Violation { return c.cordon(s, after) })
+	}
+	if cordonedByOthers(before) && !cordonedByOthers(after) {
+		c.note(s, func() []Violation { return c.takenFromOthers(s, after, c.machineOn(after.Name), "cordon") })
+	}
+}
+
+func (c *Checker) podChanged(s stamp, before, after *corev1.Pod) {
+	switch {
+	case before == nil && after != nil && rebootsItsNode(after):
+		told := order{stamp: s, node: after.Spec.NodeName, bootID: bootToEnd(after)}
+		c.orders = append(c.orders, told)
+		c.note(s, func() []Violation { return c.rebootPod(told) })
+	case before == nil || before.Namespace == rebootv1.HostNamespace || before.Spec.NodeName == "":
+	case after != nil && !evicted(before) && evicted(after):
+		c.note(s, func() []Violation { return c.eviction(s, after) })
+	case !evicted(before) && before.DeletionTimestamp == nil && (after == nil || after.DeletionTimestamp != nil):
+		c.removals = append(c.removals, removal{stamp: s, pod: before})
+	}
+}
+
+func (j *judge) start(s start) []Violation {
+	machine := j.justBefore(s.stamp).machine(s.record.Spec.MachineName)
+	if machine == nil {
+		return nil
+	}
+	f := findings{machine: machine.Name, act: "started"}
+	others := j.othersUnderWay(s.stamp, machine.Name)
+	if !s.record.Overrides(rebootv1.OverrideBudget) {
+		f.add(Budget, j.overBudget(s.stamp, machine, others))
+		f.add(Budget, besideAnotherGroup(machine, others))
+	}
+	f.add(Quorum, j.quorumAtRisk(s.stamp, machine, others))
+	return f.list
+}
+
+func (j *judge) cordon(s stamp, node *corev1.Node) []Violation {
+	f := findings{machine: j.machineOn(node.Name), act: "was cordoned"}
+	f.add(Budget, j.withoutSlot(s, f.machine))
+	f.add(Window, j.outsideWindow(s, f.machine, j.around(s)))
+	return f.list
+}
+
+// eviction blames the product only on a node that it is working on: people and Cluster API evict too.
+func (j *judge) eviction(s stamp, pod *corev1.Pod) []Violation {
+	f := findings{machine: j.machineOn(pod.Spec.NodeName), act: "had pod " + pod.Namespace + "/" + pod.Name + " evicted"}
+	machine := j.justBefore(s).machine(f.machine)
+	if machine == nil || machine.DeletionTimestamp != nil || j.removedByHand(pod) || j.withoutSlot(s, f.machine) != "" {
+		return nil
+	}
+	f.add(Window, j.outsideWindow(s, f.machine, j.around(s)))
+	return f.list
+}
+
+func (j *judge) rebootPod(o order) []Violation {
+	f := findings{machine: j.machineOn(o.node), act: "was told to reboot"}
+	f.add(Budget, j.withoutSlot(o.stamp, f.machine))
+	f.add(Window, j.outsideWindow(o.stamp, f.machine, j.around(o.stamp)))
+	f.add(Once, j.unasked(o, f.machine))
+	f.add(Once, j.askedOnlyOnce(o, f.machine))
+	f.add(Drained, j.undrained(o, f.machine))
+	f.add(Drained, j.budgetBypassed(o, f.machine))
+	f.add(NoHarm, j.unshielded(o, f.machine))
+	if machine := j.justBefore(o.stamp).machine(f.machine); machine != nil {
+		f.add(Quorum, j.quorumAtRisk(o.stamp, machine, j.othersUnderWay(o.stamp, f.machine)))
+	}
+	return f.list
+}
+
+// signal judges only what may not change between the pod's creation and its run. That is past the point of no
+// return, so a pod that lands on the node meanwhile, or a new freeze, is not the product's fault.
+func (j *judge) signal(o order) []Violation {
+	pod, found := j.podBehind(o)
+	if !found {
+		return j.rebootPod(o)
+	}
+	f := findings{machine: j.machineOn(o.node), act: "was signalled"}
+	f.add(Window, j.outsideWindow(o.stamp, f.machine, append(j.around(pod.stamp), j.around(o.stamp)...)))
+	f.add(Once, j.unasked(o, f.machine))
+	f.add(Drained, j.handedBack(pod, o))
+	return f.list
+}
+
+// podBehind finds the latest pod that could have sent a signal.
+func (j *judge) podBehind(signal order) (pod order, found bool) {
+	for _, o := range j.orders {
+		if o.node == signal.node && o.bootID == signal.bootID && !o.seen.After(signal.seen.Add(j.tolerance)) {
+			pod, found = o, true
+		}
+	}
+	return pod, found
+}

@@ -1,0 +1,209 @@
+package checker
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
+
+// start is a record leaving Pending.
+type start struct {
+	stamp
+	record *rebootv1.MachineReboot
+}
+
+// slot is a Machine that is under way.
+type slot struct {
+	machine *clusterv1.Machine
+	failed  bool
+}
+
+// group is a set of Machines with one budget.
+type group struct {
+	members     []*clusterv1.Machine
+	desired     int
+	annotations map[string]string
+	// rollout is the MachineDeployment's own maxUnavailable.
+	rollout string
+}
+
+func groupName(machine *clusterv1.Machine) string {
+	switch {
+	case isControlPlane(machine):
+		return "the control plane"
+	case has(machine.Labels, clusterv1.MachineDeploymentNameLabel):
+		return "MachineDeployment " + machine.Labels[clusterv1.MachineDeploymentNameLabel]
+	case has(machine.Labels, clusterv1.MachinePoolNameLabel):
+		return "MachinePool " + machine.Labels[clusterv1.MachinePoolNameLabel]
+	default:
+		return "the remaining Machines"
+	}
+}
+
+func (m moment) groupOf(machine *clusterv1.Machine) group {
+	g := group{members: slices.DeleteFunc(m.clusterMachines(), func(other *clusterv1.Machine) bool {
+		return groupName(other) != groupName(machine)
+	})}
+	var desired *int32
+	if cluster := m.clusters.at(m, m.cluster); cluster != nil && isControlPlane(machine) {
+		if cluster.Status.ControlPlane != nil {
+			desired = cluster.Status.ControlPlane.DesiredReplicas
+		}
+		if controlPlane := m.controlPlanes.at(m, cluster.Spec.ControlPlaneRef.Name); controlPlane != nil {
+			g.annotations = controlPlane.Annotations
+		}
+	} else if md := m.deployments.at(m, machine.Labels[clusterv1.MachineDeploymentNameLabel]); md != nil {
+		desired, g.annotations = md.Spec.Replicas, md.Annotations
+		if rollout := md.Spec.Rollout.Strategy.RollingUpdate.MaxUnavailable; rollout != nil {
+			g.rollout = rollout.String()
+		}
+	} else if pool := m.pools.at(m, machine.Labels[clusterv1.MachinePoolNameLabel]); pool != nil {
+		desired, g.annotations = pool.Spec.Replicas, pool.Annotations
+	}
+	g.desired = int(ptr.Deref(desired, int32(len(g.members))))
+	return g
+}
+
+// limit is the smallest that the group's annotation, or a policy on any of its Machines, gives.
+func (m moment) limit(g group, machine *clusterv1.Machine) int {
+	var limits []int
+	if text, ok := g.annotations[rebootv1.MaxUnavailableAnnotation]; ok && !isControlPlane(machine) {
+		limits = append(limits, count(text, g.desired))
+	}
+	for _, member := range g.members {
+		for _, policy := range m.policiesOf(member) {
+			if policy.Spec.MaxUnavailable != nil {
+				limits = append(limits, count(policy.Spec.MaxUnavailable.String(), g.desired))
+			}
+		}
+	}
+	if len(limits) == 0 {
+		return max(1, count(g.rollout, g.desired))
+	}
+	return slices.Min(limits)
+}
+
+// count resolves a number or a percentage. What cannot be read allows nothing.
+func count(text string, desired int) int {
+	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	n, err := strconv.Atoi(strings.TrimSpace(digits))
+	switch {
+	case err != nil || n <= 0:
+		return 0
+	case percent:
+		return max(1, n*desired/100)
+	default:
+		return n
+	}
+}
+
+// othersUnderWay is exact for a Machine that holds a grant. One without may be about to record that it has
+// finished, and counts only if its record was started and is still at work when the tolerance has passed.
+func (j *judge) othersUnderWay(s stamp, except string) map[string]slot {
+	before, later := j.justBefore(s), j.at(s.seen.Add(j.tolerance))
+	if s.server != management {
+		before = j.at(s.seen)
+	}
+	others := map[string]slot{}
+	for _, machine := range before.clusterMachines() {
+		for _, record := range before.working(machine.Name) {
+			granted := s.server == management && has(machine.Labels, rebootv1.InProgressLabel)
+			stillAtWork := j.wasStarted(record) && later.machine(machine.Name) != nil && len(later.working(machine.Name)) > 0
+			if machine.Name != except && (granted || stillAtWork) {
+				others[machine.Name] = slot{machine: machine, failed: record.Phase() == rebootv1.PhaseFailed}
+			}
+		}
+	}
+	return others
+}
+
+// wasStarted is false for a record that was created with a phase, as by a restore.
+func (j *judge) wasStarted(record *rebootv1.MachineReboot) bool {
+	return slices.ContainsFunc(j.starts, func(s start) bool { return s.record.UID == record.UID })
+}
+
+func (j *judge) overBudget(s stamp, machine *clusterv1.Machine, others map[string]slot) string {
+	alreadyDown := j.alreadyDown(s, machine.Name)
+	return throughout(j.around(s), func(m moment) string {
+		g := m.groupOf(machine)
+		underWay, down, healthy := []string{machine.Name}, []string{machine.Name}, 0
+		for _, member := range g.members {
+			switch _, working := others[member.Name]; {
+			case member.Name == machine.Name:
+			case working:
+				underWay, down = append(underWay, member.Name), append(down, member.Name)
+			case m.healthy(member):
+				healthy++
+			default:
+				down = append(down, member.Name)
+			}
+		}
+		limit := m.limit(g, machine)
+		if len(underWay) > limit {
+			return fmt.Sprintf("so that %v were under way in %s, whose limit is %d", underWay, groupName(machine), limit)
+		}
+		if !alreadyDown && g.desired-healthy > limit {
+			return fmt.Sprintf("so that %d of %d were healthy in %s, whose limit is %d; unavailable: %v",
+				healthy, g.desired, groupName(machine), limit, down)
+		}
+		return ""
+	})
+}
+
+// alreadyDown reports whether the start took nothing from the healthy. It looks only backwards, and not at our
+// own cordon, or the start's own effects would excuse it.
+func (j *judge) alreadyDown(s stamp, name string) bool {
+	return sometime(j.around(s), func(m moment) bool {
+		machine := m.machine(name)
+		return machine != nil && !m.time.After(s.seen) && !cordonedByUs(m.nodeOf(machine)) &&
+			(!m.healthy(machine) || !ready(m.nodeOf(machine)))
+	})
+}
+
+// besideAnotherGroup keeps a cluster to one group at a time, and so the control plane apart from the workers.
+func besideAnotherGroup(machine *clusterv1.Machine, others map[string]slot) string {
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		if other := others[name]; !other.failed && groupName(other.machine) != groupName(machine) {
+			return fmt.Sprintf("in %s while %s was under way in %s", groupName(machine), name, groupName(other.machine))
+		}
+	}
+	return ""
+}
+
+// withoutSlot objects to work on a Machine that was never admitted, which no budget would count.
+func (j *judge) withoutSlot(s stamp, machine string) string {
+	if sometime(j.around(s), func(m moment) bool { return len(m.working(machine)) > 0 }) {
+		return ""
+	}
+	return "although no MachineReboot held a slot for it"
+}
+
+func (j *judge) quorumAtRisk(s stamp, machine *clusterv1.Machine, others map[string]slot) string {
+	if !isControlPlane(machine) {
+		return ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		if isControlPlane(others[name].machine) {
+			return "while control-plane Machine " + name + " was under way"
+		}
+	}
+	return throughout(j.around(s), func(m moment) string {
+		g := m.groupOf(machine)
+		if len(g.members) < max(3, g.desired) {
+			return fmt.Sprintf("in a control plane of %d Machines, %d desired", len(g.members), g.desired)
+		}
+		for _, member := range g.members {
+			if member.Name != machine.Name && !m.healthy(member) {
+				return "while control-plane Machine " + member.Name + " was not healthy"
+			}
+		}
+		return ""
+	})
+}

@@ -1,0 +1,132 @@
+package checker
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
+
+// takenFromOthers objects when someone else's cordon or shield goes, or is marked as ours, during our work.
+func (j *judge) takenFromOthers(s stamp, after client.Object, machine, what string) []Violation {
+	if j.wroteByHand(after) || j.withoutSlot(s, machine) != "" {
+		return nil
+	}
+	return []Violation{{Promise: NoTrace, Machine: machine, Detail: "someone else's " + what + " was removed or taken over during its reboot"}}
+}
+
+// traces finds what is left of work that is finished or undone.
+func (j *judge) traces(now moment) []Violation {
+	var found []Violation
+	for _, machine := range now.clusterMachines() {
+		if machine.DeletionTimestamp != nil || len(now.working(machine.Name)) > 0 {
+			continue
+		}
+		f := findings{machine: machine.Name, act: "is not under way, but"}
+		for _, mark := range machineMarks(machine) {
+			f.add(NoTrace, "has our "+mark)
+		}
+		if node := now.nodeOf(machine); node != nil {
+			for _, mark := range j.nodeMarks(node) {
+				f.add(NoTrace, "its Node has our "+mark)
+			}
+		}
+		found = append(found, f.list...)
+	}
+	return slices.Concat(found, j.leftPods(now), leftFinalizers(now))
+}
+
+func machineMarks(machine *clusterv1.Machine) []string {
+	marks := ourMetadata(machine)
+	if machine.Annotations[clusterv1.MachineSkipRemediationAnnotation] == rebootv1.ShieldValue {
+		marks = append(marks, "shield")
+	}
+	if strings.HasPrefix(machine.Annotations[clusterv1.DeleteMachineAnnotation], rebootv1.Group) {
+		marks = append(marks, "annotation "+clusterv1.DeleteMachineAnnotation)
+	}
+	for _, gate := range machine.Spec.ReadinessGates {
+		if gate.ConditionType == rebootv1.InServiceCondition {
+			marks = append(marks, "readiness gate")
+		}
+	}
+	return marks
+}
+
+func (j *judge) nodeMarks(node *corev1.Node) []string {
+	marks := ourMetadata(node)
+	for _, taint := range node.Spec.Taints {
+		if strings.HasPrefix(taint.Key, rebootv1.KeyPrefix) {
+			marks = append(marks, "taint "+taint.Key)
+		}
+	}
+	if record := j.cordonOwner(node); record != "" && !j.deletedAfterFailing(record) {
+		marks = append(marks, "cordon")
+	}
+	return marks
+}
+
+// ourMetadata lists the keys under our prefix that no person sets and that are not meant to stay.
+func ourMetadata(o client.Object) []string {
+	staying := append(rebootv1.UserAnnotations(), rebootv1.LastBootAnnotation)
+	var marks []string
+	add := func(what string, keys []string) {
+		for _, key := range keys {
+			if strings.HasPrefix(key, rebootv1.KeyPrefix) && !slices.Contains(staying, key) {
+				marks = append(marks, what+" "+key)
+			}
+		}
+	}
+	add("label", slices.Sorted(maps.Keys(o.GetLabels())))
+	add("annotation", slices.Sorted(maps.Keys(o.GetAnnotations())))
+	add("finalizer", o.GetFinalizers())
+	return marks
+}
+
+// cordonOwner names the record that set the Node's present cordon, even if the annotation has since gone.
+func (j *judge) cordonOwner(node *corev1.Node) string {
+	for _, v := range slices.Backward(j.nodes[node.Name]) {
+		if v.gone || !v.object.Spec.Unschedulable {
+			break
+		}
+		if cordonedByUs(v.object) {
+			return v.object.Annotations[rebootv1.CordonedByAnnotation]
+		}
+	}
+	return ""
+}
+
+// deletedAfterFailing is the one case in which our cordon stays: a person takes a node that did not return.
+func (j *judge) deletedAfterFailing(record string) bool {
+	return slices.ContainsFunc(j.records[record], func(v version[*rebootv1.MachineReboot]) bool {
+		return v.object.Phase() == rebootv1.PhaseFailed && (v.gone || v.object.DeletionTimestamp != nil)
+	})
+}
+
+func (j *judge) leftPods(now moment) []Violation {
+	var found []Violation
+	for _, pod := range now.pods.all(now) {
+		if !has(pod.Labels, rebootv1.HostPodLabel) {
+			continue
+		}
+		if machine := j.machineOn(pod.Spec.NodeName); len(now.working(machine)) == 0 {
+			found = append(found, Violation{Promise: NoTrace, Machine: machine, Detail: "is not under way, but has our pod " + pod.Name})
+		}
+	}
+	return found
+}
+
+func leftFinalizers(now moment) []Violation {
+	var found []Violation
+	for _, record := range now.records.all(now) {
+		if record.Phase().Finished() && slices.Contains(record.Finalizers, rebootv1.Finalizer) {
+			found = append(found, Violation{Promise: NoTrace, Machine: record.Spec.MachineName,
+				Detail: "MachineReboot " + record.Name + " is finished, but has our finalizer"})
+		}
+	}
+	return found
+}
