@@ -37,6 +37,9 @@ type Window struct {
 // String returns the window as it was written, with its spacing tidied.
 func (w Window) String() string { return w.text }
 
+// Zone returns the zone on whose wall clock the window is read.
+func (w Window) Zone() *time.Location { return w.zone }
+
 // Schedule is the union of windows; those that touch are one. An empty one never opens.
 type Schedule []Window
 
