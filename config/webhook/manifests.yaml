@@ -99,7 +99,7 @@ webhooks:
             ).map(place,
               place[1].?metadata.?annotations.orValue({}).map(key,
                 key.lowerAscii().startsWith('reboot.cluster.x-k8s.io/') &&
-                  !(key in ['reboot.cluster.x-k8s.io/granted-to', 'reboot.cluster.x-k8s.io/last-boot']),
+                  !(key.split('/')[1] in ['cordoned-by', 'granted-to', 'last-boot', 'progress', 'triggered-at']),
                 [place[0], key, place[1].metadata.annotations[key]]))
           )].exists(both,
             both[0].exists(place, place.exists(entry, !both[1].exists(before, entry in before))))
