@@ -80,7 +80,8 @@ webhooks:
     matchConditions:
       # For the new object and the old, list every place that holds metadata, and in each place the
       # annotations under our prefix that the manager does not write. Misspelt keys count, so that
-      # they get a warning. The places are those of webhooks/annotations_places.go.
+      # they get a warning. The places are those of webhooks/annotations_places.go. Where they are
+      # too many to compare within the API server's cost limit, the webhook compares them.
       - name: our-annotation-changed
         expression: |
           [[object, oldObject == null ? dyn({}) : oldObject].map(o,
@@ -99,7 +100,9 @@ webhooks:
             ).map(place,
               place[1].?metadata.?annotations.orValue({}).map(key,
                 key.lowerAscii().startsWith('reboot.cluster.x-k8s.io/') &&
-                  !(key.split('/')[1] in ['cordoned-by', 'granted-to', 'last-boot', 'progress', 'triggered-at']),
-                [place[0], key, place[1].metadata.annotations[key]]))
+                  !(key.split('/')[1] in ['cordoned-by', 'granted-to', 'last-boot', 'order', 'progress', 'triggered-at']),
+                [place[0], key, place[1].metadata.annotations[key]])
+            ).filter(entries, size(entries) > 0)
           )].exists(both,
+            size(both[0]) + size(both[1]) > 100 ||
             both[0].exists(place, place.exists(entry, !both[1].exists(before, entry in before))))

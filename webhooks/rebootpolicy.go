@@ -1,0 +1,130 @@
+package webhooks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/window"
+)
+
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rebootpolicies,verbs=list;watch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines,verbs=list;watch
+
+// A warning is not worth the write: the API server gives up on this webhook after ten seconds.
+const comparisonTimeout = 5 * time.Second
+
+// RebootPolicy refuses a policy that cannot be read, and warns of one that leaves Machines no window.
+type RebootPolicy struct {
+	// Reader lists the policies, Clusters and Machines of a namespace.
+	Reader client.Reader
+}
+
+// SetupWithManager serves the webhook.
+func (w RebootPolicy) SetupWithManager(mgr ctrl.Manager) error {
+	mgr.GetWebhookServer().Register("/validate-rebootpolicy", admission.WithValidator[*rebootv1.RebootPolicy](mgr.GetScheme(), w))
+	return nil
+}
+
+// ValidateCreate judges a new policy.
+func (w RebootPolicy) ValidateCreate(ctx context.Context, source *rebootv1.RebootPolicy) (admission.Warnings, error) {
+	policy, errs := rules.Compile(source)
+	errs = slices.Concat(errs, validateHostPod(field.NewPath("spec", "hostPod"), source.Spec.HostPod))
+	if len(errs) > 0 {
+		return nil, apierrors.NewInvalid(rebootv1.GroupVersion.WithKind("RebootPolicy").GroupKind(), source.Name, errs)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, comparisonTimeout)
+	defer cancel()
+	warnings, err := w.compareWindows(ctx, policy)
+	if err != nil {
+		warnings = append(warnings, "spec.windows: could not be compared with those of other policies: "+prose.Text(err.Error()))
+	}
+	return warnings, nil
+}
+
+// ValidateUpdate judges a changed policy as it would a new one.
+func (w RebootPolicy) ValidateUpdate(ctx context.Context, _, policy *rebootv1.RebootPolicy) (admission.Warnings, error) {
+	return w.ValidateCreate(ctx, policy)
+}
+
+// ValidateDelete allows every deletion.
+func (RebootPolicy) ValidateDelete(context.Context, *rebootv1.RebootPolicy) (admission.Warnings, error) {
+	return nil, nil
+}
+
+// compareWindows warns of each policy that shares a Machine with this one, but no time.
+func (w RebootPolicy) compareWindows(ctx context.Context, policy *rules.Policy) (admission.Warnings, error) {
+	others, err := w.neverOpenWith(ctx, policy)
+	if err != nil || len(others) == 0 {
+		return nil, err
+	}
+	clusters, machines := &clusterv1.ClusterList{}, &clusterv1.MachineList{}
+	for _, list := range []client.ObjectList{clusters, machines} {
+		if err := w.Reader.List(ctx, list, client.InNamespace(policy.Namespace)); err != nil {
+			return nil, err
+		}
+	}
+	var warnings admission.Warnings
+	for _, other := range others {
+		if shared := selectedByBoth(policy, other, clusters.Items, machines.Items); len(shared) > 0 {
+			warnings = append(warnings, fmt.Sprintf(
+				"spec.windows: they never overlap those of RebootPolicy %s, so a Machine that both select, such as %s, will never reboot; change the windows or a selector",
+				other.Name, slices.Min(shared)))
+		}
+	}
+	slices.Sort(warnings)
+	return warnings, nil
+}
+
+// neverOpenWith returns the namespace's other policies whose windows never overlap this one's.
+func (w RebootPolicy) neverOpenWith(ctx context.Context, policy *rules.Policy) ([]*rules.Policy, error) {
+	if policy.Schedule == nil {
+		return nil, nil
+	}
+	all := &rebootv1.RebootPolicyList{}
+	if err := w.Reader.List(ctx, all, client.InNamespace(policy.Namespace)); err != nil {
+		return nil, err
+	}
+	var others []*rules.Policy
+	for i := range all.Items {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		other, errs := rules.Compile(&all.Items[i])
+		if other.Name == policy.Name || len(errs) > 0 || other.Schedule == nil {
+			continue
+		}
+		both := window.Calendar{Schedules: []window.Schedule{policy.Schedule, other.Schedule}}
+		if _, opens := both.Next(time.Now()); !opens {
+			others = append(others, other)
+		}
+	}
+	return others, nil
+}
+
+func selectedByBoth(a, b *rules.Policy, clusters []clusterv1.Cluster, machines []clusterv1.Machine) []string {
+	byName := make(map[string]*clusterv1.Cluster, len(clusters))
+	for i := range clusters {
+		byName[clusters[i].Name] = &clusters[i]
+	}
+	var names []string
+	for i := range machines {
+		machine := &machines[i]
+		if cluster, ok := byName[machine.Spec.ClusterName]; ok && a.Selects(cluster, machine) && b.Selects(cluster, machine) {
+			names = append(names, machine.Name)
+		}
+	}
+	return names
+}
