@@ -1,0 +1,174 @@
+// Package config_test checks the rendered manifests against a real API server and against what
+// clusterctl expects of a provider.
+package config_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
+)
+
+const namespace = "capi-reboot-system"
+
+var rendered []*unstructured.Unstructured
+
+func TestConfig(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Config")
+}
+
+var _ = BeforeSuite(func() {
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), "default")
+	Expect(err).NotTo(HaveOccurred())
+	for _, resource := range resources.Resources() {
+		text, err := resource.MarshalJSON()
+		Expect(err).NotTo(HaveOccurred())
+		object := &unstructured.Unstructured{}
+		Expect(object.UnmarshalJSON(text)).To(Succeed())
+		rendered = append(rendered, object)
+	}
+})
+
+// all returns the rendered objects of a kind, of which there must be some.
+func all[T any](kind string) []T {
+	GinkgoHelper()
+	var found []T
+	for _, object := range rendered {
+		if object.GetKind() == kind {
+			var typed T
+			Expect(runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed)).To(Succeed())
+			found = append(found, typed)
+		}
+	}
+	Expect(found).NotTo(BeEmpty(), kind)
+	return found
+}
+
+func only[T any](kind string) T {
+	GinkgoHelper()
+	found := all[T](kind)
+	Expect(found).To(HaveLen(1), kind)
+	return found[0]
+}
+
+// certificate is the part of cert-manager's kind that ties it to other objects.
+type certificate struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		DNSNames   []string                    `json:"dnsNames"`
+		IssuerRef  corev1.LocalObjectReference `json:"issuerRef"`
+		SecretName string                      `json:"secretName"`
+	} `json:"spec"`
+}
+
+// certManagerKind stands in for one of cert-manager's CRDs, without its schema.
+func certManagerKind(kind string) *apiextensionsv1.CustomResourceDefinition {
+	plural := strings.ToLower(kind) + "s"
+	return &apiextensionsv1.CustomResourceDefinition{
+		ObjectMeta: metav1.ObjectMeta{Name: plural + ".cert-manager.io"},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group: "cert-manager.io", Scope: apiextensionsv1.NamespaceScoped,
+			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
+			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
+				Name: "v1", Served: true, Storage: true,
+				Schema: &apiextensionsv1.CustomResourceValidation{
+					OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
+				},
+			}},
+		},
+	}
+}
+
+var _ = Describe("config/default", func() {
+	It("is accepted by an API server, and its pod by restricted Pod Security", func(ctx SpecContext) {
+		server, err := apiserver.StartEnvironment(ctx, &envtest.Environment{
+			CRDs: []*apiextensionsv1.CustomResourceDefinition{certManagerKind("Issuer"), certManagerKind("Certificate")},
+		})
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(server.Stop)
+		c, err := client.New(server.Config, client.Options{})
+		Expect(err).NotTo(HaveOccurred())
+
+		for _, object := range rendered {
+			Expect(c.Create(ctx, object.DeepCopy(), client.FieldValidation("Strict"))).To(Succeed(), object.GetName())
+		}
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "manager"},
+			Spec:       only[appsv1.Deployment]("Deployment").Spec.Template.Spec,
+		}
+		Expect(c.Create(ctx, pod.DeepCopy(), client.DryRunAll)).To(Succeed())
+		pod.Spec.SecurityContext.SeccompProfile = nil
+		Expect(c.Create(ctx, pod, client.DryRunAll)).To(MatchError(ContainSubstring(`violates PodSecurity "restricted`)))
+	})
+
+	It("is labelled and named so that clusterctl finds all of it", func() {
+		Expect(only[corev1.Namespace]("Namespace").Name).To(Equal(namespace))
+		for _, object := range rendered {
+			Expect(object.GetLabels()).To(HaveKeyWithValue(clusterv1.ProviderNameLabel, "addon-reboot"), object.GetName())
+			if strings.HasPrefix(object.GetKind(), "ClusterRole") {
+				Expect(object.GetName()).To(HavePrefix(namespace + "-"))
+			}
+		}
+	})
+
+	It("holds every generated CRD", func() {
+		Expect(filepath.Glob("crd/bases/*.yaml")).To(HaveLen(len(all[metav1.PartialObjectMetadata]("CustomResourceDefinition"))))
+	})
+
+	It("gives the manager its own image for the host helper", func() {
+		containers := only[appsv1.Deployment]("Deployment").Spec.Template.Spec.Containers
+		Expect(containers).To(ConsistOf(HaveField("Name", "manager")))
+		Expect(containers[0].Image).To(ContainSubstring("cluster-api-addon-provider-reboot:"))
+		Expect(containers[0].Args).To(ContainElement("--host-helper-image=" + containers[0].Image))
+	})
+
+	It("binds each role to the manager, and none with a wildcard verb", func() {
+		account := only[appsv1.Deployment]("Deployment").Spec.Template.Spec.ServiceAccountName
+		Expect(only[corev1.ServiceAccount]("ServiceAccount").Name).To(Equal(account))
+		manager := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: account}
+		for _, kind := range []string{"Role", "ClusterRole"} {
+			for _, role := range all[rbacv1.Role](kind) {
+				Expect(all[rbacv1.RoleBinding](kind + "Binding")).To(ContainElement(SatisfyAll(
+					HaveField("RoleRef.Name", role.Name), HaveField("Subjects", ConsistOf(manager)))))
+				Expect(role.Rules).To(HaveEach(HaveField("Verbs", Not(ContainElement("*")))))
+			}
+		}
+	})
+
+	It("ties the webhooks, the Service, the certificate and the pod together", func() {
+		service, cert := only[corev1.Service]("Service"), only[certificate]("Certificate")
+		pod := only[appsv1.Deployment]("Deployment").Spec.Template
+		Expect(labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))).To(BeTrue())
+		Expect(pod.Spec.Containers[0].Ports).To(ContainElement(HaveField("Name", service.Spec.Ports[0].TargetPort.StrVal)))
+		Expect(pod.Spec.Volumes).To(ContainElement(HaveField("Secret.SecretName", cert.Spec.SecretName)))
+		Expect(cert.Spec.DNSNames).To(ContainElement(service.Name + "." + namespace + ".svc"))
+		Expect(cert.Spec.IssuerRef.Name).To(Equal(only[metav1.PartialObjectMetadata]("Issuer").Name))
+
+		for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
+			// The two kinds agree in the fields read here.
+			configuration := only[admissionregistrationv1.ValidatingWebhookConfiguration](kind)
+			Expect(configuration.Annotations).To(HaveKeyWithValue("cert-manager.io/inject-ca-from", namespace+"/"+cert.Name))
+			Expect(configuration.Webhooks).To(HaveEach(HaveField("ClientConfig.Service", SatisfyAll(
+				HaveField("Namespace", namespace), HaveField("Name", service.Name)))))
+		}
+	})
+})
