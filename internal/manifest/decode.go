@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/instant"
 )
 
 func (s *Set) add(o object) error {
@@ -45,9 +47,9 @@ func decodeInto[T any, P interface {
 	metav1.Object
 }](s *Set, o object, list *[]T, check func(P) error) error {
 	value := P(new(T))
-	unknown, err := kjson.UnmarshalStrict(o.json, value)
+	unknown, err := unmarshal(o.json, (*T)(value))
 	if err != nil {
-		return explainDecoding(err, o.json)
+		return explainDecoding(err)
 	}
 	if len(unknown) > 0 && o.kind.Group == rebootv1.Group {
 		return fmt.Errorf("%s: check spelling, letter case and indentation against `kubectl explain %s --recursive`",
@@ -66,6 +68,28 @@ func decodeInto[T any, P interface {
 	}
 	*list = append(*list, *value)
 	return nil
+}
+
+// unmarshal decodes strictly, but takes a time in any spelling that an annotation may have.
+func unmarshal[T any](source []byte, into *T) (unknown []error, err error) {
+	for {
+		var value T
+		unknown, err = kjson.UnmarshalStrict(source, &value)
+		var badTime *time.ParseError
+		if !errors.As(err, &badTime) {
+			*into = value
+			return unknown, err
+		}
+		t, parseErr := instant.Parse(badTime.Value)
+		if parseErr != nil {
+			return nil, fmt.Errorf("%s: %w", keyOf(badTime.Value, source), parseErr)
+		}
+		mended := bytes.ReplaceAll(source, strconv.AppendQuote(nil, badTime.Value), strconv.AppendQuote(nil, t.Format(time.RFC3339Nano)))
+		if bytes.Equal(mended, source) {
+			return nil, err
+		}
+		source = mended
+	}
 }
 
 func (s *Set) settleMetadata(o object, meta metav1.Object) error {
@@ -89,12 +113,24 @@ func (s *Set) addOther(o object) {
 	}
 	var other metav1.PartialObjectMetadata
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(o.json, &other); err != nil {
-		s.warn(o, "skipped: %v", explainDecoding(err, o.json))
+		s.warn(o, "skipped: %v", explainDecoding(err))
 		return
 	}
 	other.TypeMeta, other.Namespace = o.TypeMeta, o.Metadata.Namespace
 	s.warnOfStrayKeys(o, &other)
-	s.Others = append(s.Others, other)
+	s.Others = append(s.Others, Other{other, replicasOf(o)})
+}
+
+func replicasOf(o object) *int32 {
+	var scaled struct {
+		Spec struct {
+			Replicas *int32 `json:"replicas"`
+		} `json:"spec"`
+	}
+	if kjson.UnmarshalCaseSensitivePreserveInts(o.json, &scaled) != nil {
+		return nil
+	}
+	return scaled.Spec.Replicas
 }
 
 // warnOfStrayKeys points out a hold or a window that the manager would not see either.
@@ -124,12 +160,7 @@ func joinErrors(errs []error) string {
 var typeMismatch = regexp.MustCompile(`^json: cannot unmarshal (.+?) into Go (?:struct field \w*\.(\S+)|value) of type (\S+)$`)
 
 // explainDecoding puts an error in the terms of the file, not of Go.
-func explainDecoding(err error, source []byte) error {
-	var badTime *time.ParseError
-	if errors.As(err, &badTime) {
-		return fmt.Errorf("%s: %q is not an RFC 3339 time: write it with seconds and a zone, as 2027-03-26T22:00:00Z",
-			keyOf(badTime.Value, source), badTime.Value)
-	}
+func explainDecoding(err error) error {
 	parts := typeMismatch.FindStringSubmatch(err.Error())
 	if parts == nil {
 		return err
@@ -143,7 +174,7 @@ func describeType(goType string) string {
 	case goType == "bool":
 		return "true or false, with no quotes"
 	case strings.HasPrefix(goType, "int"):
-		return "a whole number"
+		return "a whole number, with no quotes"
 	case strings.HasPrefix(goType, "[]"):
 		return "a list, in [ ] or with a dash before each item"
 	case goType == "string", strings.HasSuffix(goType, "ConditionStatus"):

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,12 +23,16 @@ type document struct {
 	line int
 }
 
+// codeFence comes along when an example is copied out of Markdown.
+var codeFence = regexp.MustCompile("(?m)^```\\w*")
+
 // documents splits a file of YAML documents, or of one JSON value after another.
 func documents(data []byte) ([]document, error) {
 	data, err := toUTF8(data)
 	if err != nil {
 		return nil, err
 	}
+	data = codeFence.ReplaceAll(data, nil)
 	if start := bytes.TrimSpace(data); len(start) == 0 || start[0] != '{' && start[0] != '[' {
 		return yamlDocuments(data)
 	}
@@ -79,7 +84,7 @@ func jsonDocuments(data []byte) ([]document, error) {
 		case errors.Is(err, io.EOF):
 			return docs, nil
 		case errors.As(err, &syntax):
-			return nil, fmt.Errorf("line %d: not valid JSON: %w", lineAt(syntax.Offset), err)
+			return nil, fmt.Errorf("line %d: not valid JSON: %w%s", lineAt(syntax.Offset), err, likelyCause(data))
 		default:
 			return nil, fmt.Errorf("the JSON is cut short: %w", err)
 		}
@@ -115,11 +120,25 @@ func explainYAML(err error, data []byte) error {
 	if errors.As(err, &several) {
 		return fmt.Errorf("%s: give each key once, and put a line of --- between documents", several.Errors[0])
 	}
-	hint := ""
-	if bytes.Contains(data, []byte("\n\t")) {
-		hint = " (indent with spaces, not tabs)"
+	return fmt.Errorf("not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(data))
+}
+
+var (
+	slashComment = regexp.MustCompile(`(?m)^\s*//`)
+	tabIndent    = regexp.MustCompile(`(?m)^ *\t\s*[\w-]`)
+)
+
+// likelyCause names what a parser's own message leaves a person to hunt for.
+func likelyCause(data []byte) string {
+	switch {
+	case bytes.ContainsRune(data, '\u00a0'):
+		return " (the file has no-break spaces, as text copied from a web page does: make them plain spaces)"
+	case slashComment.Match(data):
+		return " (remove the // comments)"
+	case tabIndent.Match(data):
+		return " (indent with spaces, not tabs)"
 	}
-	return fmt.Errorf("not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), hint)
+	return ""
 }
 
 // textMaps are the fields whose values are always strings, however they look.

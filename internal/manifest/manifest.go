@@ -32,13 +32,20 @@ type Set struct {
 	Policies           []rebootv1.RebootPolicy
 	Reboots            []rebootv1.MachineReboot
 	Nodes              []corev1.Node
-	// Others holds the metadata of all the rest, since a control plane can be of any kind.
-	Others []metav1.PartialObjectMetadata
+	// Others holds all the rest, since a control plane can be of any kind.
+	Others []Other
 
 	// Warnings name what was passed over or assumed, and might change an answer.
 	Warnings []string
 
 	generatedNames int
+}
+
+// Other is as much of an object of any kind as a control plane has in common with the rest.
+type Other struct {
+	metav1.PartialObjectMetadata
+	// Replicas is spec.replicas, if that is there and is a number.
+	Replicas *int32
 }
 
 // Read decodes the files in order; of two objects with one name, the later counts. Objects with

@@ -72,6 +72,7 @@ var _ = Describe("Reading files", func() {
 		Entry("UTF-16 from PowerShell", encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), machineYAML)),
 		Entry("UTF-16 with no mark", encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), machineJSON)),
 		Entry("Windows-1252", encode(charmap.Windows1252, machineYAML)),
+		Entry("a Markdown fence", "```yaml\n"+machineYAML+"```\n"),
 		Entry("JSON", machineJSON),
 		Entry("a stream of JSON", machineJSON+machineJSON+"\n"+machineJSON),
 		Entry("JSON between dashes", machineJSON+"\n---\n"+machineYAML),
@@ -97,7 +98,7 @@ var _ = Describe("Reading files", func() {
 		Entry("text for a list", policyYAML+"spec: {windows: Sat}", "spec.windows must be a list"),
 		Entry("text for a boolean", policyYAML+`spec: {paused: "true"}`, "spec.paused must be true or false"),
 		Entry("a fraction for a count", policyYAML+"spec: {maxUnavailable: 0.5}", "spec.maxUnavailable must be a whole number"),
-		Entry("a time with no zone", policyYAML+"spec:\n  freezes:\n  - from: 2027-11-24 10:00:00", `from: "2027-11-24 10:00:00"`, "a zone"),
+		Entry("a time with no zone", policyYAML+"spec:\n  freezes:\n  - from: 2027-11-24 10:00:00", `from: "2027-11-24 10:00:00"`, "has no zone"),
 		Entry("a gate that cannot match", policyYAML+"spec: {gates: {unhealthyNodeConditions: [{type: X}]}}", "unhealthyNodeConditions[0].status", "Unknown"),
 		Entry("a gate with no type", policyYAML+"spec: {gates: {unhealthyMachineConditions: [{status: True}]}}", "unhealthyMachineConditions[0].type"),
 		Entry("an unknown scope", policyYAML+"spec: {gates: {scope: Fleet}}", "spec.gates.scope"),
@@ -108,6 +109,9 @@ var _ = Describe("Reading files", func() {
 		Entry("no name", edit(policyYAML, "name: p", ""), "metadata.name is missing"),
 		Entry("an older Cluster API", edit(machineYAML, "v1beta2", "v1beta1"), "kubectl get machines.v1beta2.cluster.x-k8s.io"),
 		Entry("a policy in the wrong group", edit(policyYAML, "reboot.cluster", "cluster"), "write reboot.cluster.x-k8s.io/v1alpha1"),
+		Entry("a misspelt kind", edit(policyYAML, "RebootPolicy", "RebootPolcy"), "did you mean RebootPolicy?"),
+		Entry("no-break spaces", edit(machineYAML, "name: ", "name:\u00a0"), "no-break spaces"),
+		Entry("comments in JSON", "// dump\n"+edit(machineJSON, ", ", ",\n"), "// comments"),
 		Entry("no apiVersion", "kind: Machine\nmetadata: {name: w2}", "write cluster.x-k8s.io/v1beta2"),
 		Entry("documents joined with no dashes", machineYAML+policyYAML, "line 8", "--- between documents"),
 		Entry("a List cut short", "apiVersion: v1\nitems:\n- "+machineJSON, `no "kind"`),
@@ -128,7 +132,7 @@ var _ = Describe("Reading files", func() {
 		Entry(nil, machineYAML+"status: {fromTheFuture: 1}", `ignoring unknown field "status.fromTheFuture"`),
 		Entry(nil, edit(machineYAML, "/hold", "/Hold"), `annotation "reboot.cluster.x-k8s.io/Hold" has no effect`),
 		Entry(nil, edit(machineYAML, "annotations", "labels"), "make it an annotation"),
-		Entry(nil, edit(policyYAML, "RebootPolicy", "RebootPolcy"), `RebootPolcy "default/p": skipped`),
+		Entry(nil, edit(policyYAML, "RebootPolicy", "HostProfile"), `HostProfile "default/p": skipped`),
 	)
 
 	It("reads unquoted values as they were meant", func() {
@@ -139,6 +143,13 @@ var _ = Describe("Reading files", func() {
 			Scope:                   rebootv1.GateScopeCluster,
 			UnhealthyNodeConditions: []rebootv1.UnhealthyNodeCondition{{Type: "X", Status: "True"}},
 		}}))
+	})
+
+	It("takes times in other spellings", func() {
+		freezes := func(from, until string) []rebootv1.Freeze {
+			return mustRead(policyYAML + `spec: {freezes: [{from: "` + from + `", until: "` + until + `"}]}`).Policies[0].Spec.Freezes
+		}
+		Expect(freezes("2027-11-24 00:00Z", "2027-12-01T01:00:00+0100")).To(And(HaveLen(1), Equal(freezes("2027-11-24T00:00:00Z", "2027-12-01T00:00:00Z"))))
 	})
 
 	It("lets the later of two versions count, and says so", func() {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -143,7 +144,7 @@ func readHeader(value []byte, inherited metav1.TypeMeta) (object, error) {
 	}
 	o := object{json: value}
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(value, &o); err != nil {
-		return object{}, explainDecoding(err, value)
+		return object{}, explainDecoding(err)
 	}
 	o.Kind, o.APIVersion = strings.TrimSpace(o.Kind), strings.TrimSpace(o.APIVersion)
 	if o.Kind == "" {
@@ -162,6 +163,8 @@ func recognize(t metav1.TypeMeta) (schema.GroupVersionKind, error) {
 	group, _, hasGroup := strings.Cut(apiVersion, "/")
 	for _, known := range knownKinds {
 		switch want := known.GroupVersion().String(); {
+		case group == rebootv1.Group && known.Group == group && misspells(t.Kind, known.Kind):
+			return otherKind, fmt.Errorf("there is no such kind: did you mean %s?", known.Kind)
 		case !strings.EqualFold(t.Kind, known.Kind):
 		case apiVersion == want:
 			return known, nil
@@ -174,4 +177,10 @@ func recognize(t metav1.TypeMeta) (schema.GroupVersionKind, error) {
 		}
 	}
 	return otherKind, nil
+}
+
+// misspells reports whether kind is not the known one, but begins as only that does.
+func misspells(kind, known string) bool {
+	const telling = len("RebootPo")
+	return !strings.EqualFold(kind, known) && strings.HasPrefix(strings.ToLower(norm.NFKC.String(kind)), strings.ToLower(known[:telling]))
 }

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
+)
+
+// cluster is the part of the input that concerns one cluster.
+type cluster struct {
+	admission.Objects
+	// standIn means that the Cluster was not in the input, and has only its name.
+	standIn bool
+}
+
+// splitByCluster returns each cluster that has a Machine in the input.
+func splitByCluster(set *manifest.Set) map[types.NamespacedName]*cluster {
+	clusters := map[types.NamespacedName]*cluster{}
+	for _, machine := range set.Machines {
+		key := types.NamespacedName{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}
+		if clusters[key] == nil {
+			clusters[key] = newCluster(set, key)
+		}
+		clusters[key].Machines = append(clusters[key].Machines, machine)
+	}
+	nodes := map[string][]corev1.Node{}
+	for _, node := range set.Nodes {
+		nodes[node.Spec.ProviderID] = append(nodes[node.Spec.ProviderID], node)
+	}
+	for _, c := range clusters {
+		c.takeNodes(nodes)
+		c.takeControlPlane(set.Others)
+	}
+	return clusters
+}
+
+// newCluster takes all of the namespace: Machines find their groups and records by name.
+func newCluster(set *manifest.Set, key types.NamespacedName) *cluster {
+	c := &cluster{Objects: admission.Objects{
+		MachineDeployments: inNamespace(set.MachineDeployments, key.Namespace),
+		MachinePools:       inNamespace(set.MachinePools, key.Namespace),
+		Policies:           inNamespace(set.Policies, key.Namespace),
+		Reboots:            inNamespace(set.Reboots, key.Namespace),
+	}}
+	if c.Cluster = named(inNamespace(set.Clusters, key.Namespace), key.Name); c.Cluster == nil {
+		c.Cluster, c.standIn = &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}, true
+	}
+	return c
+}
+
+// takeNodes goes by provider ID. Two sites can use the same one, so it also heeds the note
+// that Cluster API leaves on a Node of which cluster that belongs to.
+func (c *cluster) takeNodes(byProviderID map[string][]corev1.Node) {
+	for _, machine := range c.Machines {
+		if machine.Spec.ProviderID == "" {
+			continue
+		}
+		for _, node := range byProviderID[machine.Spec.ProviderID] {
+			name, namespace := node.Annotations[clusterv1.ClusterNameAnnotation], node.Annotations[clusterv1.ClusterNamespaceAnnotation]
+			if (name == "" || name == c.Cluster.Name) && (namespace == "" || namespace == c.Cluster.Namespace) {
+				c.Nodes = append(c.Nodes, node)
+			}
+		}
+	}
+}
+
+func (c *cluster) takeControlPlane(others []manifest.Other) {
+	ref := c.controlPlaneRef()
+	i := slices.IndexFunc(others, func(o manifest.Other) bool {
+		return o.Namespace == c.Cluster.Namespace && o.Name == ref.Name && o.Kind == ref.Kind &&
+			(ref.APIGroup == "" || o.GroupVersionKind().Group == ref.APIGroup)
+	})
+	if i < 0 {
+		return
+	}
+	c.ControlPlane = &others[i].PartialObjectMetadata
+	// Cluster API copies the size to the Cluster's status, which a file from Git lacks.
+	if replicas := others[i].Replicas; replicas != nil {
+		c.Cluster.Status.ControlPlane = &clusterv1.ClusterControlPlaneStatus{DesiredReplicas: replicas}
+	}
+}
+
+// controlPlaneRef is the Cluster's or, failing that, what owns the control-plane Machines.
+func (c *cluster) controlPlaneRef() clusterv1.ContractVersionedObjectReference {
+	if c.Cluster.Spec.ControlPlaneRef.Name != "" {
+		return c.Cluster.Spec.ControlPlaneRef
+	}
+	for i := range c.Machines {
+		if owner := metav1.GetControllerOfNoCopy(&c.Machines[i]); owner != nil && admission.InControlPlane(&c.Machines[i]) {
+			group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
+			return clusterv1.ContractVersionedObjectReference{APIGroup: group, Kind: owner.Kind, Name: owner.Name}
+		}
+	}
+	return clusterv1.ContractVersionedObjectReference{}
+}
+
+// strays warns of objects that were given and can have no effect.
+func strays(set *manifest.Set) []string {
+	namespaces, machines := map[string]bool{}, map[types.NamespacedName]bool{}
+	for _, m := range set.Machines {
+		namespaces[m.Namespace], machines[types.NamespacedName{Namespace: m.Namespace, Name: m.Name}] = true, true
+	}
+	var warnings []string
+	for _, p := range set.Policies {
+		if !namespaces[p.Namespace] {
+			warnings = append(warnings, fmt.Sprintf("RebootPolicy %s/%s has no effect: the input has no Machine in its namespace", p.Namespace, p.Name))
+		}
+	}
+	for _, r := range set.Reboots {
+		if !r.Phase().Finished() && !machines[types.NamespacedName{Namespace: r.Namespace, Name: r.Spec.MachineName}] {
+			warnings = append(warnings, fmt.Sprintf("MachineReboot %s/%s has no effect: the input has no Machine %q in its namespace", r.Namespace, r.Name, r.Spec.MachineName))
+		}
+	}
+	for _, node := range set.Nodes {
+		if node.Spec.ProviderID == "" {
+			warnings = append(warnings, fmt.Sprintf("Node %s has no effect: it has no spec.providerID to match with a Machine's", node.Name))
+		}
+	}
+	return warnings
+}
+
+// object is a pointer to a Kubernetes object of type T.
+type object[T any] interface {
+	*T
+	metav1.Object
+}
+
+func inNamespace[T any, P object[T]](all []T, namespace string) []T {
+	var found []T
+	for i := range all {
+		if P(&all[i]).GetNamespace() == namespace {
+			found = append(found, all[i])
+		}
+	}
+	return found
+}
+
+func named[T any, P object[T]](all []T, name string) *T {
+	for i := range all {
+		if P(&all[i]).GetName() == name {
+			return &all[i]
+		}
+	}
+	return nil
+}

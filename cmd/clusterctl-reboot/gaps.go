@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+)
+
+// judge is admission.Decide, with account taken of the objects that the input lacks.
+func (c *cluster) judge(now time.Time) []admission.Verdict {
+	objects := c.Objects
+	var doubtful []string
+	if c.standIn {
+		objects.Policies, doubtful = c.sortOutPolicies()
+	}
+	verdicts := admission.Decide(objects, now).Verdicts
+	// Any Node counts, since a cordon on one takes a slot from the others.
+	lacksNodes := slices.ContainsFunc(verdicts, func(v admission.Verdict) bool {
+		return v.Node == nil && v.Machine.Status.NodeRef.IsDefined()
+	})
+	for i := range verdicts {
+		v := &verdicts[i]
+		if len(doubtful) > 0 && anyPolicyCouldChange(v) {
+			v.Outcome, v.Obstacle = admission.Wait, admission.Obstacle{
+				Reason: rebootv1.InvalidPolicyReason,
+				Message: fmt.Sprintf("The clusterSelector of RebootPolicy %s cannot be judged without Cluster %s; add it to the input",
+					prose.Names(doubtful), c.Cluster.Name),
+			}
+		}
+		if v.Outcome != admission.Rebooting {
+			v.NotChecked = slices.Concat(v.NotChecked, c.gaps(v, lacksNodes))
+		}
+	}
+	return verdicts
+}
+
+// sortOutPolicies sets apart those that may or may not apply, depending on the Cluster's labels.
+// One Machine that such a policy selects is enough to put all in doubt: they share budgets and turns.
+func (c *cluster) sortOutPolicies() (certain []rebootv1.RebootPolicy, doubtful []string) {
+	for _, policy := range c.Policies {
+		if s := policy.Spec.ClusterSelector; s == nil || len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
+			certain = append(certain, policy)
+			continue
+		}
+		policy.Spec.ClusterSelector = nil
+		compiled, _ := rules.Compile(&policy)
+		if slices.ContainsFunc(c.Machines, func(m clusterv1.Machine) bool { return compiled.Selects(c.Cluster, &m) }) {
+			doubtful = append(doubtful, policy.Name)
+		}
+	}
+	return certain, doubtful
+}
+
+func anyPolicyCouldChange(v *admission.Verdict) bool {
+	settled := []string{rebootv1.PausedReason, rebootv1.HeldReason, rebootv1.InvalidPolicyReason}
+	return v.Outcome == admission.Start || v.Outcome == admission.Wait && !slices.Contains(settled, v.Reason)
+}
+
+// gaps names the objects that bear on a verdict and are not in the input.
+func (c *cluster) gaps(v *admission.Verdict, lacksNodes bool) []string {
+	var gaps []string
+	missing := func(what, object string) {
+		gaps = append(gaps, fmt.Sprintf("%s of %s (missing from the input)", what, object))
+	}
+	if c.standIn {
+		missing("pause and annotations", "Cluster "+c.Cluster.Name)
+	}
+	if name := admission.DeploymentOf(v.Machine); name != "" && named(c.MachineDeployments, name) == nil {
+		missing("size, rollout and annotations", "MachineDeployment "+name)
+	}
+	if name := admission.PoolOf(v.Machine); name != "" && named(c.MachinePools, name) == nil {
+		missing("size and annotations", "MachinePool "+name)
+	}
+	if admission.InControlPlane(v.Machine) && c.ControlPlane == nil && (c.standIn || c.controlPlaneRef().Name != "") {
+		missing("annotations", "the control plane")
+	}
+	if v.Outcome != admission.None && lacksNodes {
+		missing("cordons and holds", "Nodes")
+	}
+	return gaps
+}
