@@ -101,6 +101,16 @@ var _ = Describe("The verdicts of plan", func() {
 			summary{"Rebooting": "w1", "BudgetExhausted": "w2 w3 w4 w5 w6"}),
 	)
 
+	It("treat a MachinePool as a group, and let one group go at a time", func() {
+		pool := &clusterv1.MachinePool{TypeMeta: coreType("MachinePool"), ObjectMeta: f.meta("pool")}
+		pool.Annotations[rebootv1.MaxUnavailableAnnotation] = "2"
+		f.extras = append(f.extras, pool)
+		for _, name := range []string{"p1", "p2", "p3"} {
+			f.addMachine(name, clusterv1.MachinePoolNameLabel, "pool")
+		}
+		judge(func() { request(pool, f.machines["w1"]) }, summary{"Start": "p1 p2", "BudgetExhausted": "p3 w1"})
+	})
+
 	DescribeTable("keep pauses, holds, freezes and windows", rolling,
 		Entry("a paused policy, before all else", withPolicy("paused: true, windows: [Sun]"), summary{"Paused": workers}),
 		Entry("a paused Cluster", func() { f.cluster.Spec.Paused = new(true) }, summary{"Paused": workers}),
@@ -129,6 +139,7 @@ var _ = Describe("The verdicts of plan", func() {
 	DescribeTable("keep gates", rolling,
 		Entry("a match in the group", func() { f.policy("gates: {" + ceph + "}"); f.nodeCondition("w6", "CephRecovering", "True", 0) },
 			summary{"GateClosed": workers}),
+		Entry("not another status", func() { f.policy("gates: {" + ceph + "}"); f.nodeCondition("w6", "CephRecovering", "False", 0) }, oneStarts),
 		Entry("not one outside it", func() { f.policy("gates: {" + ceph + "}"); f.nodeCondition("cp1", "CephRecovering", "True", 0) }, oneStarts),
 		Entry("unless the scope is Cluster", func() {
 			f.policy("gates: {scope: Cluster, " + ceph + "}")

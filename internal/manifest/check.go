@@ -36,7 +36,7 @@ func checkGates(gates *rebootv1.Gates) error {
 	}
 	for i := range gates.UnhealthyNodeConditions {
 		c := &gates.UnhealthyNodeConditions[i]
-		err = cmp.Or(err, checkCondition(fmt.Sprintf("spec.gates.unhealthyNodeConditions[%d]", i), string(c.Type), &c.Status))
+		err = cmp.Or(err, checkCondition(fmt.Sprintf("spec.gates.unhealthyNodeConditions[%d]", i), c.Type, &c.Status))
 	}
 	for i := range gates.UnhealthyMachineConditions {
 		c := &gates.UnhealthyMachineConditions[i]
