@@ -11,10 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/image/scratch"
 )
 
@@ -40,19 +36,15 @@ func writeDisk(ctx context.Context, o Options, tree, disk string) error {
 }
 
 func addConfiguration(o Options, root string) error {
-	kubeconfig, err := kubeconfigFor(o.APIServer)
-	if err != nil {
-		return err
-	}
 	machineID := make([]byte, 16)
 	rand.Read(machineID)
 	files := map[string][]byte{
 		"etc/hostname":              []byte(o.NodeName + "\n"),
 		"etc/machine-id":            fmt.Appendf(nil, "%x\n", machineID),
 		"etc/default/kubelet":       fmt.Appendf(nil, "PROVIDER_ID=%q\n", o.ProviderID),
-		"etc/kubernetes/kubeconfig": kubeconfig,
+		"etc/kubernetes/kubeconfig": o.Kubeconfig,
 	}
-	err = fs.WalkDir(overlay, "overlay", func(path string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(overlay, "overlay", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			files[strings.TrimPrefix(path, "overlay/")], err = overlay.ReadFile(path)
 		}
@@ -92,31 +84,4 @@ func giveToRoot(ctx context.Context, root, disk string) error {
 		return err
 	}
 	return run(ctx, "debugfs", "-w", "-f", commands, disk)
-}
-
-// kubeconfigFor points at the forwarded address, and still checks the
-// server's certificate against the name that it has on the host.
-func kubeconfigFor(config *rest.Config) ([]byte, error) {
-	config = rest.CopyConfig(config)
-	if err := rest.LoadTLSFiles(config); err != nil {
-		return nil, err
-	}
-	server, _, err := rest.DefaultServerUrlFor(config)
-	if err != nil {
-		return nil, err
-	}
-	return clientcmd.Write(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{"lab": {
-			Server:                   "https://" + forwardedAddress,
-			TLSServerName:            server.Hostname(),
-			CertificateAuthorityData: config.CAData,
-		}},
-		AuthInfos: map[string]*clientcmdapi.AuthInfo{"kubelet": {
-			ClientCertificateData: config.CertData,
-			ClientKeyData:         config.KeyData,
-			Token:                 config.BearerToken,
-		}},
-		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "kubelet"}},
-		CurrentContext: "lab",
-	})
 }

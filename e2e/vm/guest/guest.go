@@ -15,8 +15,6 @@ import (
 	"strings"
 	"syscall"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/image/scratch"
 )
 
@@ -27,8 +25,12 @@ const (
 	// PauseImage is on every guest. It waits until it is told to stop.
 	PauseImage = "localhost/pause:vm"
 
-	// forwardedAddress is the API server as the guest sees it, and all that it can reach.
-	forwardedAddress = "10.0.2.100:6443"
+	// APIServerIP is where the guest finds the API server, and all that it can reach.
+	APIServerIP = "10.0.2.100"
+	// APIServerURL is the server to name in the guest's kubeconfig.
+	APIServerURL = "https://" + forwardedAddress
+
+	forwardedAddress = APIServerIP + ":6443"
 
 	diskFile    = "disk.img"
 	consoleFile = "console.log"
@@ -45,8 +47,10 @@ var (
 type Options struct {
 	NodeName   string
 	ProviderID string
-	// APIServer is the cluster to join, with the kubelet's credentials.
-	APIServer *rest.Config
+	// APIServer is the host:port to which APIServerURL is forwarded.
+	APIServer string
+	// Kubeconfig is the kubelet's.
+	Kubeconfig []byte
 	// Kubelet is the path of the program on the host.
 	Kubelet string
 	// Images are built, and imported before the kubelet starts.
@@ -81,12 +85,10 @@ func Start(ctx context.Context, o Options) (*Guest, error) {
 	}
 	g := &Guest{dir: dir, exited: make(chan struct{})}
 	if err := g.build(ctx, o, tree); err != nil {
-		os.RemoveAll(dir)
-		return nil, err
+		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	if err := g.powerOn(o, tree); err != nil {
-		os.RemoveAll(dir)
-		return nil, err
+		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	return g, nil
 }
@@ -104,10 +106,6 @@ func (g *Guest) powerOn(o Options, tree string) error {
 	if err != nil {
 		return err
 	}
-	server, _, err := rest.DefaultServerUrlFor(o.APIServer)
-	if err != nil {
-		return err
-	}
 	log, err := os.Create(g.path(qemuFile))
 	if err != nil {
 		return err
@@ -115,7 +113,7 @@ func (g *Guest) powerOn(o Options, tree string) error {
 	defer log.Close()
 
 	fmt.Fprintln(o.Progress, "Powering on; the console goes to", g.path(consoleFile))
-	g.qemu = exec.Command(toolPath(qemu), qemuArgs(kernel, server.Host)...)
+	g.qemu = exec.Command(toolPath(qemu), qemuArgs(kernel, o.APIServer)...)
 	g.qemu.Dir = g.dir
 	g.qemu.Stdout, g.qemu.Stderr = log, log
 	// A test that is killed must not leave a guest running.
@@ -137,7 +135,7 @@ func qemuArgs(kernel, apiServer string) []string {
 		"-nodefaults", "-display", "none", "-machine", "q35,accel=" + accelerators(), "-smp", "2", "-m", "2G",
 		// The cloud kernel has NVMe and ext4 built in, so it needs no initrd.
 		"-kernel", kernel,
-		"-append", "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet systemd.unit=node.target systemd.journald.forward_to_console=1",
+		"-append", "root=/dev/nvme0n1 rootwait rw console=ttyS0 net.ifnames=0 systemd.unit=node.target systemd.journald.forward_to_console=1",
 		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file=" + diskFile,
 		"-device", "nvme,drive=disk,serial=root",
 		"-netdev", "user,id=net,restrict=on,ipv6=off,guestfwd=tcp:" + forwardedAddress + "-cmd:./relay " + apiServer,
@@ -163,10 +161,14 @@ func (g *Guest) BootIDs() ([]string, error) {
 	return bootIDPattern.FindAllString(string(boots), -1), err
 }
 
-// Console gives all that the guest has logged so far.
-func (g *Guest) Console() (string, error) {
+// ConsoleTail gives the last lines that the guest has logged, and where to find the rest.
+func (g *Guest) ConsoleTail(lines int) string {
 	console, err := os.ReadFile(g.path(consoleFile))
-	return strings.ReplaceAll(string(console), "\r", ""), err
+	if err != nil {
+		return err.Error()
+	}
+	all := strings.SplitAfter(string(console), "\n")
+	return "The end of " + g.path(consoleFile) + ":\n" + strings.Join(all[max(0, len(all)-lines):], "")
 }
 
 // Err is nil while QEMU runs. A reboot does not end it; a power-off does.

@@ -1,0 +1,72 @@
+package vm_test
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/vm/guest"
+)
+
+// runOnGuest makes a pod that only the guest can take, and that restricted Pod Security allows.
+func runOnGuest(template *corev1.PodTemplateSpec) {
+	template.Spec.NodeSelector = map[string]string{corev1.LabelHostname: nodeName}
+	template.Spec.AutomountServiceAccountToken = new(false)
+	template.Spec.TerminationGracePeriodSeconds = new(int64(120))
+	template.Spec.Containers = []corev1.Container{{
+		Name:            "pause",
+		Image:           guest.PauseImage,
+		ImagePullPolicy: corev1.PullNever,
+		SecurityContext: &corev1.SecurityContext{
+			RunAsNonRoot:             new(true),
+			AllowPrivilegeEscalation: new(false),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}}
+}
+
+// podLog holds the pods that came and went on the guest, in the API server's order.
+type podLog struct {
+	mutex  sync.Mutex
+	events []podEvent
+}
+
+type podEvent struct {
+	Type watch.EventType
+	Pod  *corev1.Pod
+}
+
+func watchPods(ctx context.Context, c client.WithWatch) *podLog {
+	// The watch outlives the step that starts it.
+	watcher, err := c.Watch(context.WithoutCancel(ctx), &corev1.PodList{}, client.MatchingFields{"spec.nodeName": nodeName})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(watcher.Stop)
+	log := &podLog{}
+	go func() {
+		for event := range watcher.ResultChan() {
+			if pod, ok := event.Object.(*corev1.Pod); ok && event.Type != watch.Modified {
+				log.mutex.Lock()
+				log.events = append(log.events, podEvent{event.Type, pod})
+				log.mutex.Unlock()
+			}
+		}
+	}()
+	return log
+}
+
+func (l *podLog) all() []podEvent {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return slices.Clone(l.events)
+}
+
+func podChange(change watch.EventType, namespace string) OmegaMatcher {
+	return And(HaveField("Type", change), HaveField("Pod.Namespace", namespace))
+}

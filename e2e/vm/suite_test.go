@@ -1,0 +1,140 @@
+// Package vm_test has the product reboot a real node: a Debian guest under QEMU that joins the lab.
+package vm_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/programs"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/vm/guest"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/image/scratch"
+)
+
+const (
+	nodeName   = "debian"
+	providerID = "qemu://" + nodeName
+	deployment = "real"
+
+	// patience bounds each wait. It allows for emulation on a busy host.
+	patience = 8 * time.Minute
+)
+
+func TestVM(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "A real node")
+}
+
+var began = time.Now()
+
+// say shows progress as it happens, since a run takes minutes.
+func say(format string, args ...any) {
+	fmt.Printf("[%4.0f s] %s\n", time.Since(began).Seconds(), fmt.Sprintf(format, args...))
+}
+
+// world is the lab with one cluster, whose only worker is the guest.
+type world struct {
+	lab     *lab.Lab
+	cluster *lab.Cluster
+	guest   *guest.Guest
+}
+
+func (w *world) startLab(ctx context.Context) {
+	var err error
+	w.lab, err = lab.Start(ctx, lab.Options{Progress: os.Stdout, ManagerFlags: []string{"--host-helper-image=" + scratch.DefaultTag}})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(w.lab.Stop)
+
+	w.cluster, err = w.lab.CreateCluster(ctx, lab.ClusterSpec{
+		ControlPlane: 1,
+		PodSecurity:  "restricted",
+		ExtraSANs:    []string{guest.APIServerIP},
+		// Kubernetes' default: a real kubelet renews its Lease less often than a simulated one.
+		NodeGracePeriod: 50 * time.Second,
+	})
+	Expect(err).NotTo(HaveOccurred())
+}
+
+func (w *world) startGuest(ctx context.Context, kubelet string) {
+	root, err := workspace.Root()
+	Expect(err).NotTo(HaveOccurred())
+	kubeconfig, err := w.cluster.KubeletKubeconfig(nodeName, guest.APIServerURL)
+	Expect(err).NotTo(HaveOccurred())
+	w.guest, err = guest.Start(ctx, guest.Options{
+		NodeName:   nodeName,
+		ProviderID: providerID,
+		APIServer:  w.cluster.APIServerAddress,
+		Kubeconfig: kubeconfig,
+		Kubelet:    kubelet,
+		Images:     []scratch.Image{scratch.Product(scratch.DefaultTag, guest.Architecture)},
+		CacheDir:   filepath.Join(root, "bin", "vm"),
+		Progress:   os.Stdout,
+	})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(w.guest.Stop)
+}
+
+// join boots the guest and makes it the one Machine of a MachineDeployment.
+func (w *world) join(ctx context.Context) {
+	paths, err := programs.Find(ctx, os.Stdout, programs.Kubelet)
+	Expect(err).NotTo(HaveOccurred())
+	version, err := exec.CommandContext(ctx, paths[programs.Kubelet], "--version").Output()
+	Expect(err).NotTo(HaveOccurred())
+
+	w.startGuest(ctx, paths[programs.Kubelet])
+	say("Waiting for the guest to join")
+	w.eventually(ctx, func(g Gomega) { g.Expect(w.node(ctx, g)).To(beReady()) })
+	Expect(w.cluster.AddWorkers(ctx, lab.Workers{
+		Name:               deployment,
+		Replicas:           1,
+		ExternalProviderID: providerID,
+		Version:            strings.TrimSpace(strings.TrimPrefix(string(version), "Kubernetes")),
+	})).To(Succeed())
+	Expect(w.cluster.WaitSettled(ctx)).To(Succeed())
+}
+
+// eventually gives up at once if the guest or the lab has died.
+func (w *world) eventually(ctx context.Context, check func(Gomega)) {
+	GinkgoHelper()
+	Eventually(ctx, func(g Gomega) {
+		if err := errors.Join(w.guest.Err(), w.lab.Err()); err != nil {
+			StopTrying("a program has ended").Wrap(err).Now()
+		}
+		check(g)
+	}).WithTimeout(patience).WithPolling(time.Second).Should(Succeed())
+}
+
+func (w *world) node(ctx context.Context, g Gomega) *corev1.Node {
+	node := &corev1.Node{}
+	g.Expect(w.cluster.Workload.Client.Get(ctx, client.ObjectKey{Name: nodeName}, node)).To(Succeed())
+	return node
+}
+
+// explainFailure keeps what is needed to find the cause.
+func (w *world) explainFailure() {
+	if w.lab != nil {
+		w.lab.KeepLogs()
+		say("The lab's logs are in %s", w.lab.Dir)
+	}
+	if w.guest != nil {
+		say("%s", w.guest.ConsoleTail(30))
+	}
+}
+
+func beReady() OmegaMatcher {
+	return HaveField("Status.Conditions", ContainElement(And(
+		HaveField("Type", BeEquivalentTo("Ready")), HaveField("Status", corev1.ConditionTrue))))
+}
