@@ -1,0 +1,198 @@
+// Package lab runs the add-on on one Linux machine, with no Docker and no root.
+//
+// These are real, each in a process of its own: etcd; kube-apiserver and kube-controller-manager for
+// the management cluster; those two and kube-scheduler for each workload cluster; Cluster API's core
+// manager; and our manager, with the RBAC and the webhook configurations in config/. Machines and
+// their kubelets (package simnode) and the providers (package provider) are simulated in this process.
+//
+//	l, err := lab.Start(ctx, lab.Options{})
+//	defer l.Stop()
+//	c, err := l.CreateCluster(ctx, lab.ClusterSpec{Workers: []lab.Workers{{Name: "md-0", Replicas: 3}}})
+//	defer c.Remove(ctx)
+//
+// A context that is passed in bounds only that call, never the life of what it starts.
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/kube"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/manifests"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/pki"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/process"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/programs"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/provider"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
+)
+
+// Options configure a lab. The zero value is a complete one.
+type Options struct {
+	// Dir takes logs, keys and kubeconfigs, and is left in place. If it is empty, the lab makes a
+	// directory under out/ and removes it at Stop, unless starting failed or KeepLogs was called.
+	Dir string
+	// Progress is told what the lab is doing.
+	Progress io.Writer
+	// DeferManager installs our kinds, RBAC and webhook configurations, but leaves
+	// building and starting our manager to Manager.Start.
+	DeferManager bool
+	// ManagerFlags are passed to our manager at every start.
+	ManagerFlags []string
+	// ClusterAPIFlags are passed to Cluster API's core manager, for example Unthrottled.
+	ClusterAPIFlags []string
+}
+
+// Unthrottled is a flag for Cluster API. Without it, it reconciles each object at most once a second
+// and each MachineHealthCheck once in 15 seconds, as it does in production.
+const Unthrottled = "--feature-gates=ReconcilerRateLimiting=false"
+
+// Lab is a running management cluster.
+type Lab struct {
+	// Dir holds a log for each program. Those of the simulated parts are in lab.log.
+	Dir string
+	// Management reaches the management cluster as an administrator.
+	Management API
+	// Manager is our manager. The webhooks are sent to it.
+	Manager *Manager
+	// Kubectl is the path of that program.
+	Kubectl string
+
+	options    Options
+	programs   map[string]string
+	etcd       *kube.Etcd
+	management *kube.ControlPlane
+	clusterAPI *process.Process
+	// authority signs the certificate of all webhook servers.
+	authority *pki.Authority
+	addon     *manifests.Set
+	// background lasts until Stop, and logs to lab.log.
+	background context.Context
+	keepLogs   atomic.Bool
+
+	mu       sync.Mutex
+	clusters map[client.ObjectKey]*Cluster
+	cleanups []func()
+}
+
+// Start installs and builds what is missing, and brings up a management cluster with no Clusters.
+func Start(ctx context.Context, options Options) (*Lab, error) {
+	options.Progress = cmp.Or(options.Progress, io.Discard)
+	l := &Lab{options: options, clusters: map[client.ObjectKey]*Cluster{}}
+	steps := []func(context.Context) error{
+		l.findPrograms, l.openDir, l.startAPIServer, l.installAddon, l.startClusterAPI, l.startProvider, l.startManager,
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			l.KeepLogs()
+			l.Stop()
+			return nil, fmt.Errorf("starting the lab: %w", err)
+		}
+	}
+	return l, nil
+}
+
+// KeepLogs makes Stop leave Dir in place. Call it when a test has failed.
+func (l *Lab) KeepLogs() { l.keepLogs.Store(true) }
+
+// Stop ends all that the lab has started. It may be called more than once.
+func (l *Lab) Stop() {
+	l.mu.Lock()
+	clusters, cleanups := l.clusters, l.cleanups
+	l.clusters, l.cleanups = map[client.ObjectKey]*Cluster{}, nil
+	l.mu.Unlock()
+
+	for _, cluster := range clusters {
+		cluster.halt()
+	}
+	for _, cleanup := range slices.Backward(cleanups) {
+		cleanup()
+	}
+}
+
+// Err reports the management cluster's programs that have ended without being told to, such as a manager that crashed.
+func (l *Lab) Err() error {
+	return errors.Join(l.management.Err(), l.clusterAPI.Err(), l.Manager.Err())
+}
+
+func (l *Lab) onStop(cleanup func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cleanups = append(l.cleanups, cleanup)
+}
+
+func (l *Lab) say(format string, args ...any) {
+	_, _ = fmt.Fprintf(l.options.Progress, format+"\n", args...)
+}
+
+func (l *Lab) findPrograms(ctx context.Context) (err error) {
+	l.programs, err = programs.Find(ctx, l.options.Progress,
+		programs.Etcd, programs.APIServer, programs.ControllerManager, programs.Scheduler, programs.Kubectl)
+	l.Kubectl = l.programs[programs.Kubectl]
+	return err
+}
+
+func (l *Lab) openDir(context.Context) (err error) {
+	if l.Dir, err = makeDir(l.options.Dir); err != nil {
+		return err
+	}
+	log, err := os.Create(filepath.Join(l.Dir, "lab.log"))
+	if err != nil {
+		return err
+	}
+	logger := textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(log)))
+	// Only a process's first call counts. Without any, controller-runtime prints a stack trace.
+	ctrllog.SetLogger(logger)
+	background, cancel := context.WithCancel(klog.NewContext(context.Background(), logger))
+	l.background = background
+	l.onStop(func() {
+		cancel()
+		_ = log.Close()
+		if l.options.Dir == "" && !l.keepLogs.Load() {
+			_ = os.RemoveAll(l.Dir)
+		} else {
+			l.say("The lab's logs are in %s", l.Dir)
+		}
+	})
+	return nil
+}
+
+func makeDir(chosen string) (string, error) {
+	if chosen != "" {
+		dir, err := filepath.Abs(chosen)
+		return dir, errors.Join(err, os.MkdirAll(chosen, 0o700))
+	}
+	root, err := workspace.Root()
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Join(root, "out"), 0o750); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(filepath.Join(root, "out"), "lab-")
+}
+
+func (l *Lab) startProvider(context.Context) error {
+	stop, err := provider.Start(l.background, l.Management.Config, Scheme, hardware{l})
+	if err != nil {
+		return err
+	}
+	l.onStop(func() {
+		if err := stop(); err != nil {
+			l.say("The simulated provider had failed: %v", err)
+		}
+	})
+	return nil
+}

@@ -1,0 +1,167 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/kube"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/process"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
+)
+
+const tokenSeconds = 30 * 24 * 60 * 60
+
+// Manager is one process of our manager. It keeps its ports and its log across restarts.
+type Manager struct {
+	// Log is the path of its log.
+	Log string
+	// HealthAddress serves the probes over HTTP, and DiagnosticsAddress the metrics over HTTPS.
+	HealthAddress, DiagnosticsAddress string
+	// Config connects as its ServiceAccount.
+	Config *rest.Config
+	// Namespace is where config/default would run it.
+	Namespace string
+
+	lab        *Lab
+	webhook    process.Port
+	kubeconfig string
+
+	mu      sync.Mutex
+	binary  string
+	process *process.Process
+}
+
+func (l *Lab) startManager(ctx context.Context) (err error) {
+	if l.Manager, err = l.NewManager(ctx, "manager"); err != nil {
+		return err
+	}
+	if err := l.Manager.ServeWebhooks(ctx); err != nil || l.options.DeferManager {
+		return err
+	}
+	return l.Manager.Start(ctx)
+}
+
+// NewManager prepares a further process of our manager, which Start then runs. The name is that of its log.
+func (l *Lab) NewManager(ctx context.Context, name string) (*Manager, error) {
+	if l.addon.Deployment == nil {
+		return nil, errors.New("config/default has no Deployment")
+	}
+	ports, release, err := process.ReservePorts(3)
+	if err != nil {
+		return nil, err
+	}
+	m := &Manager{
+		Log: filepath.Join(l.Dir, name+".log"), Namespace: l.addon.Deployment.Namespace,
+		HealthAddress: ports[0].Address(), DiagnosticsAddress: ports[1].Address(),
+		lab: l, webhook: ports[2], kubeconfig: filepath.Join(l.Dir, name+".kubeconfig"),
+	}
+	l.onStop(func() {
+		m.Kill()
+		release()
+	})
+	return m, m.signIn(ctx)
+}
+
+func (m *Manager) signIn(ctx context.Context) error {
+	account := m.lab.addon.Deployment.Spec.Template.Spec.ServiceAccountName
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenSeconds))}}
+	token, err := m.lab.Management.Clientset.CoreV1().ServiceAccounts(m.Namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("getting a token for the manager: %w", err)
+	}
+	m.Config = rest.AnonymousClientConfig(m.lab.Management.Config)
+	m.Config.BearerToken = token.Status.Token
+	return kube.WriteKubeconfig(m.kubeconfig, "management", m.Config)
+}
+
+// ServeWebhooks has the API server send our webhooks to this process. It takes a moment to notice.
+func (m *Manager) ServeWebhooks(ctx context.Context) error {
+	return m.lab.addon.PointWebhooks(ctx, m.lab.Management.Client, m.webhook.Address(), m.lab.authority.PEM)
+}
+
+// Start runs the manager and waits until it is ready. The flags hold for this run only and win over
+// the lab's own. Leader election is off unless they ask for it.
+func (m *Manager) Start(ctx context.Context, flags ...string) error {
+	started, err := m.launch(ctx, flags)
+	if err != nil {
+		return err
+	}
+	return started.WaitReady(ctx, process.Answers(http.DefaultClient, "http://"+m.HealthAddress+"/readyz"))
+}
+
+func (m *Manager) launch(ctx context.Context, flags []string) (_ *process.Process, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.process.Running() {
+		return nil, errors.New("the manager is already running: stop it first, or use Restart")
+	}
+	if m.binary == "" {
+		if m.binary, err = workspace.Build(ctx, m.lab.options.Progress, "manager", "."); err != nil {
+			return nil, err
+		}
+	}
+	m.lab.say("Starting the add-on's manager")
+	m.process, err = process.Command{
+		Path: m.binary,
+		Args: slices.Concat(m.args(), m.lab.options.ManagerFlags, flags),
+		Env:  []string{"POD_NAMESPACE=" + m.Namespace},
+		Log:  m.Log,
+	}.Start()
+	return m.process, err
+}
+
+// args are the shipped Deployment's, overridden where a local process differs from a pod.
+func (m *Manager) args() []string {
+	shipped := slices.DeleteFunc(slices.Clone(m.lab.addon.Deployment.Spec.Template.Spec.Containers[0].Args), func(arg string) bool {
+		return arg == "--leader-elect" || strings.HasPrefix(arg, "--leader-elect=")
+	})
+	return append(shipped,
+		"--kubeconfig="+m.kubeconfig,
+		"--health-addr="+m.HealthAddress,
+		"--diagnostics-address="+m.DiagnosticsAddress,
+		"--webhook-host="+process.Loopback,
+		"--webhook-port="+m.webhook.String(),
+		"--webhook-cert-dir="+m.lab.webhookCertDir(),
+	)
+}
+
+// Restart is Kill and then Start.
+func (m *Manager) Restart(ctx context.Context, flags ...string) error {
+	m.Kill()
+	return m.Start(ctx, flags...)
+}
+
+// Stop sends SIGTERM and waits for the process to end. It does nothing if none runs.
+func (m *Manager) Stop() { m.end((*process.Process).Stop) }
+
+// Kill is Stop with SIGKILL.
+func (m *Manager) Kill() { m.end((*process.Process).Kill) }
+
+func (m *Manager) end(how func(*process.Process)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	how(m.process)
+	m.process = nil
+}
+
+// Running reports whether the process is there.
+func (m *Manager) Running() bool { return m.current().Running() }
+
+// Err is not nil if the process has ended by itself.
+func (m *Manager) Err() error { return m.current().Err() }
+
+func (m *Manager) current() *process.Process {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.process
+}

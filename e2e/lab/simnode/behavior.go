@@ -1,0 +1,100 @@
+// Package simnode simulates machines with their kubelets against a real API server.
+//
+// Nothing here knows of reboot requests. A node reboots when a test says so, or when the host
+// helper's real code, run from a pod's real spec, sends signal 39 to the simulated PID 1.
+package simnode
+
+import "time"
+
+const (
+	// BootAnnotation on a Node, with the value Never, keeps it from booting once it is down.
+	// It comes back when the annotation is removed.
+	BootAnnotation = "lab.reboot.cluster.x-k8s.io/boot"
+	// ReadyAnnotation on a Pod, with the value Never, makes it run without being Ready.
+	ReadyAnnotation = "lab.reboot.cluster.x-k8s.io/ready"
+	// Never is the value of BootAnnotation and ReadyAnnotation.
+	Never = "never"
+
+	// DefaultBootTime is too short for the node controller to notice, like a fast real reboot.
+	DefaultBootTime = 2 * time.Second
+)
+
+// Behavior says how a node acts. The zero value is a healthy Linux machine with systemd.
+// A change applies at once, also to a shutdown or boot that is under way.
+type Behavior struct {
+	// ShutdownDelay is how long it stays Ready, in the same boot, after being told to reboot.
+	ShutdownDelay time.Duration
+	// BootTime is how long it is silent between two boots. Zero means DefaultBootTime.
+	BootTime time.Duration
+	// ReadyDelay is how long it reports a new boot ID with Ready False.
+	ReadyDelay time.Duration
+	// NotReady makes the kubelet report Ready False. It still runs helper pods.
+	NotReady bool
+	// RegisterWhileUp makes it register as soon as its Node object is missing.
+	// Otherwise it does so only at boot, as a real kubelet does.
+	RegisterWhileUp bool
+
+	// InitName is the name of PID 1. Empty means systemd.
+	InitName string
+	// Windows makes it report that operating system, and reject Linux pods.
+	Windows bool
+	// Container makes it a node of kind or of the Docker provider. Set it before the Machine is
+	// made, as it decides the provider ID.
+	Container Container
+	// ClockOffset is added to the clock that the helper reads.
+	ClockOffset time.Duration
+	// IgnoreSignal makes PID 1 take the signal and do nothing.
+	IgnoreSignal bool
+
+	// HelperPods says what the kubelet does with helper pods that have not run yet.
+	HelperPods HelperPods
+	// ReportSignal lets the report of a helper that signalled reach the API before the node goes down.
+	// Otherwise its pod stays Pending, and ends Failed with exit code 255 after the boot.
+	ReportSignal bool
+	// RerunHelper makes the kubelet forget, at boot, that it ran a helper pod, and run it again.
+	RerunHelper bool
+
+	// PodStartTime and PodStopTime are how long other pods take to run and to go away.
+	PodStartTime, PodStopTime time.Duration
+}
+
+// Container names a tool whose nodes are containers.
+type Container string
+
+// The tools whose provider IDs a node can have.
+const (
+	Kind   Container = "kind"
+	Docker Container = "docker"
+)
+
+// HelperPods is a way to treat the host helper's pods.
+type HelperPods string
+
+const (
+	// Run runs them. It is the default.
+	Run HelperPods = ""
+	// Hold leaves them Pending and not yet run, until the behavior changes.
+	Hold HelperPods = "Hold"
+	// FailPull is Hold with the container waiting as ImagePullBackOff.
+	FailPull HelperPods = "FailPull"
+	// FailStart ends them as Failed with a StartError.
+	FailStart HelperPods = "FailStart"
+)
+
+func (b Behavior) providerID(cluster, node string) string {
+	switch b.Container {
+	case Kind:
+		return "kind://docker/" + cluster + "/" + node
+	case Docker:
+		return "docker:////" + node
+	default:
+		return "lab://" + cluster + "/" + node
+	}
+}
+
+func (b Behavior) operatingSystem() string {
+	if b.Windows {
+		return "windows"
+	}
+	return "linux"
+}

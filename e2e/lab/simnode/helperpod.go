@@ -1,0 +1,85 @@
+package simnode
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
+)
+
+// What containerd reports for a program that it could not start, and for one that it lost in a reboot.
+const exitStartError, exitUnknown = 128, 255
+
+// isHelperPod picks the pods whose command is really run. All others only pretend.
+func isHelperPod(pod *corev1.Pod) bool {
+	return pod.Namespace == rebootv1.HostNamespace || program(pod.Spec.Containers[0]) == helper.Path
+}
+
+func program(c corev1.Container) string {
+	if len(c.Command) == 0 {
+		return ""
+	}
+	return c.Command[0]
+}
+
+func (k *kubelet) helperStatus(pod *corev1.Pod, c *container, s state) *corev1.PodStatus {
+	if cutOff := c.ranIn != "" && c.ranIn != s.bootID && c.exit == nil; cutOff && s.RerunHelper {
+		c.ranIn = ""
+	} else if cutOff {
+		c.exit = exited(exitUnknown, "Unknown", "")
+	}
+	if c.ranIn == "" {
+		switch s.HelperPods {
+		case Hold:
+			return nil
+		case FailPull:
+			return podStatus(pod, corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{
+				Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", pod.Spec.Containers[0].Image),
+			}})
+		case Run, FailStart:
+			c.ranIn, c.exit = s.bootID, k.runHelper(pod, s)
+		}
+	}
+	switch {
+	case c.exit == nil:
+		return nil
+	case c.exit.ExitCode == 0:
+		return podStatus(pod, corev1.PodSucceeded, corev1.ContainerState{Terminated: c.exit})
+	default:
+		return podStatus(pod, corev1.PodFailed, corev1.ContainerState{Terminated: c.exit})
+	}
+}
+
+// runHelper returns how the container ended, or nil if the shutdown overtook its report.
+func (k *kubelet) runHelper(pod *corev1.Pod, s state) *corev1.ContainerStateTerminated {
+	spec := pod.Spec.Containers[0]
+	if s.HelperPods == FailStart {
+		return exited(exitStartError, "StartError", "failed to create the container's task")
+	}
+	if program(spec) != helper.Path {
+		return exited(exitStartError, "StartError", fmt.Sprintf("exec: %q: no such file or directory", program(spec)))
+	}
+	h := &host{node: k.node, state: s, pod: pod}
+	result := helper.Run(slices.Concat(spec.Command[1:], spec.Args), h)
+	k.node.log.add(Event{Kind: HelperRan, Node: k.node.Name, BootID: s.bootID, Pod: pod.Name, Outcome: string(result.Outcome)})
+	if h.goingDown && !s.ReportSignal {
+		return nil
+	}
+	exit := exited(int32(result.ExitCode()), "Completed", "")
+	if exit.ExitCode != 0 {
+		exit.Reason = "Error"
+	}
+	if spec.TerminationMessagePath == helper.TerminationLog {
+		exit.Message = result.Encode()
+	}
+	return exit
+}
+
+func exited(code int32, reason, message string) *corev1.ContainerStateTerminated {
+	now := metav1.Now()
+	return &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason, Message: message, StartedAt: now, FinishedAt: now}
+}

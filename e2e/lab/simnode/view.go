@@ -1,0 +1,62 @@
+package simnode
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+)
+
+const byNode = "node"
+
+// view is the one watch on Nodes and Pods that all kubelets of a cluster share.
+type view struct {
+	client kubernetes.Interface
+
+	mu          sync.Mutex
+	nodes, pods cache.SharedIndexInformer
+	disconnect  context.CancelFunc
+}
+
+func (v *view) connect(ctx context.Context) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.disconnect != nil {
+		v.disconnect()
+	}
+	ctx, v.disconnect = context.WithCancel(ctx)
+	v.nodes = coreinformers.NewNodeInformer(v.client, 0, nil)
+	v.pods = coreinformers.NewPodInformer(v.client, metav1.NamespaceAll, 0, cache.Indexers{
+		byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil },
+	})
+	go v.nodes.RunWithContext(ctx)
+	go v.pods.RunWithContext(ctx)
+}
+
+// canBoot is false until the Nodes are known, since one of them may be marked never to boot.
+func (v *view) canBoot(name string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.nodes.HasSynced() {
+		return false
+	}
+	item, _, _ := v.nodes.GetStore().GetByKey(name)
+	node, exists := item.(*corev1.Node)
+	return !exists || !isNever(node.Annotations, BootAnnotation)
+}
+
+// podsOn returns shared objects, which must not be changed.
+func (v *view) podsOn(node string) []*corev1.Pod {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	items, _ := v.pods.GetIndexer().ByIndex(byNode, node) // It fails only for an unknown index.
+	pods := make([]*corev1.Pod, len(items))
+	for i, item := range items {
+		pods[i] = item.(*corev1.Pod)
+	}
+	return pods
+}
