@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -145,11 +146,30 @@ func (s source) listWatch(empty client.ObjectList) *cache.ListWatch {
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			list := empty.DeepCopyObject().(client.ObjectList)
-			return list, s.client.List(ctx, list, &client.ListOptions{Namespace: s.namespace, Limit: o.Limit, Continue: o.Continue, Raw: &o})
+			return list, untilAnswered(ctx, func() error {
+				return s.client.List(ctx, list, &client.ListOptions{Namespace: s.namespace, Limit: o.Limit, Continue: o.Continue, Raw: &o})
+			})
 		},
-		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			return s.client.Watch(ctx, empty.DeepCopyObject().(client.ObjectList), &client.ListOptions{Namespace: s.namespace, Raw: &o})
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (w watch.Interface, err error) {
+			err = untilAnswered(ctx, func() error {
+				w, err = s.client.Watch(ctx, empty.DeepCopyObject().(client.ObjectList), &client.ListOptions{Namespace: s.namespace, Raw: &o})
+				return err
+			})
+			return w, err
 		},
+	}
+}
+
+// untilAnswered rides out an outage of the API server. An informer would back off for longer than the tolerance,
+// and then deliver the acts that it missed at the wrong time.
+func untilAnswered(ctx context.Context, call func() error) error {
+	for {
+		err := call()
+		var answer apierrors.APIStatus
+		down := err != nil && (!errors.As(err, &answer) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err))
+		if !down || sleep(ctx, 200*time.Millisecond) != nil {
+			return err
+		}
 	}
 }
 
