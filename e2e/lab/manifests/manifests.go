@@ -14,6 +14,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -79,15 +80,15 @@ func (s *Set) addDocuments(scheme *runtime.Scheme, documents []byte) error {
 		} else if err != nil {
 			return err
 		}
-		object, kind, err := decoder.Decode(document, nil, nil)
-		switch {
-		case kind != nil && kind.Group == "cert-manager.io":
-			// The lab issues certificates itself.
-		case err != nil:
-			return err
-		default:
-			s.add(object.(client.Object))
+		var kind metav1.TypeMeta
+		if yaml.Unmarshal(document, &kind) == nil && kind.GroupVersionKind().Group == "cert-manager.io" {
+			continue // The lab issues certificates itself.
 		}
+		object, _, err := decoder.Decode(document, nil, nil)
+		if err != nil {
+			return err
+		}
+		s.add(object.(client.Object))
 	}
 }
 
