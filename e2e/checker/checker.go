@@ -54,13 +54,16 @@ func (v Violation) String() string {
 	return v.At.UTC().Format("15:04:05.000 ") + text
 }
 
+// DefaultTolerance covers the lag of a cache on a busy machine.
+const DefaultTolerance = 3 * time.Second
+
 // Options say what to watch.
 type Options struct {
 	// Management and Workload must be allowed to list and watch everything.
 	Management, Workload *rest.Config
 	Namespace, Cluster   string
 
-	// Tolerance is how far the product's view, or a watch, may lag. The default is 3 seconds.
+	// Tolerance is how far the product's view, or a watch, may lag. Zero means DefaultTolerance.
 	Tolerance time.Duration
 	// Patience is how long Finish lets the product clean up and give its reasons. The default is 30 seconds.
 	Patience time.Duration
@@ -82,7 +85,7 @@ type Checker struct {
 // Start begins to watch, and returns once it has seen all that exists. Call Finish or Stop afterwards.
 func Start(ctx context.Context, o Options) (*Checker, error) {
 	if o.Tolerance == 0 {
-		o.Tolerance = 3 * time.Second
+		o.Tolerance = DefaultTolerance
 	}
 	if o.Patience == 0 {
 		o.Patience = 30 * time.Second
