@@ -83,6 +83,8 @@ type Verdict struct {
 	Obstacle
 	// Phase is set once the reboot is confirmed as started, and until it gives up its slot.
 	Phase rebootv1.Phase
+	// Trigger is the latest requested-at that has passed, whether or not it still asks for anything.
+	Trigger rules.Trigger
 	// Wanted says what asks for the reboot.
 	Wanted string
 	// Concerned means that a policy selects the Machine, or a request names it.

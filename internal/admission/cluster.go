@@ -43,7 +43,7 @@ func newCluster(o Objects, now time.Time) *cluster {
 	}
 	slices.SortFunc(c.members, func(a, b *member) int { return cmp.Compare(a.machine.Name, b.machine.Name) })
 	for _, m := range c.members {
-		m.node = nodes.of(m.machine)
+		m.node = nodes.of(m.machine, o.AllNodes)
 		m.nodeMissing = m.node == nil && o.AllNodes
 		m.records = records[m.machine.Name]
 		m.group = c.groupOf(m.machine)
@@ -88,12 +88,17 @@ func indexNodes(nodes []corev1.Node) nodeIndex {
 	return index
 }
 
-// of finds a Machine's Node. A host that was renamed leaves two with one provider ID.
-func (index nodeIndex) of(machine *clusterv1.Machine) *corev1.Node {
-	for _, node := range index[machine.Spec.ProviderID] {
-		if name := machine.Status.NodeRef.Name; name == "" || name == node.Name {
+// of finds a Machine's Node. In a live cluster that must be the one which Cluster API has linked to it: a
+// renamed host leaves two with one provider ID, and until the link is made the Machine's conditions mean little.
+func (index nodeIndex) of(machine *clusterv1.Machine, live bool) *corev1.Node {
+	matches := index[machine.Spec.ProviderID]
+	for _, node := range matches {
+		if node.Name == machine.Status.NodeRef.Name {
 			return node
 		}
+	}
+	if len(matches) == 1 && !live {
+		return matches[0]
 	}
 	return nil
 }

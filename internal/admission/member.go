@@ -37,7 +37,7 @@ func (m *member) healthy() bool {
 }
 
 func (m *member) hasNode() bool {
-	return !m.nodeMissing && (m.machine.Status.NodeRef.IsDefined() || m.machine.Status.NodeInfo != nil)
+	return !m.nodeMissing && (m.node != nil || m.machine.Status.NodeRef.IsDefined() || m.machine.Status.NodeInfo != nil)
 }
 
 // nodeInfo prefers the Node's own word to the Machine's copy of it.
@@ -92,7 +92,7 @@ func (m *member) working() *rebootv1.MachineReboot {
 }
 
 func (m *member) verdict() Verdict {
-	v := Verdict{Machine: m.machine, Node: m.node, Outcome: None, Policies: m.rules.PolicyNames, NotChecked: m.notChecked}
+	v := Verdict{Machine: m.machine, Node: m.node, Outcome: None, Trigger: m.rules.Trigger, Policies: m.rules.PolicyNames, NotChecked: m.notChecked}
 	request := m.leadingRequest()
 	switch working := m.working(); {
 	case working != nil:

@@ -150,6 +150,8 @@ func (m *member) requestFor(record *rebootv1.MachineReboot, now time.Time) *Requ
 	var err error
 	if r.Progress, err = stored.ProgressOf(record); err != nil {
 		r.damage = "MachineReboot " + record.Name + " cannot go on, so cancel it and ask again: " + prose.Text(err.Error())
+	} else if _, triggered := stored.TriggerOf(record); triggered {
+		r.damage = m.lastBootDamage()
 	}
 	for _, since := range []time.Time{record.CreationTimestamp.Time, now} {
 		if r.Progress.QueuedAt.IsZero() {

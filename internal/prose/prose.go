@@ -45,3 +45,12 @@ func Because(statement, reason string) string {
 	}
 	return statement + ": " + reason
 }
+
+// Note fits a message into an event, whose limit is in bytes.
+func Note(message string) string {
+	const maxBytes = 1000
+	if len(message) <= maxBytes {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxBytes], "") + "..."
+}

@@ -1,0 +1,102 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+)
+
+// stepBackJitter spreads the retries of two leaders that keep meeting over one to five seconds.
+const stepBackJitter = 4
+
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=patch
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=machinereboots,verbs=patch
+
+// admit grants slots in two passes. The first labels the Machine. The second sees that label in the cache,
+// and so every change to a Machine before it; it checks the budget against an uncached list of all grants,
+// and only then moves the record out of Pending. Of two grants that race, the later always sees the earlier.
+func (e *env) admit(ctx context.Context, objects admission.Objects, decision admission.Decision) (bool, error) {
+	if !slices.ContainsFunc(decision.Requests, needsAdmitter) {
+		return false, nil
+	}
+	var granted clusterv1.MachineList
+	err := e.live.List(ctx, &granted, client.InNamespace(objects.Cluster.Namespace),
+		client.MatchingLabels{clusterv1.ClusterNameLabel: objects.Cluster.Name, rebootv1.InProgressLabel: "true"})
+	if err != nil {
+		return false, fmt.Errorf("listing the Machines that hold slots: %w", err)
+	}
+	cachedGrants, liveGrants := grantsOf(objects.Machines), grantsOf(granted.Items)
+	objects.Machines = snapshot.Overlay(objects.Machines, granted.Items...)
+
+	var b batch
+	for _, request := range admission.Decide(objects, time.Now()).Requests {
+		name := request.Machine.Name
+		if needsAdmitter(request) && cachedGrants[name] == liveGrants[name] && admission.Paused(objects.Cluster, request.Machine) == "" {
+			b.do(func() error { return e.answer(ctx, request) })
+		}
+	}
+	return b.more, b.err
+}
+
+func needsAdmitter(r *admission.Request) bool {
+	return r.Record != nil && (r.Granted || r.Outcome == admission.Start || mustBeTurnedDown(r))
+}
+
+func mustBeTurnedDown(r *admission.Request) bool {
+	return r.Outcome == admission.Wait && r.Record.Spec.Start == rebootv1.StartImmediately
+}
+
+func grantsOf(machines []clusterv1.Machine) map[string]string {
+	grants := map[string]string{}
+	for i := range machines {
+		if marks.Granted(&machines[i]) {
+			grants[machines[i].Name] = marks.Grantee(&machines[i])
+		}
+	}
+	return grants
+}
+
+func (e *env) answer(ctx context.Context, r *admission.Request) error {
+	now := time.Now()
+	switch {
+	case mustBeTurnedDown(r):
+		// The MachineReboot controller takes back the grant of a finished record, if it has one.
+		return e.decide(ctx, r, lifecycle.TurnDown(r, now), lifecycle.Event{
+			Warning: true, Reason: string(rebootv1.PhaseCancelled), Message: "Could not start immediately: " + r.Explain(),
+		})
+	case !r.Granted:
+		return e.editMachine(ctx, r.Machine, func(m *clusterv1.Machine) { marks.Grant(m, r.Record.Name) })
+	case r.Outcome == admission.Start:
+		return e.decide(ctx, r, lifecycle.Start(r, now), lifecycle.Event{Reason: "Started", Message: "Admitted: the Machine holds a slot"})
+	}
+	// The record goes first: that write fails if another leader has confirmed the grant meanwhile.
+	if err := e.client.Patch(ctx, lifecycle.StepBack(r, now.Add(wait.Jitter(retrySoon, stepBackJitter))), lockedOn(r.Record)); err != nil {
+		return err
+	}
+	return e.editMachine(ctx, r.Machine, marks.Release)
+}
+
+func (e *env) decide(ctx context.Context, r *admission.Request, record *rebootv1.MachineReboot, event lifecycle.Event) error {
+	if err := e.client.Patch(ctx, record, lockedOn(r.Record)); err != nil {
+		return err
+	}
+	e.tell(ctx, record, r.Machine, event)
+	return nil
+}
+
+func (e *env) editMachine(ctx context.Context, old *clusterv1.Machine, edit func(*clusterv1.Machine)) error {
+	machine := old.DeepCopy()
+	edit(machine)
+	return e.client.Patch(ctx, machine, lockedOn(old))
+}

@@ -1,0 +1,138 @@
+package controllers
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+)
+
+const (
+	// writesPerPass makes a long job yield, so that it goes on with fresh facts and urgent work first.
+	writesPerPass = 25
+	// retryUnreachable is needed because a cluster that recovers before it is disconnected sends no event.
+	retryUnreachable = 5 * time.Second
+	// probeFailureNoticed is how soon after its last good probe a failing cluster wakes us.
+	probeFailureNoticed = 5 * time.Second
+)
+
+// clusterPass acts on one decision. It reports whether it left work for another pass.
+type clusterPass func(context.Context, admission.Objects, admission.Decision) (more bool, err error)
+
+// clusterController runs a pass whenever anything that admission reads has changed.
+type clusterController struct {
+	*env
+	pass    clusterPass
+	watches *lateWatches
+}
+
+func setupClusterController(mgr ctrl.Manager, e *env, name string, pass clusterPass) error {
+	c := &clusterController{env: e, pass: pass}
+	wake := handler.EnqueueRequestsFromMapFunc(c.clustersOf)
+	built, err := ctrl.NewControllerManagedBy(mgr).
+		Named(name).
+		WithOptions(controllerOptions(e.ClusterConcurrency)).
+		For(&clusterv1.Cluster{}).
+		Watches(&clusterv1.Machine{}, wake).
+		Watches(&clusterv1.MachineDeployment{}, wake).
+		Watches(&clusterv1.MachinePool{}, wake).
+		Watches(&rebootv1.MachineReboot{}, wake).
+		Watches(&rebootv1.RebootPolicy{}, wake, builder.WithPredicates(rulesChanged())).
+		WatchesRawSource(e.Workloads.GetClusterSource(name, c.clustersOf, clustercache.WatchForProbeFailure(probeFailureNoticed))).
+		Build(c)
+	c.watches = &lateWatches{name: name, controller: built, cache: mgr.GetCache(), workloads: e.Workloads}
+	return err
+}
+
+// controllerOptions warms up, because the connections run on a standby too and block until their events are taken.
+func controllerOptions(concurrency int) controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: concurrency,
+		EnableWarmup:            new(true),
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 15*time.Second),
+	}
+}
+
+// Reconcile makes one pass over a Cluster.
+func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	cluster, err := snapshot.Get[clusterv1.Cluster](ctx, c.client, req.Namespace, req.Name)
+	if err != nil || cluster == nil || !c.Workloads.Ours(cluster) {
+		return ctrl.Result{}, err
+	}
+	if c.Workloads.Connecting(ctx, cluster) {
+		return ctrl.Result{RequeueAfter: retrySoon}, nil
+	}
+	self := func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{req} }
+	if err := c.watches.inWorkload(ctx, req.NamespacedName, &corev1.Node{}, "nodes", self, nodeChanged()); err != nil {
+		return ctrl.Result{}, err
+	}
+	objects, err := c.snapshots(c.client).Cluster(ctx, cluster)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if err := c.watches.onControlPlane(objects.ControlPlane, c.clustersOf); err != nil {
+		return ctrl.Result{}, err
+	}
+
+	now := time.Now()
+	decision := admission.Decide(objects, now)
+	switch more, err := c.pass(ctx, objects, decision); {
+	case err != nil && lostRace(err):
+		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(retrySoon))), nil
+	case err != nil:
+		return ctrl.Result{}, err
+	case more:
+		return wakeAt(now), nil
+	case objects.Unreachable || objects.ControlPlaneError != "":
+		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(retryUnreachable))), nil
+	}
+	return wakeAt(decision.WakeAt), nil
+}
+
+// clustersOf returns an object's Cluster or, if it names none, all in its namespace.
+func (c *clusterController) clustersOf(ctx context.Context, object client.Object) []ctrl.Request {
+	if name := clusterNameOf(object); name != "" {
+		return []ctrl.Request{requestFor(object.GetNamespace(), name)}
+	}
+	var clusters clusterv1.ClusterList
+	c.listFromCache(ctx, &clusters, object.GetNamespace())
+	requests := make([]ctrl.Request, len(clusters.Items))
+	for i := range clusters.Items {
+		requests[i] = requestFor(object.GetNamespace(), clusters.Items[i].Name)
+	}
+	return requests
+}
+
+// batch runs the writes of one pass. One that fails does not stop the rest, which are for other objects.
+type batch struct {
+	writes int
+	more   bool
+	err    error
+}
+
+func (b *batch) do(write func() error) {
+	if b.more = b.writes >= writesPerPass; b.more {
+		return
+	}
+	err := write()
+	// Real failures do not count, or a few objects that always fail would starve those behind them.
+	if err == nil || lostRace(err) {
+		b.writes++
+	}
+	if err != nil && (b.err == nil || lostRace(b.err)) {
+		b.err = err
+	}
+}

@@ -1,0 +1,111 @@
+// Package controllers gathers facts, asks the pure packages what to do, does it, and reports.
+//
+// Three controllers work on a whole Cluster: the requester turns triggers into records, the admitter grants
+// slots, and the reporter writes conditions. They are apart so that writing thousands of conditions never
+// holds up a start. A fourth carries out each record, and a fifth keeps the status of policies.
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/tools/events"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
+)
+
+const (
+	// retrySoon follows a lost race. The winner's write usually wakes us first.
+	retrySoon = time.Second
+	// longestSleep bounds how late a timer fires after the machine's clock is stepped.
+	longestSleep = 5 * time.Minute
+)
+
+// Options set up the controllers.
+type Options struct {
+	Workloads *workload.Clusters
+	// HostHelperImage is used where no policy names one.
+	HostHelperImage string
+	// ClusterConcurrency and RebootConcurrency are how many Clusters and records are worked on at once.
+	ClusterConcurrency, RebootConcurrency int
+}
+
+// env is what all controllers share.
+type env struct {
+	Options
+	// client reads from the cache, and live from the API server.
+	client client.Client
+	live   client.Reader
+	mapper meta.RESTMapper
+	events events.EventRecorder
+}
+
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// Setup adds the controllers to a manager.
+func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
+	e := &env{
+		Options: options,
+		client:  mgr.GetClient(),
+		live:    mgr.GetAPIReader(),
+		mapper:  mgr.GetRESTMapper(),
+		events:  mgr.GetEventRecorder("reboot-controller"),
+	}
+	for name, pass := range map[string]clusterPass{"requester": e.request, "admitter": e.admit, "reporter": e.report} {
+		if err := setupClusterController(mgr, e, name, pass); err != nil {
+			return fmt.Errorf("setting up the %s: %w", name, err)
+		}
+	}
+	if err := setupRebootController(ctx, mgr, e); err != nil {
+		return fmt.Errorf("setting up the MachineReboot controller: %w", err)
+	}
+	if err := setupPolicyController(mgr, e); err != nil {
+		return fmt.Errorf("setting up the RebootPolicy controller: %w", err)
+	}
+	return nil
+}
+
+func (e *env) snapshots(reader client.Reader) snapshot.Reader {
+	return snapshot.Reader{Rules: reader, Fleet: reader, Mapper: e.mapper, Workloads: e.Workloads}
+}
+
+// lockedOn makes a patch that fails if the object has changed since it was read as old.
+func lockedOn(old client.Object) client.Patch {
+	return client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{})
+}
+
+// lostRace reports an error that only means that our view was stale.
+func lostRace(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsNotFound(err)
+}
+
+func wakeAt(at time.Time) ctrl.Result {
+	if at.IsZero() {
+		return ctrl.Result{}
+	}
+	return ctrl.Result{RequeueAfter: min(max(time.Until(at), time.Millisecond), longestSleep)}
+}
+
+// tell emits an event on a record and on its Machine, which may be nil.
+func (e *env) tell(ctx context.Context, record *rebootv1.MachineReboot, machine *clusterv1.Machine, event lifecycle.Event) {
+	kind, message := corev1.EventTypeNormal, prose.Note(event.Message)
+	if event.Warning {
+		kind = corev1.EventTypeWarning
+	}
+	ctrl.LoggerFrom(ctx).Info(message, "reason", event.Reason, "record", record.Name, "Machine", record.Spec.MachineName)
+	e.events.Eventf(record, nil, kind, event.Reason, "Reboot", "%s", message)
+	if machine != nil {
+		e.events.Eventf(machine, record, kind, "Reboot"+event.Reason, "Reboot", "%s", message)
+	}
+}

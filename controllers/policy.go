@@ -1,0 +1,91 @@
+package controllers
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+)
+
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rebootpolicies/status,verbs=patch
+
+// policyController keeps the status of RebootPolicies. It ignores the watch filter, so that all managers
+// agree on what they write. Nothing else depends on it.
+type policyController struct {
+	*env
+}
+
+func setupPolicyController(mgr ctrl.Manager, e *env) error {
+	c := &policyController{env: e}
+	wake, relabelled := handler.EnqueueRequestsFromMapFunc(c.policiesBeside), builder.WithPredicates(predicate.LabelChangedPredicate{})
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&rebootv1.RebootPolicy{}).
+		Watches(&clusterv1.Cluster{}, wake, relabelled).
+		Watches(&clusterv1.Machine{}, wake, relabelled).
+		Complete(c)
+}
+
+// Reconcile writes one policy's status.
+func (c *policyController) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	old, err := snapshot.Get[rebootv1.RebootPolicy](ctx, c.client, req.Namespace, req.Name)
+	if err != nil || old == nil {
+		return ctrl.Result{}, err
+	}
+	compiled, _ := rules.Compile(old)
+	selected, err := c.countMachines(ctx, compiled)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	status, changesAt := report.Policy(compiled, selected, time.Now())
+	if !equality.Semantic.DeepEqual(status, old.Status) {
+		policy := old.DeepCopy()
+		policy.Status = status
+		if err := c.client.Status().Patch(ctx, policy, lockedOn(old)); err != nil && !lostRace(err) {
+			return ctrl.Result{}, err
+		}
+	}
+	return wakeAt(changesAt), nil
+}
+
+func (c *policyController) countMachines(ctx context.Context, policy *rules.Policy) (int32, error) {
+	var clusters clusterv1.ClusterList
+	var machines clusterv1.MachineList
+	for _, list := range []client.ObjectList{&clusters, &machines} {
+		if err := c.client.List(ctx, list, client.InNamespace(policy.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+			return 0, err
+		}
+	}
+	byName := make(map[string]*clusterv1.Cluster, len(clusters.Items))
+	for i := range clusters.Items {
+		byName[clusters.Items[i].Name] = &clusters.Items[i]
+	}
+	var selected int32
+	for i := range machines.Items {
+		machine := &machines.Items[i]
+		if cluster := byName[machine.Spec.ClusterName]; cluster != nil && policy.Selects(cluster, machine) {
+			selected++
+		}
+	}
+	return selected, nil
+}
+
+func (c *policyController) policiesBeside(ctx context.Context, object client.Object) []ctrl.Request {
+	var policies rebootv1.RebootPolicyList
+	c.listFromCache(ctx, &policies, object.GetNamespace())
+	requests := make([]ctrl.Request, len(policies.Items))
+	for i := range policies.Items {
+		requests[i] = requestFor(object.GetNamespace(), policies.Items[i].Name)
+	}
+	return requests
+}

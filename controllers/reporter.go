@@ -1,0 +1,88 @@
+package controllers
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
+)
+
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines/status;machinedeployments/status,verbs=patch
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=machinereboots/status,verbs=patch
+
+// report is the only writer of our conditions on Machines and MachineDeployments. Machines under way go
+// first, since their reboots wait for InService.
+func (e *env) report(ctx context.Context, objects admission.Objects, decision admission.Decision) (bool, error) {
+	var b batch
+	for _, underWay := range []bool{true, false} {
+		for _, v := range decision.Verdicts {
+			if (v.Outcome == admission.Rebooting) == underWay {
+				e.reportMachine(ctx, &b, v)
+			}
+		}
+	}
+
+	byDeployment := map[string][]admission.Verdict{}
+	for _, v := range decision.Verdicts {
+		name := admission.DeploymentOf(v.Machine)
+		byDeployment[name] = append(byDeployment[name], v)
+	}
+	for i := range objects.MachineDeployments {
+		deployment := &objects.MachineDeployments[i]
+		e.reportDeployment(ctx, &b, deployment, byDeployment[deployment.Name])
+	}
+
+	for _, request := range decision.Requests {
+		if request.Record == nil {
+			continue
+		}
+		if status := report.Request(request); !equality.Semantic.DeepEqual(status, request.Record.Status) {
+			b.do(func() error { return e.writeStatus(ctx, request.Record, status) })
+		}
+	}
+	return b.more, b.err
+}
+
+func (e *env) reportMachine(ctx context.Context, b *batch, v admission.Verdict) {
+	conditions, changed := report.Merge(v.Machine.Status.Conditions, report.Machine(v), v.Machine.Generation)
+	if !changed {
+		return
+	}
+	b.do(func() error {
+		machine := v.Machine.DeepCopy()
+		machine.Status.Conditions = conditions
+		if err := e.client.Status().Patch(ctx, machine, lockedOn(v.Machine)); err != nil {
+			return err
+		}
+		before := meta.FindStatusCondition(v.Machine.Status.Conditions, rebootv1.RebootAllowedCondition)
+		if v.Outcome == admission.Wait && (before == nil || before.Reason != v.Reason) {
+			e.events.Eventf(machine, nil, corev1.EventTypeNormal, "RebootWaiting", "Reboot", "%s", prose.Note(v.Reason+": "+v.Explain()))
+		}
+		return nil
+	})
+}
+
+func (e *env) reportDeployment(ctx context.Context, b *batch, old *clusterv1.MachineDeployment, verdicts []admission.Verdict) {
+	conditions, changed := report.Merge(old.Status.Conditions, report.Deployment(verdicts), old.Generation)
+	if !changed {
+		return
+	}
+	b.do(func() error {
+		deployment := old.DeepCopy()
+		deployment.Status.Conditions = conditions
+		return e.client.Status().Patch(ctx, deployment, lockedOn(old))
+	})
+}
+
+func (e *env) writeStatus(ctx context.Context, old *rebootv1.MachineReboot, status rebootv1.MachineRebootStatus) error {
+	record := old.DeepCopy()
+	record.Status = status
+	return e.client.Status().Patch(ctx, record, lockedOn(old))
+}

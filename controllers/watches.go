@@ -1,0 +1,111 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
+)
+
+// lateWatches adds the watches that cannot be known at start: those in workload clusters, and those on the
+// kinds of control planes.
+type lateWatches struct {
+	name       string
+	controller controller.Controller
+	cache      cache.Cache
+	workloads  *workload.Clusters
+
+	mutex sync.Mutex
+	kinds map[schema.GroupVersionKind]bool
+}
+
+// inWorkload is called in every reconcile, because watches end with their connection. Repeats cost nothing.
+func (w *lateWatches) inWorkload(ctx context.Context, cluster client.ObjectKey, kind client.Object, what string, wake handler.MapFunc, when ...predicate.Predicate) error {
+	err := w.workloads.Watch(ctx, cluster, clustercache.NewWatcher(clustercache.WatcherOptions{
+		Name:         w.name + "-" + what,
+		Watcher:      w.controller,
+		Kind:         kind,
+		EventHandler: handler.EnqueueRequestsFromMapFunc(wake),
+		Predicates:   when,
+	}))
+	if errors.Is(err, clustercache.ErrClusterNotConnected) {
+		return nil
+	}
+	return err
+}
+
+// onControlPlane watches the annotations of all control planes of this one's kind. It may be nil.
+func (w *lateWatches) onControlPlane(controlPlane *metav1.PartialObjectMetadata, wake handler.MapFunc) error {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if controlPlane == nil || w.kinds[controlPlane.GroupVersionKind()] {
+		return nil
+	}
+	kind := &metav1.PartialObjectMetadata{TypeMeta: controlPlane.TypeMeta}
+	err := w.controller.Watch(source.Kind[client.Object](w.cache, kind, handler.EnqueueRequestsFromMapFunc(wake), predicate.AnnotationChangedPredicate{}))
+	if w.kinds == nil {
+		w.kinds = map[schema.GroupVersionKind]bool{}
+	}
+	w.kinds[controlPlane.GroupVersionKind()] = err == nil
+	return err
+}
+
+// rulesChanged passes over changes of status alone.
+func rulesChanged() predicate.Predicate {
+	return predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
+}
+
+// nodeChanged passes over heartbeats.
+func nodeChanged() predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		old, isNode := e.ObjectOld.(*corev1.Node)
+		node, isNodeToo := e.ObjectNew.(*corev1.Node)
+		return !isNode || !isNodeToo ||
+			old.Spec.Unschedulable != node.Spec.Unschedulable || old.Spec.ProviderID != node.Spec.ProviderID ||
+			old.Status.NodeInfo.BootID != node.Status.NodeInfo.BootID || old.Status.NodeInfo.OperatingSystem != node.Status.NodeInfo.OperatingSystem ||
+			!maps.Equal(old.Annotations, node.Annotations) || !maps.Equal(old.Labels, node.Labels) ||
+			!slices.EqualFunc(old.Status.Conditions, node.Status.Conditions, func(a, b corev1.NodeCondition) bool {
+				return a.Type == b.Type && a.Status == b.Status && a.LastTransitionTime.Equal(&b.LastTransitionTime)
+			})
+	}}
+}
+
+// clusterNameOf is empty for an object that does not say, such as a policy.
+func clusterNameOf(object client.Object) string {
+	if _, isCluster := object.(*clusterv1.Cluster); isCluster {
+		return object.GetName()
+	}
+	if _, isPolicy := object.(*rebootv1.RebootPolicy); isPolicy {
+		return ""
+	}
+	return object.GetLabels()[clusterv1.ClusterNameLabel]
+}
+
+func requestFor(namespace, name string) ctrl.Request {
+	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
+}
+
+// listFromCache is for map functions, which can only log a failure.
+func (e *env) listFromCache(ctx context.Context, list client.ObjectList, namespace string, options ...client.ListOption) {
+	if err := e.client.List(ctx, list, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Could not find what to reconcile after a change")
+	}
+}

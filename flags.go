@@ -1,0 +1,83 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/logs"
+	logsv1 "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // Offers --logging-format=json.
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/flags"
+)
+
+// options are the manager's flags. Those that Cluster API's providers share have the same names here.
+type options struct {
+	logs    *logs.Options
+	manager flags.ManagerOptions
+
+	namespace, watchFilter string
+	hostHelperImage        string
+
+	leaderElect                               bool
+	leaderElectionNamespace                   string
+	leaseDuration, renewDeadline, retryPeriod time.Duration
+
+	healthAddr                                                   string
+	webhookPort                                                  int
+	webhookHost, webhookCertDir, webhookCertName, webhookKeyName string
+
+	syncPeriod                            time.Duration
+	clusterConcurrency, rebootConcurrency int
+	qps, workloadQPS                      float32
+	burst, workloadBurst                  int
+}
+
+func parseFlags(args []string) (*options, error) {
+	o := &options{logs: logs.NewOptions()}
+	fs := pflag.NewFlagSet("manager", pflag.ExitOnError)
+	fs.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
+	logsv1.AddFlags(o.logs, fs)
+	flags.AddManagerOptions(fs, &o.manager)
+	fs.AddGoFlag(flag.Lookup("kubeconfig"))
+
+	fs.StringVar(&o.namespace, "namespace", "", "Namespace to watch. Empty means all.")
+	fs.StringVar(&o.watchFilter, "watch-filter", "", "Look after only the Clusters whose label "+clusterv1.WatchLabel+" has this value. Empty means all.")
+	fs.StringVar(&o.hostHelperImage, "host-helper-image", "", "Image of the pod that runs on nodes, where no policy names one. Required.")
+
+	fs.BoolVar(&o.leaderElect, "leader-elect", false, "Elect one replica to do the work. All serve the webhooks.")
+	fs.StringVar(&o.leaderElectionNamespace, "leader-election-namespace", "", "Namespace of the leader's Lease. Empty means the pod's own.")
+	fs.DurationVar(&o.leaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits before it takes over.")
+	fs.DurationVar(&o.renewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long the leader tries to renew its Lease before it exits.")
+	fs.DurationVar(&o.retryPeriod, "leader-elect-retry-period", 2*time.Second, "Pause between tries at the Lease.")
+
+	fs.StringVar(&o.healthAddr, "health-addr", ":9440", "Address of /healthz and /readyz.")
+	fs.StringVar(&o.webhookHost, "webhook-host", "", "Address that the webhook server binds. Empty means all.")
+	fs.IntVar(&o.webhookPort, "webhook-port", 9443, "Port of the webhook server.")
+	fs.StringVar(&o.webhookCertDir, "webhook-cert-dir", "/tmp/k8s-webhook-server/serving-certs/", "Directory of the webhook server's certificate and key.")
+	fs.StringVar(&o.webhookCertName, "webhook-cert-name", "tls.crt", "File name of the certificate.")
+	fs.StringVar(&o.webhookKeyName, "webhook-key-name", "tls.key", "File name of the key.")
+
+	fs.DurationVar(&o.syncPeriod, "sync-period", 10*time.Minute, "How often everything is looked at again without a cause.")
+	fs.IntVar(&o.clusterConcurrency, "cluster-concurrency", 20, "Clusters that are worked on at once.")
+	fs.IntVar(&o.rebootConcurrency, "machinereboot-concurrency", 50, "MachineReboots that are worked on at once. It does not limit how many are under way.")
+	fs.Float32Var(&o.qps, "kube-api-qps", 100, "Requests a second to the management cluster, for each kind.")
+	fs.IntVar(&o.burst, "kube-api-burst", 200, "Burst of requests to the management cluster, for each kind.")
+	fs.Float32Var(&o.workloadQPS, "clustercache-client-qps", 50, "Requests a second to each workload cluster, for each kind.")
+	fs.IntVar(&o.workloadBurst, "clustercache-client-burst", 100, "Burst of requests to each workload cluster, for each kind.")
+
+	if err := fs.Parse(args); err != nil {
+		return nil, err
+	}
+	if fs.NArg() > 0 {
+		return nil, errors.New("unexpected argument " + fs.Arg(0) + ": the manager takes only flags, and booleans are written as --flag=false")
+	}
+	if o.hostHelperImage = strings.TrimSpace(o.hostHelperImage); o.hostHelperImage == "" {
+		return nil, errors.New("--host-helper-image is required: give the manager's own image, by a name that the workload clusters' nodes can pull")
+	}
+	return o, nil
+}

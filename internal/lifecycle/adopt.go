@@ -1,0 +1,91 @@
+package lifecycle
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// Enrol gives a record its Cluster, its place in the queue and the policies that cover it.
+func Enrol(record *rebootv1.MachineReboot, cluster *clusterv1.Cluster, policies []string, now time.Time) {
+	metav1.SetMetaDataLabel(&record.ObjectMeta, clusterv1.ClusterNameLabel, cluster.Name)
+	setOwner(record, cluster)
+	progress, err := stored.ProgressOf(record)
+	if err != nil {
+		// Writing over it would forget the policies. Admission makes the request wait instead.
+		return
+	}
+	if progress.QueuedAt.IsZero() {
+		progress.QueuedAt = now.UTC()
+	}
+	progress.Remember(policies)
+	progress.WriteTo(record)
+}
+
+// SetPhase labels a record, and gives it the finalizer unless the phase is finished.
+func SetPhase(record *rebootv1.MachineReboot, phase rebootv1.Phase) {
+	metav1.SetMetaDataLabel(&record.ObjectMeta, rebootv1.PhaseLabel, string(phase))
+	setFinalizer(record, !phase.Finished())
+}
+
+// setOwner also mends the UID, which a restore changes.
+func setOwner(record *rebootv1.MachineReboot, cluster *clusterv1.Cluster) {
+	owner := metav1.OwnerReference{APIVersion: clusterv1.GroupVersion.String(), Kind: clusterv1.ClusterKind, Name: cluster.Name, UID: cluster.UID}
+	i := slices.IndexFunc(record.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == owner.Kind && o.Name == owner.Name })
+	if i < 0 {
+		record.OwnerReferences = append(record.OwnerReferences, owner)
+	} else {
+		record.OwnerReferences[i].UID = cluster.UID
+	}
+}
+
+func setFinalizer(record *rebootv1.MachineReboot, wanted bool) {
+	switch {
+	case !wanted:
+		record.Finalizers = slices.DeleteFunc(record.Finalizers, func(f string) bool { return f == rebootv1.Finalizer })
+	case record.DeletionTimestamp.IsZero() && !slices.Contains(record.Finalizers, rebootv1.Finalizer):
+		record.Finalizers = append(record.Finalizers, rebootv1.Finalizer)
+	}
+}
+
+// adopt brings an unfinished record's metadata up to date.
+func (r reboot) adopt() (Step, bool) {
+	record := r.Record.DeepCopy()
+	if r.phase.UnderWay() && r.progress.Attempt.StartedAt.IsZero() {
+		r.assumeAttempt().WriteTo(record)
+	}
+	Enrol(record, r.Cluster, r.Clearance.Policies, r.Now)
+	SetPhase(record, r.phase)
+	return Step{Action: WriteRecord, Record: record}, !equality.Semantic.DeepEqual(record, r.Record)
+}
+
+// assumeAttempt stands in for progress that was lost, and assumes the worst: that it was issued just now.
+func (r reboot) assumeAttempt() stored.Progress {
+	now, progress := r.Now.UTC(), r.progress
+	progress.Attempt = stored.Attempt{NodeName: r.Machine.Status.NodeRef.Name, StartedAt: now, DrainFrom: now}
+	if r.phase.Issued() {
+		progress.Attempt.BootFrom, progress.Attempt.Deadline = now, now.Add(r.Clearance.Settings.SignalTimeout)
+		progress.Attempt.Withdrawn = "its record of progress was lost"
+	}
+	return progress
+}
+
+// unrecordedPod reports a pod that the record knows nothing of, as after a restore from an older backup.
+func (r reboot) unrecordedPod() bool {
+	return !r.phase.Issued() && r.Pod != nil && r.Pod.Order.BootID == r.Record.Spec.BootID && !r.rebooted()
+}
+
+// adoptPod moves the record past the point of no return, since the pod may have fired.
+func (r reboot) adoptPod() Step {
+	now, attempt := r.Now.UTC(), &r.progress.Attempt
+	attempt.NodeName = cmp.Or(attempt.NodeName, r.Machine.Status.NodeRef.Name)
+	attempt.StartedAt, attempt.BootFrom, attempt.Deadline = now, now, r.Pod.Order.Deadline
+	return r.save(rebootv1.PhaseRebooting).warn(string(rebootv1.PhaseRebooting), "Found a reboot pod that may have signalled the node")
+}

@@ -1,0 +1,97 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// restoreGrace is how long a restored record waits for its Machine, which may be restored after it.
+const restoreGrace = 5 * time.Minute
+
+func (r reboot) succeed(message string) Step {
+	r.progress.NewBootID = r.bootID()
+	return r.finish(rebootv1.PhaseSucceeded, stored.Cause{Reason: string(rebootv1.PhaseSucceeded), Message: message})
+}
+
+func (r reboot) cancel(cause stored.Cause) Step {
+	return r.finish(rebootv1.PhaseCancelled, cause)
+}
+
+func (r reboot) finish(phase rebootv1.Phase, cause stored.Cause) Step {
+	r.progress.Cause, r.progress.FinishedAt = cause, r.Now.UTC()
+	r.progress.NotBefore, r.progress.Attempt.Undo = time.Time{}, ""
+	return r.save(phase).tell(string(phase), cause.Message)
+}
+
+// finished never runs again. It only removes marks that a leader which had been replaced wrote late.
+func (r reboot) finished() Step {
+	if step, found := r.clearWorkload(stored.UndoAll); found {
+		return step
+	}
+	if r.ownsMachine() {
+		step, _ := r.editMachine(marks.Release)
+		return step
+	}
+	if slices.Contains(r.Record.Finalizers, rebootv1.Finalizer) {
+		return r.save(r.phase)
+	}
+	return r.outcome()
+}
+
+func (r reboot) outcome() Step {
+	if r.progress.Cause.Reason == "" {
+		return r.wait("The request is finished")
+	}
+	return Step{Action: Wait, Status: r.progress.Cause}
+}
+
+// moved lets go of a record that the manager on the other side carries on.
+func (r reboot) moved() Step {
+	if r.Record.DeletionTimestamp.IsZero() || !slices.Contains(r.Record.Finalizers, rebootv1.Finalizer) {
+		return Step{Action: Wait}
+	}
+	record := r.Record.DeepCopy()
+	setFinalizer(record, false)
+	return Step{Action: WriteRecord, Record: record}
+}
+
+func (r reboot) paused() Step {
+	switch {
+	case r.phase.Finished():
+		return r.outcome()
+	case r.phase == rebootv1.PhasePending && !r.Record.CancelRequested():
+		return Step{Action: Wait}
+	}
+	return r.waitAs(rebootv1.PausedReason, admission.Paused(r.Cluster, r.Machine)+", so nothing is done or undone")
+}
+
+// machineDeleting leaves the Node to Cluster API's own drain, and holds the slot until the Machine is gone.
+func (r reboot) machineDeleting() Step {
+	if r.Pod != nil {
+		return Step{Action: DeletePod}
+	}
+	if r.abandoned() {
+		return r.abandon()
+	}
+	if !r.phase.Issued() && r.Record.CancelRequested() {
+		return r.undo(r.whyGivenUp(), noFault)
+	}
+	return r.wait("The Machine is being deleted; its slot is free once it is gone")
+}
+
+func (r reboot) machineGone() Step {
+	if step, found := r.clearWorkload(stored.UndoKeepCordon); found {
+		return step
+	}
+	// Without a status, this manager has never seen the record together with its Machine.
+	graceEnd := r.Record.CreationTimestamp.Add(restoreGrace)
+	if r.Record.Status.Phase == "" && !r.Record.CancelRequested() && r.Now.Before(graceEnd) {
+		return Step{Action: Wait, WakeAt: graceEnd}
+	}
+	return r.cancel(stored.Cause{Reason: rebootv1.MachineGoneReason, Message: "Machine " + r.Record.Spec.MachineName + " is gone"})
+}

@@ -1,0 +1,141 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// heartbeatPatience outlasts the five minutes that a kubelet leaves between reports when nothing changes.
+const heartbeatPatience = 6 * time.Minute
+
+// issued covers the time past the point of no return while no new boot shows. The pod may have fired,
+// whatever it shows, so the Node stays cordoned until there is proof that it did not.
+func (r reboot) issued() Step {
+	attempt := r.progress.Attempt
+	switch {
+	case r.abandoned():
+		return r.abandon()
+	case r.Unreachable != "":
+		return r.waitForCluster()
+	case !r.ownsMachine() && !r.ownsCordon() && r.Pod == nil:
+		return r.undo(stored.Cause{Reason: rebootv1.BudgetExhaustedReason, Message: "The Machine holds no slot for this request"}, noFault)
+	case r.Pod != nil && (attempt.Withdrawn != "" || !r.Pod.Order.Deadline.Equal(attempt.Deadline)):
+		return Step{Action: DeletePod}
+	case r.Pod != nil && r.Pod.Declined != "" && !r.Pod.Order.Repeat:
+		return r.declined()
+	case !r.Now.Before(r.bootTimeout()) && !r.Now.Before(attempt.Deadline):
+		return r.overdue()
+	case attempt.Withdrawn != "" || !r.Now.Before(attempt.Deadline):
+	case r.Node != nil && !r.Node.Spec.Unschedulable:
+		return r.withdraw("someone uncordoned the Node")
+	case r.Pod == nil && r.Node != nil:
+		return r.reissue()
+	}
+	return r.waitForBoot()
+}
+
+func (r reboot) bootTimeout() time.Time {
+	return r.progress.Attempt.BootFrom.Add(r.Clearance.Settings.BootTimeout)
+}
+
+func (r reboot) waitForBoot() Step {
+	wakeAt := r.bootTimeout()
+	if deadline := r.progress.Attempt.Deadline; deadline.After(wakeAt) {
+		wakeAt = deadline
+	}
+	return r.wait(prose.Because("Waiting until "+prose.Time(wakeAt)+" for a new boot", r.trouble())).until(wakeAt)
+}
+
+// trouble is all that is known of why the boot might not come.
+func (r reboot) trouble() string {
+	if r.Pod != nil {
+		return cmp.Or(r.Pod.Declined, r.Pod.Trouble)
+	}
+	return r.progress.Attempt.Withdrawn
+}
+
+// reissue creates a pod that is missing, after a crash or someone's delete, if all is still as it must be.
+func (r reboot) reissue() Step {
+	if r.givenUp() {
+		return r.withdraw("the request was given up")
+	}
+	if cause, _, stopped := r.stopper(); stopped {
+		return r.withdraw(cause.Message)
+	}
+	if !r.Clearance.Settings.SkipDrain {
+		if r.Remaining == nil {
+			return Step{Action: InspectDrain}
+		}
+		if r.Remaining.Problem != "" {
+			return r.withdraw(r.Remaining.Problem)
+		}
+	}
+	order := r.order(r.progress.Attempt.Deadline)
+	order.Repeat = true
+	return Step{Action: CreatePod, Order: order, NotAfter: order.Deadline}
+}
+
+func (r reboot) withdraw(why string) Step {
+	r.progress.Attempt.Withdrawn = "the order was withdrawn (" + why + ")"
+	return r.save(r.phase)
+}
+
+// declined has the helper's word. It still waits for the deadline, after which no second run can signal.
+func (r reboot) declined() Step {
+	message := "The host helper did not signal: " + r.Pod.Declined
+	if deadline := r.progress.Attempt.Deadline; r.Now.Before(deadline) {
+		return r.wait(message + "; the Node goes back in service at " + prose.Time(deadline)).until(deadline)
+	}
+	kind := misfire
+	if r.Pod.Hopeless {
+		kind = hopeless
+	}
+	return r.undo(stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: message}, kind)
+}
+
+// overdue tells a node that ignored the order from one that went down and stayed down. Only a heartbeat
+// from the old boot, later than the timeout, shows the first.
+func (r reboot) overdue() Step {
+	attempt := &r.progress.Attempt
+	alive := health.NodeReady(r.Node) && r.bootID() == r.Record.Spec.BootID
+	patience := r.bootTimeout().Add(heartbeatPatience)
+	switch {
+	case attempt.LateHeartbeat == nil:
+		attempt.LateHeartbeat = new(health.Heartbeat(r.Node))
+		attempt.Withdrawn = cmp.Or(r.trouble(), "the reboot pod reported no fault")
+		return r.save(r.phase)
+	case alive && !health.Heartbeat(r.Node).Equal(*attempt.LateHeartbeat):
+		return r.undo(stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: "The node did not reboot: " + r.trouble()}, misfire)
+	case alive && r.phase != rebootv1.PhaseFailed && r.Now.Before(patience):
+		return r.wait("No new boot came in time, and the Node goes back in service at its next heartbeat: " + r.trouble()).until(patience)
+	}
+	return r.fail("the Node has not reported a new boot")
+}
+
+// fail keeps the slot, the shield and the cordon.
+func (r reboot) fail(what string) Step {
+	message := fmt.Sprintf("The node was not back within %s: %s. It keeps its slot until it returns, the Machine is deleted, or this MachineReboot is deleted",
+		r.Clearance.Settings.BootTimeout, what)
+	if r.phase == rebootv1.PhaseFailed {
+		return r.waitAs(rebootv1.BootTimeoutReason, message)
+	}
+	r.progress.Cause = stored.Cause{Reason: rebootv1.BootTimeoutReason, Message: message}
+	return r.save(rebootv1.PhaseFailed).warn(string(rebootv1.PhaseFailed), message)
+}
+
+// abandoned reports whether a person has deleted the record of a failure, and so taken the node over.
+func (r reboot) abandoned() bool {
+	return r.phase == rebootv1.PhaseFailed && !r.Record.DeletionTimestamp.IsZero()
+}
+
+func (r reboot) abandon() Step {
+	r.progress.Cause = stored.Cause{Reason: string(rebootv1.PhaseCancelled), Message: "The record of the failure was deleted; the Node is left cordoned"}
+	r.progress.Attempt.Undo = stored.UndoKeepCordon
+	return r.save(r.phase)
+}

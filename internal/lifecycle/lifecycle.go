@@ -1,0 +1,160 @@
+// Package lifecycle decides what one reboot does next. It keeps nothing between steps: each is one write,
+// worked out from what is stored, so a manager may stop after any of them.
+package lifecycle
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// deleteForMove is clusterctl's mark on an object that now lives in another management cluster.
+const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
+
+// Facts is what is known of one reboot. Nothing in it is changed.
+//
+// The record must be read after the Machine and the Node. A write to either is locked on that read, so it
+// can land only if the record still called for it.
+type Facts struct {
+	Now    time.Time
+	Record *rebootv1.MachineReboot
+	// Cluster and Machine are nil if they do not exist.
+	Cluster   *clusterv1.Cluster
+	Machine   *clusterv1.Machine
+	Clearance admission.Clearance
+
+	// Unreachable says why the workload cluster could not be read. Node and Pod then mean nothing;
+	// otherwise they are nil if they do not exist.
+	Unreachable string
+	Node        *corev1.Node
+	Pod         *Pod
+
+	// PodCheck and Remaining are nil until a step has asked for them.
+	PodCheck, Remaining *Finding
+}
+
+// Pod is what the reboot pod shows.
+type Pod struct {
+	Order stored.Order
+	// Declined is the helper's own word that it did not signal, and Hopeless that it never could.
+	Declined string
+	Hopeless bool
+	// Trouble is a fault that the kubelet reports. It proves nothing: the pod may have fired all the same.
+	Trouble string
+}
+
+// Finding is the answer to a question that costs too much to ask every time.
+type Finding struct {
+	// Problem is empty if all is well.
+	Problem string
+}
+
+// Action is the kind of a step.
+type Action string
+
+const (
+	// Wait does nothing until something changes, or until WakeAt.
+	Wait Action = "Wait"
+	// CheckPod asks for Facts.PodCheck: would the pod for Order be accepted?
+	CheckPod Action = "CheckPod"
+	// InspectDrain asks for Facts.Remaining: what is still on the Node?
+	InspectDrain Action = "InspectDrain"
+	// Evict asks the same, and evicts what it finds.
+	Evict Action = "Evict"
+	// WriteRecord stores Step.Record, locked on the version in Facts.
+	WriteRecord Action = "WriteRecord"
+	// WriteMachine stores Step.Machine, likewise.
+	WriteMachine Action = "WriteMachine"
+	// WriteNode stores Step.Node, likewise.
+	WriteNode Action = "WriteNode"
+	// Issue is the point of no return: WriteRecord and, only if that succeeds, CreatePod.
+	Issue Action = "Issue"
+	// CreatePod creates the reboot pod for Order.
+	CreatePod Action = "CreatePod"
+	// DeletePod deletes the reboot pod.
+	DeletePod Action = "DeletePod"
+)
+
+// Step is the next thing to do.
+type Step struct {
+	Action  Action
+	Record  *rebootv1.MachineReboot
+	Machine *clusterv1.Machine
+	Node    *corev1.Node
+	Order   stored.Order
+	// NotAfter is when the action must be given up, because the window closes. It may be zero.
+	NotAfter time.Time
+
+	// Status says what is waited on. It is empty while that is admission's to say.
+	Status stored.Cause
+	WakeAt time.Time
+	// Event is to be emitted once the action has succeeded.
+	Event *Event
+}
+
+// Event is news for people.
+type Event struct {
+	Warning         bool
+	Reason, Message string
+}
+
+// reboot is Facts with the record's state read.
+type reboot struct {
+	Facts
+	phase    rebootv1.Phase
+	progress stored.Progress
+}
+
+// Next returns the next step of a reboot.
+func Next(f Facts) Step {
+	// Damaged progress reads as none: a Pending record then waits, and one under way assumes the worst.
+	progress, _ := stored.ProgressOf(f.Record)
+	r := reboot{Facts: f, phase: f.Record.Phase(), progress: progress}
+
+	switch {
+	case metav1.HasAnnotation(f.Record.ObjectMeta, deleteForMove):
+		return r.moved()
+	case f.Cluster != nil && admission.Paused(f.Cluster, f.Machine) != "":
+		return r.paused()
+	case r.phase.Finished():
+		return r.finished()
+	case f.Machine == nil || f.Cluster == nil:
+		return r.machineGone()
+	}
+	if step, needed := r.adopt(); needed {
+		return step
+	}
+	switch {
+	case r.progress.Attempt.Undo != "":
+		return r.undoing()
+	case r.unrecordedPod():
+		return r.adoptPod()
+	case r.phase == rebootv1.PhasePending:
+		return r.pending()
+	case !f.Machine.DeletionTimestamp.IsZero():
+		return r.machineDeleting()
+	case r.rebooted():
+		return r.verifying()
+	case r.phase.Issued():
+		return r.issued()
+	}
+	return r.preparing()
+}
+
+// rebooted reports whether the Node itself shows that the boot has ended.
+func (r reboot) rebooted() bool {
+	return r.bootID() != "" && r.Record.Spec.BootID != "" && r.bootID() != r.Record.Spec.BootID
+}
+
+func (r reboot) bootID() string {
+	if r.Node == nil {
+		return ""
+	}
+	return r.Node.Status.NodeInfo.BootID
+}

@@ -1,0 +1,80 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+)
+
+// Deployment sums up the verdicts on one MachineDeployment's Machines. There are no conditions if nothing
+// concerns any of them.
+func Deployment(verdicts []admission.Verdict) []metav1.Condition {
+	if !slices.ContainsFunc(verdicts, func(v admission.Verdict) bool { return v.Concerned }) {
+		return nil
+	}
+	wanted := 0
+	for _, v := range verdicts {
+		if v.Outcome != admission.None {
+			wanted++
+		}
+	}
+	if wanted == 0 {
+		return []metav1.Condition{detectionOff(), inServiceTrue()}
+	}
+	required := fmt.Sprintf("%d of %d Machines to reboot", wanted, len(verdicts))
+	return []metav1.Condition{
+		condition(rebootv1.BootUpToDateCondition, metav1.ConditionFalse, rebootv1.RebootRequiredReason, required),
+		sumAllowed(verdicts),
+		sumInService(verdicts),
+	}
+}
+
+// sumAllowed has one line for each reason, with the words of the first Machine that waits for it.
+func sumAllowed(verdicts []admission.Verdict) metav1.Condition {
+	waiting := map[string][]string{}
+	words := map[string]string{}
+	for _, v := range verdicts {
+		if v.Outcome != admission.Wait {
+			continue
+		}
+		if len(waiting[v.Reason]) == 0 {
+			words[v.Reason] = v.Explain()
+		}
+		waiting[v.Reason] = append(waiting[v.Reason], v.Machine.Name)
+	}
+	reasons := slices.DeleteFunc(rebootv1.WaitReasons(), func(reason string) bool { return len(waiting[reason]) == 0 })
+	if len(reasons) == 0 {
+		return allowed(admission.Start, admission.Obstacle{})
+	}
+	lines := make([]string, len(reasons))
+	for i, reason := range reasons {
+		lines[i] = fmt.Sprintf("* %s: %s", prose.Names(waiting[reason]), words[reason])
+	}
+	return allowed(admission.Wait, admission.Obstacle{Reason: reasons[0], Message: strings.Join(lines, "\n")})
+}
+
+// sumInService says Failed if any Machine is, and otherwise Rebooting for every phase, so that it is written
+// once for a reboot and not once for a step.
+func sumInService(verdicts []admission.Verdict) metav1.Condition {
+	var names []string
+	reason := rebootv1.PhaseRebooting
+	for _, v := range verdicts {
+		switch v.Phase {
+		case "":
+		case rebootv1.PhaseFailed:
+			names, reason = append(names, v.Machine.Name+" (Failed)"), v.Phase
+		default:
+			names = append(names, v.Machine.Name)
+		}
+	}
+	if len(names) == 0 {
+		return inServiceTrue()
+	}
+	return condition(rebootv1.InServiceCondition, metav1.ConditionFalse, string(reason), "Out of service: "+prose.Names(names))
+}

@@ -1,0 +1,66 @@
+package report
+
+import (
+	"cmp"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// Record returns the status of a record that is doing, or waiting on, what cause says.
+func Record(record *rebootv1.MachineReboot, cause stored.Cause) rebootv1.MachineRebootStatus {
+	status := recordStatus(record, cause)
+	meta.RemoveStatusCondition(&status.Conditions, rebootv1.RebootAllowedCondition)
+	return status
+}
+
+// Request returns the status of a record in the queue.
+func Request(request *admission.Request) rebootv1.MachineRebootStatus {
+	status := recordStatus(request.Record, stored.Cause{
+		Reason:  cmp.Or(request.Reason, string(rebootv1.PhasePending)),
+		Message: cmp.Or(request.Message, "About to start"),
+	})
+	set(&status.Conditions, allowed(request.Outcome, request.Obstacle), request.Record.Generation)
+	status.WaitingUntil = optionalTime(request.Until)
+	return status
+}
+
+func recordStatus(record *rebootv1.MachineReboot, cause stored.Cause) rebootv1.MachineRebootStatus {
+	// Damaged progress is reported through the cause.
+	progress, _ := stored.ProgressOf(record)
+	status := rebootv1.MachineRebootStatus{
+		Conditions:         record.Status.DeepCopy().Conditions,
+		ObservedGeneration: record.Generation,
+		Phase:              record.Phase(),
+		NodeName:           progress.Attempt.NodeName,
+		StartedAt:          optionalTime(progress.Attempt.StartedAt),
+		IssuedAt:           optionalTime(progress.Attempt.IssuedAt),
+		Deadline:           optionalTime(progress.Attempt.Deadline),
+		FinishedAt:         optionalTime(progress.FinishedAt),
+		NewBootID:          progress.NewBootID,
+	}
+	ready := metav1.ConditionFalse
+	if status.Phase == rebootv1.PhaseSucceeded {
+		ready = metav1.ConditionTrue
+	}
+	set(&status.Conditions, condition(rebootv1.ReadyCondition, ready, cause.Reason, cause.Message), record.Generation)
+	return status
+}
+
+func set(conditions *[]metav1.Condition, c metav1.Condition, generation int64) {
+	c.ObservedGeneration = generation
+	meta.SetStatusCondition(conditions, c)
+}
+
+// optionalTime cuts to the second, as the API server does, so that an unchanged status compares equal.
+func optionalTime(t time.Time) *metav1.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &metav1.Time{Time: t.Truncate(time.Second)}
+}

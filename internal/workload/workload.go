@@ -1,0 +1,130 @@
+// Package workload reaches the workload clusters.
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/cluster-api/controllers/remote"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
+
+// syncTimeout bounds the first cached read of a cluster, which waits for its informer.
+const syncTimeout = 5 * time.Second
+
+// Options say which clusters are reached, and how hard.
+type Options struct {
+	// Namespace and WatchFilter are empty for all clusters.
+	Namespace, WatchFilter string
+	UserAgent              string
+	QPS                    float32
+	Burst, Concurrency     int
+}
+
+// Clusters holds a connection to each workload cluster that this manager looks after.
+type Clusters struct {
+	clustercache.ClusterCache
+	options Options
+}
+
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get
+
+// Connect starts to keep the connections. It does so on every replica, leader or not, so that the webhooks
+// see what the admitter sees.
+func Connect(ctx context.Context, mgr ctrl.Manager, options Options) (*Clusters, error) {
+	// A kubeconfig is read once for each connection, so Secrets need no cache and no right to list them.
+	secrets := mgr.GetAPIReader()
+	clusters, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
+		SecretClient:     secrets,
+		WatchFilterValue: options.WatchFilter,
+		Cache: clustercache.CacheOptions{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Pod{}: {Namespaces: map[string]cache.Config{rebootv1.HostNamespace: {}}},
+			},
+		},
+		Client: clustercache.ClientOptions{
+			UserAgent: remote.DefaultClusterAPIUserAgent(options.UserAgent),
+			QPS:       options.QPS,
+			Burst:     options.Burst,
+		},
+	}, controller.Options{MaxConcurrentReconciles: options.Concurrency, NeedLeaderElection: new(false)})
+	if err != nil {
+		return nil, fmt.Errorf("setting up the connections to workload clusters: %w", err)
+	}
+	return &Clusters{ClusterCache: clusters, options: options}, nil
+}
+
+// InNamespace reports whether this manager watches a namespace.
+func (c *Clusters) InNamespace(namespace string) bool {
+	return c.options.Namespace == "" || c.options.Namespace == namespace
+}
+
+// Ours reports whether this manager looks after a Cluster. Only the Cluster needs the watch-filter label.
+func (c *Clusters) Ours(cluster *clusterv1.Cluster) bool {
+	return c.InNamespace(cluster.Namespace) &&
+		(c.options.WatchFilter == "" || cluster.Labels[clusterv1.WatchLabel] == c.options.WatchFilter)
+}
+
+// Connecting reports whether the first attempt to reach a Cluster has yet to end. To call it unreachable
+// meanwhile would rewrite every condition at each start of the manager.
+func (c *Clusters) Connecting(ctx context.Context, cluster *clusterv1.Cluster) bool {
+	provisioned := cluster.Status.Initialization.InfrastructureProvisioned
+	return provisioned != nil && *provisioned && c.GetHealthCheckingState(ctx, client.ObjectKeyFromObject(cluster)).LastProbeTime.IsZero()
+}
+
+// Cached returns a reader of a cluster's Nodes and of our pods. It fails as soon as a probe has, since the
+// cache itself would go on giving stale answers for a minute.
+func (c *Clusters) Cached(ctx context.Context, cluster client.ObjectKey) (client.Reader, error) {
+	if c.GetHealthCheckingState(ctx, cluster).ConsecutiveFailures > 0 {
+		return nil, errors.New("its API server does not answer")
+	}
+	return c.GetReader(ctx, cluster)
+}
+
+// Nodes lists a cluster's Nodes from the cache. They must not be changed.
+func (c *Clusters) Nodes(ctx context.Context, cluster client.ObjectKey) ([]corev1.Node, error) {
+	reader, err := c.Cached(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	var nodes corev1.NodeList
+	err = reader.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
+	return nodes.Items, err
+}
+
+// Node reads a Machine's Node by name. It is nil if there is none, or the name has passed to another host.
+func Node(ctx context.Context, reader client.Reader, name string, machine *clusterv1.Machine) (*corev1.Node, error) {
+	if name == "" {
+		return nil, nil
+	}
+	node := &corev1.Node{}
+	if err := reader.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if machine != nil && node.Spec.ProviderID != "" && node.Spec.ProviderID != machine.Spec.ProviderID {
+		return nil, nil
+	}
+	return node, nil
+}
+
+// LiveNode reads a Machine's Node from its API server. It is nil if there is none.
+func (c *Clusters) LiveNode(ctx context.Context, machine *clusterv1.Machine) (*corev1.Node, error) {
+	live, err := c.GetUncachedClient(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
+	if err != nil {
+		return nil, err
+	}
+	return Node(ctx, live, machine.Status.NodeRef.Name, machine)
+}

@@ -1,0 +1,153 @@
+package webhooks
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	admit "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
+)
+
+// nodeTimeout leaves time to answer when the workload cluster does not.
+const nodeTimeout = 3 * time.Second
+
+// MachineReboot fills in a request, guards its override, and gives the admitter's verdict early and in
+// words. It writes nothing, and it is not the lock.
+type MachineReboot struct {
+	// Client reads from the cache, and Live from the API server.
+	Client    client.Client
+	Live      client.Reader
+	Workloads *workload.Clusters
+}
+
+// SetupWithManager serves the webhooks.
+func (w MachineReboot) SetupWithManager(mgr ctrl.Manager) error {
+	server := mgr.GetWebhookServer()
+	server.Register("/mutate-machinereboot", admission.WithDefaulter[*rebootv1.MachineReboot](mgr.GetScheme(), w))
+	server.Register("/validate-machinereboot", admission.WithValidator[*rebootv1.MachineReboot](mgr.GetScheme(), w))
+	return nil
+}
+
+// Default records who overrides, and on creation pins the boot and notes the policies that cover the request.
+func (w MachineReboot) Default(ctx context.Context, record *rebootv1.MachineReboot) error {
+	request, err := admission.RequestFromContext(ctx)
+	if err != nil {
+		return err
+	}
+	old, err := previous(request)
+	if err != nil {
+		return err
+	}
+	record.Spec.OverriddenBy = overriddenBy(old, record, request.UserInfo.Username)
+	// Names are in lower case and have no spaces, so other input can mean only one thing.
+	record.Spec.MachineName, record.Spec.BootID = tidy(record.Spec.MachineName), strings.TrimSpace(record.Spec.BootID)
+	// The schema refuses an empty name, and in better words.
+	if old != nil || record.Spec.MachineName == "" || (carriesOn(record) && record.Spec.BootID != "") {
+		return nil
+	}
+
+	cluster, machine, err := w.target(ctx, record)
+	if err != nil {
+		return err
+	}
+	if err := w.pinBoot(ctx, record, machine); err != nil || carriesOn(record) {
+		return err
+	}
+	objects, err := w.snapshots(record.Namespace).Machine(ctx, cluster, machine)
+	if err != nil {
+		return err
+	}
+	// A new request starts with a clean slate, whatever it was copied from.
+	delete(record.Annotations, rebootv1.ProgressAnnotation)
+	delete(record.Labels, rebootv1.TriggerLabel)
+	now := time.Now()
+	lifecycle.Enrol(record, cluster, admit.Recheck(objects, record, now).Policies, now)
+	return nil
+}
+
+func tidy(name string) string {
+	return strings.ToLower(strings.TrimSpace(name))
+}
+
+// carriesOn reports whether a record was made by the manager, a move or a restore. It gets no verdict.
+func carriesOn(record *rebootv1.MachineReboot) bool {
+	return metav1.HasLabel(record.ObjectMeta, rebootv1.PhaseLabel)
+}
+
+func (w MachineReboot) pinBoot(ctx context.Context, record *rebootv1.MachineReboot, machine *clusterv1.Machine) error {
+	current := w.currentBoot(ctx, machine)
+	// journalctl prints boot IDs without dashes.
+	bare := func(id string) string { return strings.ReplaceAll(tidy(id), "-", "") }
+	if record.Spec.BootID == "" || bare(record.Spec.BootID) == bare(current) {
+		record.Spec.BootID = current
+	}
+	if record.Spec.BootID == "" {
+		return refuse(record, field.Invalid(field.NewPath("spec", "machineName"), machine.Name,
+			"the Machine has no Node that reports a boot ID, so there is no boot to end; ask again once its Node has joined"))
+	}
+	return nil
+}
+
+// currentBoot prefers the Node's word. The Machine's copy can lag, and a request pinned to a boot that has
+// already ended would succeed without a reboot.
+func (w MachineReboot) currentBoot(ctx context.Context, machine *clusterv1.Machine) string {
+	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
+	defer cancel()
+	if node, err := w.Workloads.LiveNode(ctx, machine); err == nil && node != nil && node.Status.NodeInfo.BootID != "" {
+		return node.Status.NodeInfo.BootID
+	}
+	if machine.Status.NodeInfo == nil {
+		return ""
+	}
+	return machine.Status.NodeInfo.BootID
+}
+
+// target reads a request's Cluster and Machine from the API server, and refuses the request if either is missing.
+func (w MachineReboot) target(ctx context.Context, record *rebootv1.MachineReboot) (*clusterv1.Cluster, *clusterv1.Machine, error) {
+	invalid := func(message string) error {
+		return refuse(record, field.Invalid(field.NewPath("spec", "machineName"), record.Spec.MachineName, message))
+	}
+	missing := fmt.Sprintf("there is no such Machine in namespace %s; give a name from \"kubectl get machines\", which need not be its Node's", record.Namespace)
+	if len(validation.IsDNS1123Subdomain(record.Spec.MachineName)) > 0 {
+		return nil, nil, invalid(missing)
+	}
+	machine, err := snapshot.Get[clusterv1.Machine](ctx, w.Live, record.Namespace, record.Spec.MachineName)
+	if err != nil {
+		return nil, nil, err
+	}
+	if machine == nil {
+		return nil, nil, invalid(missing)
+	}
+	cluster, err := snapshot.Get[clusterv1.Cluster](ctx, w.Live, record.Namespace, machine.Spec.ClusterName)
+	if err == nil && cluster == nil {
+		err = invalid("its Cluster " + machine.Spec.ClusterName + " does not exist")
+	}
+	return cluster, machine, err
+}
+
+// snapshots reads the rules live, so that a request which follows a new policy at once is judged by it.
+func (w MachineReboot) snapshots(namespace string) snapshot.Reader {
+	reader := snapshot.Reader{Rules: w.Live, Fleet: w.Live, Mapper: w.Client.RESTMapper(), Workloads: w.Workloads}
+	if w.Workloads.InNamespace(namespace) {
+		reader.Fleet = w.Client
+	}
+	return reader
+}
+
+func refuse(record *rebootv1.MachineReboot, err *field.Error) error {
+	return apierrors.NewInvalid(rebootv1.GroupVersion.WithKind("MachineReboot").GroupKind(), record.Name, field.ErrorList{err})
+}
