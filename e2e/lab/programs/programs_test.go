@@ -1,0 +1,153 @@
+package programs
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"golang.org/x/sync/errgroup"
+)
+
+func TestPrograms(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Programs")
+}
+
+const (
+	kubectlPath = "/k8s/v" + KubernetesVersion + "/bin/linux/arm64/kubectl"
+	etcdStem    = "etcd-" + etcdRelease + "-linux-arm64"
+	etcdBase    = "/etcd/" + etcdRelease + "/"
+)
+
+func etcdArchive() []byte {
+	var buffer bytes.Buffer
+	compressed := gzip.NewWriter(&buffer)
+	archive := tar.NewWriter(compressed)
+	for _, name := range []string{"etcdctl", "etcd"} {
+		Expect(archive.WriteHeader(&tar.Header{Name: etcdStem + "/" + name, Size: int64(len(name))})).To(Succeed())
+		Expect(archive.Write([]byte(name))).To(Equal(len(name)))
+	}
+	Expect(archive.Close()).To(Succeed())
+	Expect(compressed.Close()).To(Succeed())
+	return buffer.Bytes()
+}
+
+func script(dir, name, body string) string {
+	path := filepath.Join(dir, name)
+	Expect(os.WriteFile(path, []byte("#!/bin/sh\nPATH=/usr/bin:/bin\n"+body+"\n"), 0o700)).To(Succeed())
+	return path
+}
+
+var _ = Describe("Finding programs", func() {
+	var (
+		f            finder
+		published    map[string][]byte
+		requests     atomic.Int32
+		progress     *gbytes.Buffer
+		path, assets string
+	)
+
+	BeforeEach(func() {
+		path, assets = GinkgoT().TempDir(), GinkgoT().TempDir()
+		GinkgoT().Setenv("PATH", path)
+		GinkgoT().Setenv("KUBEBUILDER_ASSETS", assets)
+		archive := etcdArchive()
+		published = map[string][]byte{
+			kubectlPath:                     []byte("kubectl"),
+			kubectlPath + ".sha256":         fmt.Appendf(nil, "%x", sha256.Sum256([]byte("kubectl"))),
+			etcdBase + etcdStem + ".tar.gz": archive,
+			etcdBase + "SHA256SUMS":         fmt.Appendf(nil, "%x  other.zip\n%x  %s.tar.gz\n", sha256.Sum256(nil), sha256.Sum256(archive), etcdStem),
+		}
+		requests.Store(0)
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			requests.Add(1)
+			if content, found := published[r.URL.Path]; found {
+				_, _ = w.Write(content)
+			} else {
+				http.NotFound(w, r)
+			}
+		}))
+		DeferCleanup(server.Close)
+		progress = gbytes.NewBuffer()
+		f = finder{
+			dir: GinkgoT().TempDir(), os: "linux", arch: "arm64", progress: progress,
+			releases: releases{kubernetes: server.URL + "/k8s", etcd: server.URL + "/etcd"},
+		}
+	})
+
+	It("prefers KUBEBUILDER_ASSETS, then PATH, on any system", func(ctx SpecContext) {
+		f.os = "darwin"
+		script(path, Etcd, "")
+		want := map[string]string{Etcd: script(assets, Etcd, ""), Kubectl: script(path, Kubectl, "")}
+		Expect(f.find(ctx, []string{Etcd, Kubectl})).To(Equal(want))
+	})
+
+	It("downloads each release once, however many ask at the same time", func(ctx SpecContext) {
+		var callers errgroup.Group
+		for range 4 {
+			callers.Go(func() error {
+				_, err := f.find(ctx, []string{Etcd, Kubectl})
+				return err
+			})
+		}
+		Expect(callers.Wait()).To(Succeed())
+		paths, err := f.find(ctx, []string{Etcd, Kubectl})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(os.ReadFile(paths[Etcd])).To(BeEquivalentTo("etcd"))
+		Expect(os.ReadFile(paths[Kubectl])).To(BeEquivalentTo("kubectl"))
+		Expect(requests.Load()).To(BeEquivalentTo(len(published)))
+		Expect(progress).To(gbytes.Say("Downloading"))
+	})
+
+	DescribeTable("installs nothing",
+		func(ctx SpecContext, name, file, content, complaint string) {
+			if published[file] = []byte(content); content == "" {
+				delete(published, file)
+			}
+			Expect(f.find(ctx, []string{name})).Error().To(MatchError(And(ContainSubstring(complaint), ContainSubstring("KUBEBUILDER_ASSETS"))))
+			Expect(filepath.Join(f.dir, name)).NotTo(BeAnExistingFile())
+		},
+		Entry("if a program is not the published one", Kubectl, kubectlPath, "changed", "was published"),
+		Entry("if an archive is not the published one", Etcd, etcdBase+etcdStem+".tar.gz", "changed", "was published"),
+		Entry("without a checksum file", Kubectl, kubectlPath+".sha256", "", "404"),
+		Entry("without a checksum for this file", Etcd, etcdBase+"SHA256SUMS", "00  other.zip\n", "has no checksum"),
+	)
+
+	It("asks conda for pinned versions from conda-forge alone", func(ctx SpecContext) {
+		script(path, "mamba", `echo "$@" >"$0.args"; mkdir -p "$5/bin"; cp "$0" "$5/bin/kube-apiserver"; cp "$0" "$5/bin/kube-scheduler"`)
+		Expect(f.find(ctx, []string{APIServer})).To(HaveKey(APIServer))
+		Expect(os.ReadFile(filepath.Join(path, "mamba.args"))).To(
+			HaveSuffix("--override-channels --channel conda-forge kubernetes-server=" + KubernetesVersion + "\n"))
+
+		By("finding what came along without another installation")
+		script(path, "mamba", "exit 1")
+		Expect(f.find(ctx, []string{Scheduler})).To(HaveKey(Scheduler))
+		Expect(requests.Load()).To(BeZero())
+	})
+
+	It("turns to the releases if conda fails", func(ctx SpecContext) {
+		script(path, "conda", "echo nothing provides it; exit 1")
+		Expect(f.find(ctx, []string{Kubectl})).To(HaveKey(Kubectl))
+		Expect(progress).To(gbytes.Say("nothing provides it"))
+	})
+
+	It("tells macOS users what to do", func(ctx SpecContext) {
+		f.os = "darwin"
+		Expect(f.find(ctx, []string{Scheduler})).Error().To(MatchError(ContainSubstring("Linux virtual machine")))
+	})
+
+	It("lists the choices for a name that it does not know", func(ctx SpecContext) {
+		Expect(f.find(ctx, []string{"kind"})).Error().To(MatchError(ContainSubstring("choose from etcd, kube-apiserver")))
+	})
+})
