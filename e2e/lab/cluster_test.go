@@ -104,7 +104,6 @@ var _ = Describe("Cluster API in the lab", func() {
 		outside, err := simnode.NewFleet(ctx, c.Name, config)
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(outside.Stop)
-		outside.Connect()
 		outside.Add(simnode.Spec{Name: "guest", KubeletVersion: lab.KubeletVersion})
 
 		Expect(c.WaitSettled(ctx)).To(Succeed())

@@ -114,7 +114,6 @@ func (m *Manager) launch(ctx context.Context, flags []string) (_ *process.Proces
 	m.process, err = process.Command{
 		Path: m.binary,
 		Args: slices.Concat(m.args(), m.lab.options.ManagerFlags, flags),
-		Env:  []string{"POD_NAMESPACE=" + m.Namespace},
 		Log:  m.Log,
 	}.Start()
 	return m.process, err
@@ -127,6 +126,7 @@ func (m *Manager) args() []string {
 	})
 	return append(shipped,
 		"--kubeconfig="+m.kubeconfig,
+		"--leader-election-namespace="+m.Namespace,
 		"--health-addr="+m.HealthAddress,
 		"--diagnostics-address="+m.DiagnosticsAddress,
 		"--webhook-host="+process.Loopback,

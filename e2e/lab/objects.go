@@ -34,11 +34,15 @@ func (c *Cluster) createObjects(ctx context.Context) error {
 		return err
 	}
 	// The Secret comes first: Cluster API waits 30 seconds after a connection that failed.
-	objects := []client.Object{secret, c.controlPlane(), c.clusterObject()}
+	infra := &provider.LabCluster{ObjectMeta: memberOf(c.Key(), c.Name)}
+	objects := []client.Object{secret, infra, c.controlPlane(), c.clusterObject()}
 	if c.spec.HealthCheckTimeout > 0 {
 		objects = append(objects, c.healthCheck())
 	}
 	if err := createAll(ctx, c.management, objects...); err != nil {
+		return err
+	}
+	if err := provider.MarkProvisioned(ctx, c.management, infra); err != nil {
 		return err
 	}
 	for _, workers := range c.spec.Workers {
@@ -87,6 +91,7 @@ func (c *Cluster) clusterObject() *clusterv1.Cluster {
 	return &clusterv1.Cluster{
 		ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.Name, Labels: maps.Clone(c.spec.Labels)},
 		Spec: clusterv1.ClusterSpec{
+			InfrastructureRef:    provider.Reference(provider.ClusterKind, c.Name),
 			ControlPlaneRef:      provider.Reference(provider.ControlPlaneKind, c.ControlPlaneName()),
 			ControlPlaneEndpoint: clusterv1.APIEndpoint{Host: process.Loopback, Port: int32(c.plane.Port)},
 		},

@@ -29,6 +29,7 @@ var clusterKinds = []schema.GroupVersionKind{
 	clusterv1.GroupVersion.WithKind("Machine"),
 	rebootv1.GroupVersion.WithKind("MachineReboot"),
 	clusterv1.GroupVersion.WithKind("Cluster"),
+	provider.ClusterKind,
 	provider.MachineKind,
 	provider.MachineTemplateKind,
 	corev1.SchemeGroupVersion.WithKind("Secret"),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,7 +74,9 @@ func (c *Cluster) controlPlaneSettled(ctx context.Context) error {
 		!allAre(plane.Spec.Replicas, counted.DesiredReplicas, counted.Replicas, counted.AvailableReplicas, counted.UpToDateReplicas) {
 		return fmt.Errorf("the control plane does not have exactly %d Machines, available and up to date", plane.Spec.Replicas)
 	}
-	for _, kind := range []string{clusterv1.ClusterControlPlaneAvailableCondition, clusterv1.ClusterRemoteConnectionProbeCondition} {
+	for _, kind := range []string{
+		clusterv1.ClusterInfrastructureReadyCondition, clusterv1.ClusterControlPlaneAvailableCondition, clusterv1.ClusterRemoteConnectionProbeCondition,
+	} {
 		if !meta.IsStatusConditionTrue(cluster.Status.Conditions, kind) {
 			return fmt.Errorf("the Cluster's condition %s is not True", kind)
 		}
@@ -139,7 +140,7 @@ func (c *Cluster) workloadSettled(ctx context.Context) error {
 	}
 	for _, node := range nodes.Items {
 		for _, taint := range node.Spec.Taints {
-			if taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable || strings.HasSuffix(taint.Key, "/uninitialized") {
+			if taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable || taint.Key == clusterv1.NodeUninitializedTaint.Key {
 				return fmt.Errorf("the Node %s has the taint %s", node.Name, taint.Key)
 			}
 		}

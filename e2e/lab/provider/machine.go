@@ -54,7 +54,12 @@ func (r machineReconciler) provision(ctx context.Context, infra *LabMachine, mac
 			return err
 		}
 	}
-	return r.Status().Patch(ctx, infra, client.RawPatch(types.MergePatchType, []byte(`{"status":{"initialization":{"provisioned":true}}}`)))
+	return MarkProvisioned(ctx, r.Client, infra)
+}
+
+// MarkProvisioned tells Cluster API that a LabCluster or LabMachine is there.
+func MarkProvisioned(ctx context.Context, c client.Client, infra client.Object) error {
+	return c.Status().Patch(ctx, infra, client.RawPatch(types.MergePatchType, []byte(`{"status":{"initialization":{"provisioned":true}}}`)))
 }
 
 // patch writes what change does to object, if anything.

@@ -20,12 +20,13 @@ const (
 var (
 	MachineKind         = schema.GroupVersionKind{Group: "infrastructure.cluster.x-k8s.io", Version: version, Kind: "LabMachine"}
 	MachineTemplateKind = MachineKind.GroupVersion().WithKind("LabMachineTemplate")
+	ClusterKind         = MachineKind.GroupVersion().WithKind("LabCluster")
 	ControlPlaneKind    = schema.GroupVersionKind{Group: "controlplane.cluster.x-k8s.io", Version: version, Kind: "LabControlPlane"}
 )
 
 // AddToScheme registers the provider's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(MachineKind.GroupVersion(), &LabMachine{}, &LabMachineList{}, &LabMachineTemplate{})
+	scheme.AddKnownTypes(MachineKind.GroupVersion(), &LabCluster{}, &LabMachine{}, &LabMachineList{}, &LabMachineTemplate{})
 	scheme.AddKnownTypes(ControlPlaneKind.GroupVersion(), &LabControlPlane{}, &LabControlPlaneList{})
 	metav1.AddToGroupVersion(scheme, MachineKind.GroupVersion())
 	metav1.AddToGroupVersion(scheme, ControlPlaneKind.GroupVersion())
@@ -37,13 +38,22 @@ func Reference(kind schema.GroupVersionKind, name string) clusterv1.ContractVers
 	return clusterv1.ContractVersionedObjectReference{APIGroup: kind.Group, Kind: kind.Kind, Name: name}
 }
 
+// LabCluster is the infrastructure of one Cluster. There is nothing to it, but a MachineHealthCheck
+// judges no Machine of a Cluster that has none.
+type LabCluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Status InfrastructureStatus `json:"status,omitzero"`
+}
+
 // LabMachine is the infrastructure of one Machine.
 type LabMachine struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec   LabMachineSpec   `json:"spec"`
-	Status LabMachineStatus `json:"status,omitzero"`
+	Spec   LabMachineSpec       `json:"spec"`
+	Status InfrastructureStatus `json:"status,omitzero"`
 }
 
 // LabMachineSpec describes a machine.
@@ -54,8 +64,8 @@ type LabMachineSpec struct {
 	External bool `json:"external,omitempty"`
 }
 
-// LabMachineStatus is what the contract asks for.
-type LabMachineStatus struct {
+// InfrastructureStatus is what the contract asks of a cluster and of a machine.
+type InfrastructureStatus struct {
 	Initialization struct {
 		Provisioned bool `json:"provisioned"`
 	} `json:"initialization"`
@@ -128,6 +138,13 @@ type LabControlPlaneList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 
 	Items []LabControlPlane `json:"items"`
+}
+
+// DeepCopyObject implements runtime.Object.
+func (c *LabCluster) DeepCopyObject() runtime.Object {
+	out := *c
+	c.DeepCopyInto(&out.ObjectMeta)
+	return &out
 }
 
 // DeepCopyObject implements runtime.Object.

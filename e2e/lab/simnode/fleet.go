@@ -29,7 +29,7 @@ type Fleet struct {
 }
 
 // NewFleet returns a fleet with no nodes, which runs until Stop or the end of ctx.
-// Call Connect once the API server is up.
+// Its nodes run no pods and do not boot again until Connect is called.
 func NewFleet(ctx context.Context, cluster string, config *rest.Config) (*Fleet, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "kubelet"

@@ -41,7 +41,7 @@ func (v *view) connect(ctx context.Context) {
 func (v *view) canBoot(name string) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if !v.nodes.HasSynced() {
+	if v.nodes == nil || !v.nodes.HasSynced() {
 		return false
 	}
 	item, _, _ := v.nodes.GetStore().GetByKey(name)
@@ -53,6 +53,9 @@ func (v *view) canBoot(name string) bool {
 func (v *view) podsOn(node string) []*corev1.Pod {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if v.pods == nil {
+		return nil
+	}
 	items, _ := v.pods.GetIndexer().ByIndex(byNode, node) // It fails only for an unknown index.
 	pods := make([]*corev1.Pod, len(items))
 	for i, item := range items {
