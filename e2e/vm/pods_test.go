@@ -8,11 +8,14 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/vm/guest"
 )
+
+var onGuest = client.MatchingFields{"spec.nodeName": nodeName}
 
 // runOnGuest makes a pod that only the guest can take, and that restricted Pod Security allows.
 func runOnGuest(template *corev1.PodTemplateSpec) {
@@ -44,21 +47,32 @@ type podEvent struct {
 }
 
 func watchPods(ctx context.Context, c client.WithWatch) *podLog {
+	// With an old etcd, a watch that names no resourceVersion can time out.
+	var present corev1.PodList
+	Expect(c.List(ctx, &present, onGuest)).To(Succeed())
+	from := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: present.ResourceVersion}}
 	// The watch outlives the step that starts it.
-	watcher, err := c.Watch(context.WithoutCancel(ctx), &corev1.PodList{}, client.MatchingFields{"spec.nodeName": nodeName})
+	watcher, err := c.Watch(context.WithoutCancel(ctx), &corev1.PodList{}, from, onGuest)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(watcher.Stop)
+
 	log := &podLog{}
 	go func() {
 		for event := range watcher.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok && event.Type != watch.Modified {
-				log.mutex.Lock()
-				log.events = append(log.events, podEvent{event.Type, pod})
-				log.mutex.Unlock()
-			}
+			log.add(event)
 		}
 	}()
 	return log
+}
+
+// add keeps errors too, with no pod, so that a broken watch shows in the failure.
+func (l *podLog) add(event watch.Event) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if event.Type != watch.Modified {
+		pod, _ := event.Object.(*corev1.Pod)
+		l.events = append(l.events, podEvent{event.Type, pod})
+	}
 }
 
 func (l *podLog) all() []podEvent {

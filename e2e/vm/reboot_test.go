@@ -73,7 +73,7 @@ var _ = Describe("A Debian guest", Ordered, func() {
 			HaveField("Spec.Unschedulable", false), HaveField("Status.NodeInfo.BootID", boots[1])))
 		w.eventually(ctx, func(g Gomega) {
 			var all corev1.PodList
-			g.Expect(w.cluster.Workload.Client.List(ctx, &all, client.MatchingFields{"spec.nodeName": nodeName})).To(Succeed())
+			g.Expect(w.cluster.Workload.Client.List(ctx, &all, onGuest)).To(Succeed())
 			g.Expect(all.Items).To(ConsistOf(And(beReady(), HaveField("Labels", HaveKeyWithValue("app", "app")))))
 		})
 		say("The Node is Ready and uncordoned, the workload is back and no reboot pod is left")
@@ -81,16 +81,16 @@ var _ = Describe("A Debian guest", Ordered, func() {
 
 	It("had its pod evicted and stopped before the one reboot pod was created", func() {
 		// The workload's return and the reboot pod's removal come in either order.
-		Eventually(pods.all).WithTimeout(time.Minute).Should(HaveLen(5))
+		Eventually(pods.all).WithTimeout(time.Minute).Should(HaveLen(4))
 		events := pods.all()
-		Expect(events[:3]).To(HaveExactElements(
-			podChange(watch.Added, "default"), podChange(watch.Deleted, "default"), podChange(watch.Added, rebootv1.HostNamespace)))
-		Expect(events[3:]).To(ConsistOf(podChange(watch.Added, "default"), podChange(watch.Deleted, rebootv1.HostNamespace)))
+		Expect(events[:2]).To(HaveExactElements(
+			podChange(watch.Deleted, "default"), podChange(watch.Added, rebootv1.HostNamespace)))
+		Expect(events[2:]).To(ConsistOf(podChange(watch.Added, "default"), podChange(watch.Deleted, rebootv1.HostNamespace)))
 
-		evicted := events[1].Pod
+		evicted := events[0].Pod
 		Expect(evicted.Status.Conditions).To(ContainElement(HaveField("Reason", "EvictionByEvictionAPI")))
 		Expect(evicted.Status.ContainerStatuses).To(ConsistOf(HaveField("State.Terminated.Reason", "Completed")))
-		say("Pod %s was evicted and had exited before %s was created", evicted.Name, events[2].Pod.Name)
+		say("Pod %s was evicted and had exited before %s was created", evicted.Name, events[1].Pod.Name)
 	})
 
 	It("saw no promise broken", func(ctx SpecContext) {
@@ -108,7 +108,7 @@ var _ = Describe("A Debian guest", Ordered, func() {
 			Expect(w.runHelper(ctx, pod)).To(And(HaveField("Outcome", outcome), HaveField("Message", ContainSubstring(message))))
 		},
 		Entry("that repeats the product's", func(pod *corev1.Pod) {
-			pod.Spec.Containers = pods.all()[2].Pod.Spec.Containers
+			pod.Spec.Containers = pods.all()[1].Pod.Spec.Containers
 		}, helper.OtherBoot, "the node is in boot"),
 		Entry("that is late", func(pod *corev1.Pod) {
 			pod.Spec.Containers[0].Args = helper.RebootArgs(boots[1], began)
