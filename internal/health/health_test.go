@@ -1,0 +1,69 @@
+package health_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+)
+
+var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
+
+func nodeWith(conditions ...corev1.NodeCondition) *corev1.Node {
+	return &corev1.Node{Status: corev1.NodeStatus{Conditions: conditions}}
+}
+
+// failing returns a Machine on which these conditions turned False at noon.
+func failing(kinds ...string) *clusterv1.Machine {
+	machine := &clusterv1.Machine{}
+	for _, kind := range kinds {
+		machine.Status.Conditions = append(machine.Status.Conditions, metav1.Condition{Type: kind, Status: "False", LastTransitionTime: metav1.NewTime(noon)})
+	}
+	return machine
+}
+
+var _ = DescribeTable("A Node is Ready", func(node *corev1.Node, ready bool) {
+	Expect(health.NodeReady(node)).To(Equal(ready))
+},
+	Entry("if it says so", nodeWith(corev1.NodeCondition{Type: "DiskPressure", Status: "False"}, corev1.NodeCondition{Type: "Ready", Status: "True"}), true),
+	Entry("not if that is unknown", nodeWith(corev1.NodeCondition{Type: "Ready", Status: "Unknown"}), false),
+	Entry("not by another condition", nodeWith(corev1.NodeCondition{Type: "DiskPressure", Status: "True"}), false),
+	Entry("not if it is missing", nil, false),
+)
+
+var _ = Describe("A Node's heartbeat", func() {
+	It("is that of Ready, in UTC", func() {
+		Expect(health.Heartbeat(nodeWith(
+			corev1.NodeCondition{Type: "KernelDeadlock", LastHeartbeatTime: metav1.NewTime(noon.Add(time.Hour))},
+			corev1.NodeCondition{Type: "Ready", LastHeartbeatTime: metav1.NewTime(noon.In(time.FixedZone("", 3600)))},
+		))).To(Equal(noon))
+	})
+
+	It("is zero if the Node is missing", func() {
+		Expect(health.Heartbeat(nil)).To(BeZero())
+	})
+})
+
+var _ = DescribeTable("A Machine is being remediated", func(machine *clusterv1.Machine, remediated bool) {
+	Expect(health.BeingRemediated(machine)).To(Equal(remediated))
+},
+	Entry("by its owner", failing("HealthCheckSucceeded", "OwnerRemediated"), true),
+	Entry("externally", failing("HealthCheckSucceeded", "ExternallyRemediated"), true),
+	Entry("at a person's wish", &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{clusterv1.RemediateMachineAnnotation: ""}}}, true),
+	Entry("not while it is only unhealthy", failing("HealthCheckSucceeded"), false),
+	Entry("not by a condition that outlasted the sickness", failing("ExternallyRemediated"), false),
+)
+
+var _ = DescribeTable("A health check has marked a Machine", func(machine *clusterv1.Machine, since time.Time, marked bool) {
+	Expect(health.MarkedSince(machine, since)).To(Equal(marked))
+},
+	Entry("since an earlier time", failing("HealthCheckSucceeded"), noon.Add(-time.Second), true),
+	Entry("within the same second, which is all that a condition records", failing("HealthCheckSucceeded"), noon.Add(900*time.Millisecond), true),
+	Entry("not since a later time", failing("HealthCheckSucceeded"), noon.Add(time.Second), false),
+	Entry("not by another condition", failing("Ready"), noon, false),
+)

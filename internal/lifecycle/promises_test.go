@@ -1,0 +1,97 @@
+package lifecycle_test
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// checkPromises judges a step by what is really so in the world, which is more than the manager can see.
+func (w *world) checkPromises(step lifecycle.Step) {
+	if step.Action == lifecycle.Wait {
+		w.promise(step.WakeAt.IsZero() || step.WakeAt.After(w.now), "a wait ends in the future")
+		w.promise(step.Status.Message != "" || !w.phase().UnderWay() || w.movedAway() || w.machine == nil, "whatever waits says on what")
+		return
+	}
+	w.promise(!w.paused() || w.movedAway(), "nothing is written for a paused Cluster")
+	switch step.Action {
+	case lifecycle.Evict:
+		w.checkDisruption()
+		w.promise(w.node.Spec.Unschedulable, "pods are evicted only from a cordoned Node")
+		w.promise(step.NotAfter.Equal(w.closes()), "evictions stop when the window closes")
+	case lifecycle.WriteNode:
+		w.checkNodeWrite(step.Node)
+	case lifecycle.WriteMachine:
+		w.checkMachineWrite(step.Machine)
+	case lifecycle.WriteRecord, lifecycle.Issue:
+		w.promise(!w.phase().Finished() || step.Record.Phase() == w.phase(), "a finished record never runs")
+		w.promise(step.Record.Phase() != rebootv1.PhaseSucceeded || w.host.bootID() != oldBoot, "success means a new boot")
+	default:
+	}
+}
+
+func (w *world) checkDisruption() {
+	w.promise(w.now.Hour() >= 10 && w.now.Hour() < 12, "nothing is disrupted outside the window")
+	w.promise(!metav1.HasAnnotation(w.machine.ObjectMeta, rebootv1.HoldAnnotation), "nothing is disrupted under a hold")
+	w.promise(!w.record.Spec.Cancel && w.record.DeletionTimestamp.IsZero(), "nothing is disrupted for a cancelled request")
+	w.promise(w.machine.Labels[rebootv1.InProgressLabel] == "true", "nothing is disrupted without a slot")
+	w.promise(metav1.HasAnnotation(w.machine.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation), "nothing is disrupted without a shield")
+}
+
+func (w *world) checkNodeWrite(next *corev1.Node) {
+	switch was, is := w.node.Spec.Unschedulable, next.Spec.Unschedulable; {
+	case is && !was:
+		w.checkDisruption()
+	case was && !is:
+		w.promise(!w.theirCordon, "someone else's cordon stays")
+		w.promise(!w.mayGoDown(), "the Node stays cordoned while an order could still take it down")
+		w.promise(w.machine != nil && w.machine.DeletionTimestamp.IsZero(), "a Machine that is being deleted is never uncordoned")
+	}
+}
+
+func (w *world) checkMachineWrite(next *clusterv1.Machine) {
+	w.promise(!w.theirShield || next.Annotations[clusterv1.MachineSkipRemediationAnnotation] == "admin", "someone else's shield stays")
+	if len(machineMarks(next)) < len(machineMarks(w.machine)) && w.record.DeletionTimestamp.IsZero() {
+		w.promise(!w.mayGoDown(), "slot and shield stay while an order could still take the node down")
+	}
+	if slices.Contains(machineMarks(next), "gate") && !slices.Contains(machineMarks(w.machine), "gate") {
+		w.promise(meta.IsStatusConditionFalse(w.machine.Status.Conditions, rebootv1.InServiceCondition), "the condition comes before its gate")
+	}
+}
+
+func (w *world) checkOrder(order stored.Order) {
+	w.checkDisruption()
+	w.promise(w.phase() == rebootv1.PhaseRebooting && order.Deadline.Equal(w.progress().Attempt.Deadline), "the point of no return is stored before any pod exists")
+	w.promise(order.BootID == oldBoot && order.Reboot == w.record.Name, "an order names its request and boot")
+	w.promise(order.Deadline.After(w.now) && !order.Deadline.After(w.closes()), "an order's deadline is within the window")
+	w.promise(w.node.Spec.Unschedulable && (!w.occupied || w.skipsDrain()), "only a cordoned, drained node is told to reboot")
+	w.promise(w.pod == nil, "there is one pod at a time")
+}
+
+func (w *world) mayGoDown() bool {
+	return w.host.signalled || slices.ContainsFunc(w.orders, w.couldFire)
+}
+
+func (w *world) closes() time.Time {
+	return w.now.Truncate(24 * time.Hour).Add(12 * time.Hour)
+}
+
+func (w *world) skipsDrain() bool {
+	return w.policies[0].Spec.Drain != nil && *w.policies[0].Spec.Drain.Skip
+}
+
+func (w *world) promise(kept bool, words string) {
+	if !kept {
+		w.Expect(kept).To(BeTrue(), "broken at %s: %s\nafter: %s", w.now.Format(time.TimeOnly), words, strings.Join(w.writes, ", "))
+	}
+}

@@ -1,0 +1,160 @@
+package lifecycle_test
+
+import (
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"pgregory.net/rapid"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+)
+
+// happening is something that befalls a reboot. Its weight is how often it is drawn.
+type happening struct {
+	name   string
+	weight int
+	do     func(*world)
+}
+
+func later(d time.Duration) func(*world) {
+	return func(w *world) { w.now = w.now.Add(d) }
+}
+
+var happenings = []happening{
+	{"the manager makes one write", 14, func(w *world) { w.step() }},
+	{"the manager runs for a second", 10, func(w *world) { w.pass(time.Second) }},
+	{"the manager will crash at the point of no return", 1, func(w *world) { w.crashAtIssue = true }},
+	{"a minute passes", 3, later(time.Minute)},
+	{"six minutes pass", 3, later(6 * time.Minute)},
+	{"half an hour passes", 3, later(30 * time.Minute)},
+	{"the window is about to close", 1, func(w *world) { w.now = w.comingClose().Add(-4 * time.Second) }},
+	{"the next window opens", 2, (*world).skipToNextWindow},
+
+	{"the helper runs", 4, (*world).helperRuns},
+	{"the helper fails", 2, func(w *world) { w.helperDeclines("operation not permitted") }},
+	{"the pod is deleted", 2, func(w *world) { w.pod = nil }},
+	{"the host boots", 1, (*world).hostBoots},
+	{"the kubelet reports", 5, func(w *world) { w.now = w.now.Add(time.Second); w.kubeletReports() }},
+	{"the Node goes quiet", 1, (*world).nodeGoesQuiet},
+	{"the Node is deleted", 1, (*world).nodeIsDeleted},
+	{"a pod lands", 1, func(w *world) { w.occupied = true }},
+
+	{"the drain is blocked", 1, (*world).blockDrain},
+	{"pods are refused", 1, func(w *world) { w.podRefusal = "quota" }},
+	{"the cluster is lost", 1, (*world).loseCluster},
+	{"Cluster API lags", 1, func(w *world) { w.clusterAPILags = true }},
+	{"someone holds", 1, (*world).hold},
+	{"someone pauses", 1, (*world).pause},
+	{"all is mended", 6, (*world).mend},
+
+	{"someone cordons", 1, (*world).theyCordon},
+	{"someone uncordons", 1, (*world).theyUncordon},
+	{"someone shields", 1, (*world).theyShield},
+	{"someone unshields", 1, (*world).theyUnshield},
+	{"someone cancels", 1, (*world).cancel},
+	{"someone deletes the record", 1, (*world).deleteRecord},
+	{"someone removes requested-at", 1, func(w *world) { w.unannotate(rebootv1.RequestedAtAnnotation) }},
+	{"someone deletes the Machine", 1, (*world).deleteMachine},
+	{"the cluster is moved", 1, (*world).move},
+}
+
+func (w *world) comingClose() time.Time {
+	if closes := w.closes(); closes.Sub(w.now) > time.Minute {
+		return closes
+	}
+	return w.closes().AddDate(0, 0, 1)
+}
+
+func (w *world) skipToNextWindow() {
+	w.now = w.closes().Add(22 * time.Hour)
+}
+
+func (w *world) mend() {
+	w.unreachable, w.drainBlocker, w.podRefusal = "", "", ""
+	w.clusterAPILags, w.crashAtIssue = false, false
+	w.unhold()
+	w.unpause()
+}
+
+// calmDown ends all trouble, and gives the reboot the time to finish.
+func (w *world) calmDown() {
+	w.mend()
+	if w.machine != nil && !w.machine.DeletionTimestamp.IsZero() {
+		w.machine = nil
+	}
+	for round := 0; round < 20 && !w.phase().Finished(); round++ {
+		if w.progress().GaveUp {
+			w.cancel()
+		}
+		if w.phase() == rebootv1.PhasePending {
+			w.skipToNextWindow()
+		}
+		w.kubeletReports()
+		w.pass(time.Minute)
+		if w.helperRuns(); w.host.signalled {
+			w.hostBoots()
+		}
+		w.kubeletReports()
+		w.pass(10 * time.Minute)
+	}
+	w.settle()
+}
+
+// drawWorld begins anywhere in a reboot, so that late steps meet trouble as often as early ones.
+func drawWorld(t *rapid.T) *world {
+	w := newWorld(NewWithT(t))
+	if rapid.Bool().Draw(t, "triggered") {
+		w.triggered()
+	} else if rapid.Bool().Draw(t, "immediately") {
+		w.record.Spec.Start = rebootv1.StartImmediately
+	}
+	w.step()
+	if write := rapid.SampledFrom(slices.Concat([]string{"", ordered, ordered}, beforeNoReturn[1:], pastNoReturn)).Draw(t, "after"); write != "" {
+		w.runUntil(write)
+	}
+	return w
+}
+
+var _ = Describe("Whatever happens", func() {
+	It("a reboot keeps its promises, comes to an end, and leaves only what others set", func() {
+		var weighted []int
+		for i, h := range happenings {
+			weighted = append(weighted, slices.Repeat([]int{i}, h.weight)...)
+		}
+		seen := map[string]bool{}
+		rapid.Check(GinkgoT(), func(t *rapid.T) {
+			w := drawWorld(t)
+			// The remainder undoes the generator's taste for small numbers.
+			for _, n := range rapid.SliceOfN(rapid.IntRange(0, 1<<20), rapid.IntRange(0, 60).Draw(t, "length"), 60).Draw(t, "happenings") {
+				h := happenings[weighted[n%len(weighted)]]
+				t.Log(h.name)
+				h.do(w)
+			}
+			w.calmDown()
+			w.expectCleanEnd()
+			for _, write := range w.writes {
+				seen[write] = true
+			}
+		})
+		for _, write := range []string{succeeded, "record Failed", "record Cancelled", "record undo", "node -claim"} {
+			Expect(seen).To(HaveKey(write), "the cases are too tame")
+		}
+	})
+})
+
+func (w *world) expectCleanEnd() {
+	w.promise(w.phase().Finished() && len(w.record.Finalizers) == 0, "it comes to an end")
+	w.promise(!slices.ContainsFunc(w.traces(), func(trace string) bool { return trace != "cordon" }), "nothing of ours is left")
+	if w.node == nil || w.machine == nil {
+		return
+	}
+	abandoned := slices.Contains(w.writes, "record Failed") && w.recordGone()
+	w.promise(w.node.Spec.Unschedulable == w.theirCordon || abandoned, "the Node is cordoned only if someone else did that")
+	w.promise(metav1.HasAnnotation(w.machine.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation) == w.theirShield, "the Machine is shielded only if someone else did that")
+	w.promise(w.outcomeWithoutRecords() == admission.None, "pruning the record revives nothing")
+}
