@@ -26,7 +26,7 @@ const (
 	byNode    = "nodeName"
 
 	// stepsPerReconcile is more than any reboot takes between two waits.
-	stepsPerReconcile = 12
+	stepsPerReconcile = 20
 	// stepTimeout bounds the age of the facts that a write rests on.
 	stepTimeout = 30 * time.Second
 )
@@ -101,7 +101,7 @@ func (c *rebootController) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	return ctrl.Result{RequeueAfter: retrySoon}, nil
 }
 
-// step reports whether there is nothing more to do for now.
+// step reports whether there is nothing more to do for now. It brings the hint up to date.
 func (c *rebootController) step(ctx context.Context, hint *rebootv1.MachineReboot, live bool) (ctrl.Result, bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
@@ -113,7 +113,12 @@ func (c *rebootController) step(ctx context.Context, hint *rebootv1.MachineReboo
 		return ctrl.Result{RequeueAfter: retrySoon}, true, nil
 	case s.Record == nil:
 		return ctrl.Result{}, true, nil
+	case live && s.Record.ResourceVersion != hint.ResourceVersion:
+		// The record may be newer than the other facts: started, say, beside a Machine read before its grant.
+		*hint = *s.Record
+		return ctrl.Result{}, false, nil
 	}
+	defer func() { *hint = *s.Record }()
 
 	step := lifecycle.Next(s.Facts)
 	for live && s.answer(ctx, step) {

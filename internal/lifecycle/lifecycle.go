@@ -19,8 +19,8 @@ const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
 
 // Facts is what is known of one reboot. Nothing in it is changed.
 //
-// The record must be read after the Machine and the Node. A write to either is locked on that read, so it
-// can land only if the record still called for it.
+// The record must be the same before and after the other facts are read. A write to the Machine or the Node is
+// locked on its read, so it can land only if the record still called for it.
 type Facts struct {
 	Now    time.Time
 	Record *rebootv1.MachineReboot
