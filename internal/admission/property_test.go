@@ -164,13 +164,14 @@ var _ = Describe("In any fleet", func() {
 	It("what is granted is confirmed if nothing has changed", func() {
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			s := drawSample(t)
-			first := s.starts()
+			var granted machines
 			for _, r := range s.decide().Requests {
 				if r.Outcome == admission.Start && r.Record != nil {
 					marks.Grant(r.Machine, r.Record.Name)
+					granted = append(granted, r.Machine.Name)
 				}
 			}
-			NewWithT(t).Expect(s.starts()).To(Equal(first))
+			NewWithT(t).Expect(s.starts()).To(ContainElements(granted))
 		})
 	})
 

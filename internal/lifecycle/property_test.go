@@ -43,6 +43,7 @@ var happenings = []happening{
 	{"the Node goes quiet", 1, (*world).nodeGoesQuiet},
 	{"the Node is deleted", 1, (*world).nodeIsDeleted},
 	{"a pod lands", 1, func(w *world) { w.occupied = true }},
+	{"the pod is deleted as another lands", 1, func(w *world) { w.pod, w.occupied = nil, true }},
 
 	{"the drain is blocked", 1, (*world).blockDrain},
 	{"pods are refused", 1, func(w *world) { w.podRefusal = "quota" }},
