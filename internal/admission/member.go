@@ -80,11 +80,15 @@ func (m *member) diagnose() string {
 	return ""
 }
 
-// working returns the record that is under way, if any.
+// working returns the record that is under way, if any. A restore can leave several.
 func (m *member) working() *rebootv1.MachineReboot {
 	var found *rebootv1.MachineReboot
 	for _, r := range m.records {
-		if r.Phase().UnderWay() && (found == nil || marks.GrantedTo(m.machine, r.Name)) {
+		switch {
+		case !r.Phase().UnderWay():
+		case marks.GrantedTo(m.machine, r.Name):
+			return r
+		case found == nil || r.Name < found.Name:
 			found = r
 		}
 	}

@@ -85,13 +85,13 @@ func (r reboot) machineDeleting() Step {
 }
 
 func (r reboot) machineGone() Step {
-	if step, found := r.clearWorkload(stored.UndoKeepCordon); found {
-		return step
-	}
 	// Without a status, this manager has never seen the record together with its Machine.
 	graceEnd := r.Record.CreationTimestamp.Add(restoreGrace)
 	if r.Record.Status.Phase == "" && !r.Record.CancelRequested() && r.Now.Before(graceEnd) {
 		return Step{Action: Wait, WakeAt: graceEnd}
+	}
+	if step, found := r.clearWorkload(stored.UndoKeepCordon); found {
+		return step
 	}
 	return r.cancel(stored.Cause{Reason: rebootv1.MachineGoneReason, Message: "Machine " + r.Record.Spec.MachineName + " is gone"})
 }

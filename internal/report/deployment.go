@@ -62,19 +62,24 @@ func sumAllowed(verdicts []admission.Verdict) metav1.Condition {
 // sumInService says Failed if any Machine is, and otherwise Rebooting for every phase, so that it is written
 // once for a reboot and not once for a step.
 func sumInService(verdicts []admission.Verdict) metav1.Condition {
-	var names []string
-	reason := rebootv1.PhaseRebooting
+	var failed, underWay []string
 	for _, v := range verdicts {
 		switch v.Phase {
 		case "":
 		case rebootv1.PhaseFailed:
-			names, reason = append(names, v.Machine.Name+" (Failed)"), v.Phase
+			failed = append(failed, v.Machine.Name)
 		default:
-			names = append(names, v.Machine.Name)
+			underWay = append(underWay, v.Machine.Name)
 		}
 	}
-	if len(names) == 0 {
+	reason, message := rebootv1.PhaseFailed, "Failed: "+prose.Names(failed)
+	switch {
+	case len(failed)+len(underWay) == 0:
 		return inServiceTrue()
+	case len(failed) == 0:
+		reason, message = rebootv1.PhaseRebooting, "Out of service: "+prose.Names(underWay)
+	case len(underWay) > 0:
+		message += "; also out of service: " + prose.Names(underWay)
 	}
-	return condition(rebootv1.InServiceCondition, metav1.ConditionFalse, string(reason), "Out of service: "+prose.Names(names))
+	return condition(rebootv1.InServiceCondition, metav1.ConditionFalse, string(reason), message)
 }

@@ -6,6 +6,7 @@ package stored
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -14,6 +15,8 @@ type value interface {
 	Progress | LastBoot | Order
 }
 
+var zoneOffset = regexp.MustCompile(`[-+]\d\d:\d\d"`)
+
 // read returns the zero value if the annotation is absent, and with the error if it is damaged.
 func read[T value](annotations map[string]string, key string) (T, error) {
 	var v, zero T
@@ -21,7 +24,12 @@ func read[T value](annotations map[string]string, key string) (T, error) {
 	if !ok {
 		return zero, nil
 	}
-	if err := json.Unmarshal([]byte(text), &v); err != nil {
+	err := json.Unmarshal([]byte(text), &v)
+	// Go reads some zone offsets that it refuses to write. Our own times are all in UTC.
+	if err == nil && zoneOffset.MatchString(text) {
+		_, err = json.Marshal(v)
+	}
+	if err != nil {
 		return zero, fmt.Errorf("annotation %s is damaged: %w", key, err)
 	}
 	return v, nil
@@ -30,7 +38,7 @@ func read[T value](annotations map[string]string, key string) (T, error) {
 func write[T value](meta *metav1.ObjectMeta, key string, v T) {
 	text, err := json.Marshal(v)
 	if err != nil {
-		// Only a year beyond 9999 fails, and every time here is near the present or was read as RFC 3339.
+		// Only an absurd time fails, and read lets none in.
 		panic(err)
 	}
 	metav1.SetMetaDataAnnotation(meta, key, string(text))
