@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/checker"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
@@ -67,7 +69,16 @@ func newCluster(spec lab.ClusterSpec) *cluster {
 			c.w = append(c.w, machine.Name)
 		}
 	}
+	c.awaitConnected()
 	return c
+}
+
+// awaitConnected waits until the manager reaches the workload cluster, so that a first verdict is not about that.
+func (c *cluster) awaitConnected() {
+	GinkgoHelper()
+	if machines := slices.Concat(c.w, c.cp); len(machines) > 0 && theLab.Manager.Running() {
+		Eventually(c.dryRun(machines[0], immediately)).ShouldNot(beRefused(rebootv1.ClusterUnreachableReason))
+	}
 }
 
 func (c *cluster) judge() {

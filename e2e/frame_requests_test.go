@@ -44,6 +44,11 @@ func (c *cluster) request(machine string, options ...requestOption) *rebootv1.Ma
 	return record
 }
 
+// dryRun returns a function that sends a request as a dry run. The webhooks read a cache, so specs poll with it.
+func (c *cluster) dryRun(machine string, options ...requestOption) func() error {
+	return func() error { return c.management.Create(ctx, c.draft(machine, options...), client.DryRunAll) }
+}
+
 // requestAll annotates a Machine, a group or the Cluster with requested-at, and returns the value.
 func (c *cluster) requestAll(o client.Object) string {
 	GinkgoHelper()

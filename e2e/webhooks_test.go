@@ -11,11 +11,6 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
 
-// dryRun returns a function that sends a request as a dry run. The webhooks read a cache, so specs poll with it.
-func (c *cluster) dryRun(machine string, options ...requestOption) func() error {
-	return func() error { return c.management.Create(ctx, c.draft(machine, options...), client.DryRunAll) }
-}
-
 // warningsFor creates the record and returns what the sender is warned of.
 func warningsFor(record *rebootv1.MachineReboot) []string {
 	GinkgoHelper()
