@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,7 +63,7 @@ func setupRebootController(ctx context.Context, mgr ctrl.Manager, e *env) error 
 		Watches(&clusterv1.MachineDeployment{}, below, changed).
 		Watches(&clusterv1.MachinePool{}, below, changed).
 		Watches(&rebootv1.RebootPolicy{}, below, changed).
-		WatchesRawSource(e.Workloads.GetClusterSource(name, c.recordsBelow)).
+		WatchesRawSource(e.Workloads.GetClusterSource(name, c.recordsBelow, clustercache.WatchForProbeFailure(probeFailureNoticed))).
 		Build(c)
 	c.watches = &lateWatches{name: name, controller: built, cache: mgr.GetCache(), workloads: e.Workloads}
 	return err
