@@ -91,9 +91,9 @@ var _ = Describe("Before the point of no return", func() {
 
 	It("the back-off doubles with each fault", func() {
 		w.podRefusal = "violates PodSecurity"
-		for _, minutes := range []time.Duration{1, 2, 4, 8} {
+		for _, backOff := range []time.Duration{time.Minute, 2 * time.Minute, 4 * time.Minute, 8 * time.Minute} {
 			w.settle()
-			Expect(w.progress().NotBefore.Sub(w.now)).To(Equal(minutes * time.Minute))
+			Expect(w.progress().NotBefore.Sub(w.now)).To(Equal(backOff))
 			w.now = w.progress().NotBefore
 		}
 	})
