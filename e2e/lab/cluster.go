@@ -87,7 +87,7 @@ func (l *Lab) CreateCluster(ctx context.Context, spec ClusterSpec) (*Cluster, er
 	}
 	for _, step := range []func(context.Context) error{c.start, c.createNamespace, c.createObjects, c.WaitSettled} {
 		if err := step(ctx); err != nil {
-			l.KeepLogs()
+			l.keepLogsUnlessInterrupted(ctx)
 			return nil, errors.Join(fmt.Errorf("creating the cluster %s: %w", c.Key(), err), c.Remove(ctx))
 		}
 	}

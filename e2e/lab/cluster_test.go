@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -119,6 +120,21 @@ var _ = Describe("Cluster API in the lab", func() {
 		stranger, err := theLab.Management.As("stranger")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(stranger.Client.List(ctx, &clusterv1.MachineList{})).To(Satisfy(apierrors.IsForbidden))
+	})
+
+	It("sends the add-on's webhooks to the manager that is told to serve them", func(ctx SpecContext) {
+		url := func() string {
+			var configuration admissionv1.MutatingWebhookConfiguration
+			Expect(theLab.Management.Client.Get(ctx, client.ObjectKey{Name: "capi-reboot-mutating-webhook-configuration"}, &configuration)).To(Succeed())
+			return *configuration.Webhooks[0].ClientConfig.URL
+		}
+		first := url()
+		second, err := theLab.NewManager(ctx, "second")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(second.ServeWebhooks(ctx)).To(Succeed())
+		Expect(url()).To(And(HavePrefix("https://127.0.0.1:"), HaveSuffix("/mutate-machinereboot"), Not(Equal(first))))
+		Expect(theLab.Manager.ServeWebhooks(ctx)).To(Succeed())
+		Expect(url()).To(Equal(first))
 	})
 
 	It("collects warnings", func(ctx SpecContext) {

@@ -96,7 +96,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
-			l.KeepLogs()
+			l.keepLogsUnlessInterrupted(ctx)
 			l.Stop()
 			return nil, fmt.Errorf("starting the lab: %w", err)
 		}
@@ -106,6 +106,12 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 
 // KeepLogs makes Stop leave Dir in place. Call it when a test has failed.
 func (l *Lab) KeepLogs() { l.keepLogs.Store(true) }
+
+func (l *Lab) keepLogsUnlessInterrupted(ctx context.Context) {
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		l.KeepLogs()
+	}
+}
 
 // Stop ends all that the lab has started. It may be called more than once.
 func (l *Lab) Stop() {

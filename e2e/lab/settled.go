@@ -74,9 +74,7 @@ func (c *Cluster) controlPlaneSettled(ctx context.Context) error {
 		!allAre(plane.Spec.Replicas, counted.DesiredReplicas, counted.Replicas, counted.AvailableReplicas, counted.UpToDateReplicas) {
 		return fmt.Errorf("the control plane does not have exactly %d Machines, available and up to date", plane.Spec.Replicas)
 	}
-	for _, kind := range []string{
-		clusterv1.ClusterInfrastructureReadyCondition, clusterv1.ClusterControlPlaneAvailableCondition, clusterv1.ClusterRemoteConnectionProbeCondition,
-	} {
+	for _, kind := range []string{clusterv1.ClusterInfrastructureReadyCondition, clusterv1.ClusterAvailableCondition} {
 		if !meta.IsStatusConditionTrue(cluster.Status.Conditions, kind) {
 			return fmt.Errorf("the Cluster's condition %s is not True", kind)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
@@ -65,7 +66,12 @@ func (s *Set) PointWebhooks(ctx context.Context, c client.Client, address string
 }
 
 func put(ctx context.Context, c client.Client, object client.Object) error {
-	existing := object.DeepCopyObject().(client.Object)
+	kind, err := c.GroupVersionKindFor(object)
+	if err != nil {
+		return err
+	}
+	existing := &metav1.PartialObjectMetadata{}
+	existing.SetGroupVersionKind(kind)
 	if err := c.Get(ctx, client.ObjectKeyFromObject(object), existing); client.IgnoreNotFound(err) != nil {
 		return err
 	} else if err != nil {

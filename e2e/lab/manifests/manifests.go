@@ -84,11 +84,15 @@ func (s *Set) addDocuments(scheme *runtime.Scheme, documents []byte) error {
 		if yaml.Unmarshal(document, &kind) == nil && kind.GroupVersionKind().Group == "cert-manager.io" {
 			continue // The lab issues certificates itself.
 		}
-		object, _, err := decoder.Decode(document, nil, nil)
+		decoded, _, err := decoder.Decode(document, nil, nil)
 		if err != nil {
 			return err
 		}
-		s.add(object.(client.Object))
+		object, ok := decoded.(client.Object)
+		if !ok {
+			return fmt.Errorf("a %s cannot be installed", kind.Kind)
+		}
+		s.add(object)
 	}
 }
 

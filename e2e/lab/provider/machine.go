@@ -64,7 +64,7 @@ func MarkProvisioned(ctx context.Context, c client.Client, infra client.Object) 
 
 // patch writes what change does to object, if anything.
 func patch(ctx context.Context, c client.Writer, object client.Object, change func()) error {
-	from := client.MergeFrom(object.DeepCopyObject().(client.Object))
+	from := client.MergeFrom(object.DeepCopyObject().(client.Object)) //nolint:forcetypeassert // A copy has the type of its original.
 	change()
 	data, err := from.Data(object)
 	if err != nil || string(data) == "{}" {

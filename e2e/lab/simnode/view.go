@@ -30,11 +30,16 @@ func (v *view) connect(ctx context.Context) {
 	}
 	ctx, v.disconnect = context.WithCancel(ctx)
 	v.nodes = coreinformers.NewNodeInformer(v.client, 0, nil)
-	v.pods = coreinformers.NewPodInformer(v.client, metav1.NamespaceAll, 0, cache.Indexers{
-		byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil },
-	})
+	v.pods = coreinformers.NewPodInformer(v.client, metav1.NamespaceAll, 0, cache.Indexers{byNode: nodeOfPod})
 	go v.nodes.RunWithContext(ctx)
 	go v.pods.RunWithContext(ctx)
+}
+
+func nodeOfPod(item any) ([]string, error) {
+	if pod, ok := item.(*corev1.Pod); ok {
+		return []string{pod.Spec.NodeName}, nil
+	}
+	return nil, nil
 }
 
 // canBoot is false until the Nodes are known, since one of them may be marked never to boot.
@@ -57,9 +62,11 @@ func (v *view) podsOn(node string) []*corev1.Pod {
 		return nil
 	}
 	items, _ := v.pods.GetIndexer().ByIndex(byNode, node) // It fails only for an unknown index.
-	pods := make([]*corev1.Pod, len(items))
-	for i, item := range items {
-		pods[i] = item.(*corev1.Pod)
+	pods := make([]*corev1.Pod, 0, len(items))
+	for _, item := range items {
+		if pod, ok := item.(*corev1.Pod); ok {
+			pods = append(pods, pod)
+		}
 	}
 	return pods
 }

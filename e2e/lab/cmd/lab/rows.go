@@ -50,7 +50,8 @@ func (r *row) addRecord(records []rebootv1.MachineReboot) {
 		if record.Spec.MachineName != r.machine {
 			continue
 		}
-		r.phase = record.Phase()
+		// The status lags the phase label a little, but agrees with the message beside it.
+		r.phase = record.Status.Phase
 		// While it waits, the reason says enough, and does not change with each Machine ahead of it.
 		if ready := meta.FindStatusCondition(record.Status.Conditions, rebootv1.ReadyCondition); ready == nil {
 			r.detail = ""

@@ -10,9 +10,12 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
 
-// screen shows progress: a table redrawn in place on a terminal, and a line for each change anywhere else.
+// screen shows progress: a table redrawn in place on a terminal, and anywhere else a line for each
+// new phase and for each thing that holds up a drain.
 type screen struct {
 	out io.Writer
 	// width is zero if out cannot be redrawn.
@@ -61,7 +64,7 @@ func (s *screen) appendChanges(rows []row) {
 		say(s.out, "%-6s %s", "TIME", header())
 	}
 	for _, r := range rows {
-		if r.phase != "" && r != s.last[r.machine] {
+		if last := s.last[r.machine]; r.phase != last.phase || (r.phase == rebootv1.PhaseDraining && r.detail != last.detail) {
 			say(s.out, "%-6s %s", s.elapsed(), r)
 		}
 		s.last[r.machine] = r

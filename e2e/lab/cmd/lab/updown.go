@@ -89,8 +89,11 @@ func follow(ctx context.Context, out io.Writer, dir stateDir, supervisor *exec.C
 	show := func() { _, _ = io.Copy(out, log) }
 	defer show()
 
-	ended := make(chan error, 1)
-	go func() { ended <- supervisor.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = supervisor.Wait() // Its log says why.
+	}()
 	for !dir.ready() {
 		select {
 		case <-ended:
