@@ -64,7 +64,7 @@ const (
 	ControlPlaneUnsafeReason = "ControlPlaneUnsafe"
 	// GateClosedReason means that a gate of a policy is closed.
 	GateClosedReason = "GateClosed"
-	// DrainBlockedReason means that the last drain did not finish.
+	// DrainBlockedReason means that the last drain did not finish, or that another needs the same disruption.
 	DrainBlockedReason = "DrainBlocked"
 	// BudgetExhaustedReason means that no slot is free.
 	BudgetExhaustedReason = "BudgetExhausted"
@@ -85,6 +85,22 @@ func WaitReasons() []string {
 const (
 	// BootTimeoutReason means that the node was not back and healthy within timeouts.bootSeconds.
 	BootTimeoutReason = "BootTimeout"
+	// NodeChecksFailedReason means that the new boot did not pass verify's checks of the Node in time.
+	NodeChecksFailedReason = "NodeChecksFailed"
+	// ClusterChecksFailedReason means that the evicted workloads were not ready again in time.
+	ClusterChecksFailedReason = "ClusterChecksFailed"
+	// HookFailedReason means that a postBoot or cleanup hook failed.
+	HookFailedReason = "HookFailed"
+	// WaitingForPodsReason means that the Node is cordoned, and pods that a gate protects are finishing.
+	WaitingForPodsReason = "WaitingForPods"
+	// PreDrainHookReason means that a preDrain Job or annotation holds the reboot.
+	PreDrainHookReason = "PreDrainHook"
+	// PostDrainHookReason means that a postDrain Job or annotation holds the reboot.
+	PostDrainHookReason = "PostDrainHook"
+	// PostBootHookReason means that a postBoot Job or annotation holds the reboot.
+	PostBootHookReason = "PostBootHook"
+	// CleanupHookReason means that a cleanup Job holds the reboot.
+	CleanupHookReason = "CleanupHook"
 	// MachineGoneReason means that the Machine was deleted.
 	MachineGoneReason = "MachineGone"
 	// WithdrawnReason means that the trigger no longer asks for this reboot.

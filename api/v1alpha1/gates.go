@@ -34,6 +34,26 @@ type Gates struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	UnhealthyMachineConditions []UnhealthyMachineCondition `json:"unhealthyMachineConditions,omitempty"`
+
+	// pods keep a node from rebooting while a pod that one of them matches runs on it.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Pods []PodGate `json:"pods,omitempty"`
+
+	// prometheus gates close on a query's result or on firing alerts, and when there is no clear answer.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Prometheus []PrometheusGate `json:"prometheus,omitempty"`
+
+	// resources gates are open only while an expression holds for objects in the workload cluster.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Resources []ResourceGate `json:"resources,omitempty"`
 }
 
 // UnhealthyNodeCondition matches a condition of a Node, as in a MachineHealthCheck.
@@ -73,4 +93,33 @@ type UnhealthyMachineCondition struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	TimeoutSeconds *int32 `json:"timeoutSeconds,omitempty"`
+}
+
+// PodGate protects pods from a reboot. Pods that have succeeded or failed never match.
+type PodGate struct {
+	// selector selects the pods by their labels.
+	// +required
+	Selector metav1.LabelSelector `json:"selector"`
+
+	// namespaces limits the gate to pods in these. Absent means all.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=63
+	Namespaces []string `json:"namespaces,omitempty"`
+
+	// cordonFirst admits and cordons the node, so that no new pods land while these finish. The node takes a
+	// slot and keeps its cordon from one window to the next. Absent, the node is passed over.
+	// +optional
+	CordonFirst *CordonFirst `json:"cordonFirst,omitempty"`
+}
+
+// CordonFirst says how long pods may take to finish on a cordoned node.
+type CordonFirst struct {
+	// deadlineSeconds counts from the node's admission. After it the pods are evicted like any other.
+	// Absent, they may take any time.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	DeadlineSeconds *int32 `json:"deadlineSeconds,omitempty"`
 }

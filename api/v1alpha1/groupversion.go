@@ -27,6 +27,8 @@ func addKnownTypes(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&RebootPolicy{}, &RebootPolicyList{},
 		&MachineReboot{}, &MachineRebootList{},
+		&RebootRemediation{}, &RebootRemediationList{},
+		&RebootRemediationTemplate{}, &RebootRemediationTemplateList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

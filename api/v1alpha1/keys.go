@@ -21,6 +21,18 @@ const (
 	// MaxUnavailableAnnotation is a count or a percentage. It is read on a MachineDeployment and a
 	// MachinePool, and ignored elsewhere.
 	MaxUnavailableAnnotation = KeyPrefix + "max-unavailable"
+
+	// FailuresAcknowledgedAtAnnotation is a time. Failures before it no longer count toward maxFailures.
+	// It is read where RequestedAtAnnotation is.
+	FailuresAcknowledgedAtAnnotation = KeyPrefix + "failures-acknowledged-at"
+)
+
+// Prefixes of annotations with which other controllers hold a Machine's reboot at one point, until they
+// remove them. The rest of the key names the hook, and the value its owner.
+const (
+	PreDrainHookPrefix  = "pre-drain.hook." + KeyPrefix
+	PostDrainHookPrefix = "post-drain.hook." + KeyPrefix
+	PostBootHookPrefix  = "post-boot.hook." + KeyPrefix
 )
 
 // Labels and annotations that the manager sets.
@@ -38,6 +50,22 @@ const (
 	// CordonedByAnnotation is on a Node for as long as its cordon is the manager's. It names the
 	// MachineReboot.
 	CordonedByAnnotation = KeyPrefix + "cordoned-by"
+
+	// BorrowedAnnotation is JSON on a Node: which of the autoscaler's and load balancers' marks are the
+	// manager's, what they replaced, and until when they stay.
+	BorrowedAnnotation = KeyPrefix + "borrowed"
+
+	// FailuresAnnotation is JSON on a Cluster: the failures in a row of each of its groups.
+	FailuresAnnotation = KeyPrefix + "failures"
+
+	// ReplaceAnnotation is on a Machine that the manager has decided to have replaced, and says why.
+	ReplaceAnnotation = KeyPrefix + "replace"
+
+	// ReplacingAnnotation is JSON on a Cluster: the deleted Machines whose Nodes are still to be cleared away.
+	ReplacingAnnotation = KeyPrefix + "replacing"
+
+	// RemediationsAnnotation is JSON on a Machine: the reboots that remediation has tried on it lately.
+	RemediationsAnnotation = KeyPrefix + "remediations"
 
 	// PhaseLabel holds a MachineReboot's phase. Unlike status, it survives a move or a restore.
 	PhaseLabel = KeyPrefix + "phase"
@@ -63,7 +91,10 @@ const (
 	// TriggerRequestedAt is the value of TriggerLabel for RequestedAtAnnotation.
 	TriggerRequestedAt = "requested-at"
 
-	// ShieldValue marks a Machine's cluster.x-k8s.io/skip-remediation annotation as the manager's.
+	// TriggerRemediation is the value of TriggerLabel for a RebootRemediation.
+	TriggerRemediation = "remediation"
+
+	// ShieldValue marks one of Cluster API's annotations on a Machine, such as skip-remediation, as the manager's.
 	ShieldValue = Group
 
 	// Finalizer keeps an unfinished MachineReboot until what it did is undone.
@@ -78,12 +109,13 @@ const (
 
 // UserAnnotations returns the annotations that people set.
 func UserAnnotations() []string {
-	return []string{RequestedAtAnnotation, HoldAnnotation, WindowAnnotation, MaxUnavailableAnnotation}
+	return []string{RequestedAtAnnotation, HoldAnnotation, WindowAnnotation, MaxUnavailableAnnotation, FailuresAcknowledgedAtAnnotation}
 }
 
 // ManagerAnnotations returns the annotations that the manager sets.
 func ManagerAnnotations() []string {
 	return []string{
 		GrantedToAnnotation, LastBootAnnotation, CordonedByAnnotation, ProgressAnnotation, TriggeredAtAnnotation, OrderAnnotation,
+		BorrowedAnnotation, FailuresAnnotation, ReplaceAnnotation, ReplacingAnnotation, RemediationsAnnotation,
 	}
 }

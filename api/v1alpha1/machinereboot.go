@@ -46,7 +46,7 @@ const (
 	PhaseVerifying Phase = "Verifying"
 	// PhaseSucceeded means that the boot has ended and the Machine is back in service.
 	PhaseSucceeded Phase = "Succeeded"
-	// PhaseFailed means that the node was not back in time. It is not finished, and keeps its slot.
+	// PhaseFailed means that the node was not back in time, or that a check, hook or drain failed. It is not finished, and keeps its slot.
 	PhaseFailed Phase = "Failed"
 	// PhaseCancelled means that the request was given up, and what it did is undone.
 	PhaseCancelled Phase = "Cancelled"
@@ -156,6 +156,11 @@ type MachineRebootStatus struct {
 	// finishedAt is when the request succeeded or was cancelled.
 	// +optional
 	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+
+	// durationSeconds is how long a reboot that went well took, from the start of its drain. Recent ones
+	// decide whether the next fits in what is left of a window.
+	// +optional
+	DurationSeconds *int32 `json:"durationSeconds,omitempty"`
 
 	// newBootID is the boot that followed.
 	// +optional

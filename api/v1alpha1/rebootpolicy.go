@@ -1,7 +1,6 @@
 package v1alpha1
 
 import (
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -35,6 +34,29 @@ type RebootPolicySpec struct {
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^ *[0-9]{1,9} *%? *$')",message="must be a count such as 2 or a percentage such as 25%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 
+	// maxUnavailablePerCluster lets several groups of a cluster reboot at once, and limits all its
+	// Machines together as maxUnavailable does a group's. Absent, one group reboots at a time.
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^ *[0-9]{1,9} *%? *$')",message="must be a count such as 2 or a percentage such as 25%"
+	MaxUnavailablePerCluster *intstr.IntOrString `json:"maxUnavailablePerCluster,omitempty"`
+
+	// oneDomainAtATime lets a Machine start only while all others of the cluster that are under way or
+	// unavailable are in its own domain. A Machine with no domain waits.
+	// +optional
+	OneDomainAtATime *Domain `json:"oneDomainAtATime,omitempty"`
+
+	// allowControlPlaneOutage lets a control plane of one or two Machines reboot, although its API server
+	// is then down until the node is back. The only node of a cluster needs drain.skip as well.
+	// +optional
+	AllowControlPlaneOutage *bool `json:"allowControlPlaneOutage,omitempty"`
+
+	// rollouts says whether the windows and maxUnavailable also bind a MachineDeployment's own rollouts.
+	// With Ignore, the default, they do not. With EnforceWindows, a change that would start a rollout outside
+	// the window is refused, and so is a rollout maxUnavailable above this policy's.
+	// +optional
+	Rollouts RolloutMode `json:"rollouts,omitempty"`
+
 	// windows are the only times at which a node may be cordoned, drained or told to reboot. Each is
 	// "[DAYS] [HH:MM-HH:MM] [ZONE]", such as "Mon-Fri 22:00-04:00 Europe/Berlin". Absent means any time.
 	// +optional
@@ -50,7 +72,7 @@ type RebootPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	Freezes []Freeze `json:"freezes,omitempty"`
 
-	// gates keep a reboot from starting while something is wrong. They never stop one that has started.
+	// gates keep a reboot from starting while something is wrong. They never keep a node from being handed back.
 	// +optional
 	Gates *Gates `json:"gates,omitempty"`
 
@@ -66,15 +88,51 @@ type RebootPolicySpec struct {
 	// +optional
 	HostPod *HostPod `json:"hostPod,omitempty"`
 
+	// hooks run Jobs in the workload cluster at points of a reboot. Those of all policies run.
+	// +optional
+	Hooks *Hooks `json:"hooks,omitempty"`
+
+	// verify says what must hold after the boot, beyond a new boot ID and Ready.
+	// +optional
+	Verify *Verify `json:"verify,omitempty"`
+
 	// timeouts bound the steps of a reboot.
 	// +optional
 	Timeouts *Timeouts `json:"timeouts,omitempty"`
 
-	// onFailure says what becomes of a Machine whose reboot has failed. Hold, the default, keeps its
-	// slot and its shield from health checks until the node returns or a person acts.
+	// onFailure says what becomes of a Machine whose node did not come back. Hold, the default, keeps it
+	// shielded from health checks until it returns or a person acts. HandBack lifts the shield. Replace
+	// deletes a worker, and hands a control-plane Machine to its provider's remediation. Every other
+	// failure is held. The slot is kept in each case.
 	// +optional
 	OnFailure FailureAction `json:"onFailure,omitempty"`
+
+	// maxFailures is how many reboots of a group may fail in a row before no more start, even if those
+	// Machines have since been replaced. The default is 2. Of several, the smallest holds.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=50
+	MaxFailures *int32 `json:"maxFailures,omitempty"`
 }
+
+// Domain says what puts Machines in one domain.
+type Domain struct {
+	// nodeLabel is the Node label whose value is the domain. Absent, it is the Machine's failure domain.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
+	NodeLabel string `json:"nodeLabel,omitempty"`
+}
+
+// RolloutMode says whether a policy binds rollouts.
+// +kubebuilder:validation:Enum=Ignore;EnforceWindows
+type RolloutMode string
+
+// The rollout modes.
+const (
+	RolloutsIgnore         RolloutMode = "Ignore"
+	RolloutsEnforceWindows RolloutMode = "EnforceWindows"
+)
 
 // Freeze is a period without reboots.
 // +kubebuilder:validation:XValidation:rule="self.from < self.until",message="until must be later than from"
@@ -91,90 +149,6 @@ type Freeze struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
 	Reason string `json:"reason,omitempty"`
-}
-
-// Drain says how pods are taken off a node. Cluster API's drain labels and MachineDrainRules apply too.
-type Drain struct {
-	// gracePeriodSeconds replaces each evicted pod's own termination grace period.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	GracePeriodSeconds *int32 `json:"gracePeriodSeconds,omitempty"`
-
-	// podSelector limits the drain to pods with these labels. Other pods go down with the node.
-	// +optional
-	PodSelector *metav1.LabelSelector `json:"podSelector,omitempty"`
-
-	// skip reboots the node cordoned but with its pods on it.
-	// +optional
-	Skip *bool `json:"skip,omitempty"`
-}
-
-// MethodType names a way to reboot a node.
-// +kubebuilder:validation:Enum=Signal
-type MethodType string
-
-// MethodSignal asks the node's systemd for an orderly reboot, with a signal from a pod.
-const MethodSignal MethodType = "Signal"
-
-// Method says how a node is rebooted.
-type Method struct {
-	// type is the method. Signal, the default, asks the node's systemd for an orderly reboot.
-	// +optional
-	Type MethodType `json:"type,omitempty"`
-}
-
-// FailureAction names what is done with a Machine whose reboot has failed.
-// +kubebuilder:validation:Enum=Hold
-type FailureAction string
-
-// FailureHold keeps the Machine as it is, with its slot and its shield.
-const FailureHold FailureAction = "Hold"
-
-// HostPod sets up the pod that runs on the node.
-type HostPod struct {
-	// image holds the host helper. The default is the manager's --host-helper-image. It runs as root in
-	// the node's PID namespace.
-	// +optional
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=512
-	Image string `json:"image,omitempty"`
-
-	// imagePullSecrets name Secrets in the workload cluster's namespace capi-reboot-host.
-	// +optional
-	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=16
-	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
-
-	// priorityClassName is the pod's priority class. The default is system-node-critical.
-	// +optional
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=253
-	PriorityClassName string `json:"priorityClassName,omitempty"`
-
-	// resources replaces the requests and limits of the pod's container.
-	// +optional
-	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
-}
-
-// Timeouts bound the steps of a reboot.
-type Timeouts struct {
-	// drainSeconds is how long pods may take to leave and their volumes to detach. After it the reboot
-	// is undone and tried again later. The default is 1800.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	DrainSeconds *int32 `json:"drainSeconds,omitempty"`
-
-	// signalSeconds is how long the pod on the node may take to start, image pull included. A pod that
-	// starts later, or after the window has closed, does nothing. The default is 300.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	SignalSeconds *int32 `json:"signalSeconds,omitempty"`
-
-	// bootSeconds is how long a node may take from the order to reboot until it is healthy on a new
-	// boot. After it the reboot is Failed. The default is 1800.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	BootSeconds *int32 `json:"bootSeconds,omitempty"`
 }
 
 // RebootPolicyStatus says what a policy amounts to.

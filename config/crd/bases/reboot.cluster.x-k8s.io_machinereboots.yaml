@@ -204,6 +204,12 @@ spec:
                   can no longer signal the node.
                 format: date-time
                 type: string
+              durationSeconds:
+                description: |-
+                  durationSeconds is how long a reboot that went well took, from the start of its drain. Recent ones
+                  decide whether the next fits in what is left of a window.
+                format: int32
+                type: integer
               finishedAt:
                 description: finishedAt is when the request succeeded or was cancelled.
                 format: date-time

@@ -70,6 +70,11 @@ spec:
           spec:
             description: spec holds the rules. Every field is optional.
             properties:
+              allowControlPlaneOutage:
+                description: |-
+                  allowControlPlaneOutage lets a control plane of one or two Machines reboot, although its API server
+                  is then down until the node is back. The only node of a cluster needs drain.skip as well.
+                type: boolean
               clusterSelector:
                 description: clusterSelector selects Clusters in the policy's namespace
                   by their labels. Absent, it selects all.
@@ -120,12 +125,37 @@ spec:
               drain:
                 description: drain says how pods are taken off a node.
                 properties:
+                  autoscalerGraceSeconds:
+                    description: |-
+                      autoscalerGraceSeconds is how long after the uncordon the cluster autoscaler still leaves the empty
+                      node alone. The default is 600 in a group with the autoscaler's size annotations, else 0.
+                    format: int32
+                    minimum: 0
+                    type: integer
                   gracePeriodSeconds:
                     description: gracePeriodSeconds replaces each evicted pod's own
                       termination grace period.
                     format: int32
                     minimum: 1
                     type: integer
+                  loadBalancerSeconds:
+                    description: |-
+                      loadBalancerSeconds is the least time between excluding the node from external load balancers, at the
+                      cordon, and the reboot. The default is 30 in a cluster with a Service of type LoadBalancer, else 0.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  onTimeout:
+                    description: |-
+                      onTimeout says what follows timeouts.drainSeconds. Retry, the default, undoes the reboot and tries
+                      again later. Fail keeps the node cordoned, and its slot taken, until a person acts. Force deletes the
+                      pods, whatever their PodDisruptionBudgets say, and reboots once they are gone or the timeout has
+                      passed again.
+                    enum:
+                    - Retry
+                    - Fail
+                    - Force
+                    type: string
                   podSelector:
                     description: podSelector limits the drain to pods with these labels.
                       Other pods go down with the node.
@@ -208,8 +238,322 @@ spec:
                 x-kubernetes-list-type: atomic
               gates:
                 description: gates keep a reboot from starting while something is
-                  wrong. They never stop one that has started.
+                  wrong. They never keep a node from being handed back.
                 properties:
+                  pods:
+                    description: pods keep a node from rebooting while a pod that
+                      one of them matches runs on it.
+                    items:
+                      description: PodGate protects pods from a reboot. Pods that
+                        have succeeded or failed never match.
+                      properties:
+                        cordonFirst:
+                          description: |-
+                            cordonFirst admits and cordons the node, so that no new pods land while these finish. The node takes a
+                            slot and keeps its cordon from one window to the next. Absent, the node is passed over.
+                          properties:
+                            deadlineSeconds:
+                              description: |-
+                                deadlineSeconds counts from the node's admission. After it the pods are evicted like any other.
+                                Absent, they may take any time.
+                              format: int32
+                              minimum: 1
+                              type: integer
+                          type: object
+                        namespaces:
+                          description: namespaces limits the gate to pods in these.
+                            Absent means all.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        selector:
+                          description: selector selects the pods by their labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - selector
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  prometheus:
+                    description: prometheus gates close on a query's result or on
+                      firing alerts, and when there is no clear answer.
+                    items:
+                      description: PrometheusGate asks a Prometheus whether reboots
+                        are safe.
+                      properties:
+                        alerts:
+                          description: alerts closes the gate while a matching alert
+                            is firing. Pending alerts never do.
+                          properties:
+                            ignoreNames:
+                              description: ignoreNames are alerts that never count,
+                                such as Watchdog.
+                              items:
+                                maxLength: 256
+                                type: string
+                              maxItems: 64
+                              type: array
+                              x-kubernetes-list-type: set
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: labels are those that an alert must have,
+                                with these values, to count.
+                              maxProperties: 32
+                              type: object
+                            names:
+                              description: names are the alerts that count. Absent
+                                means all.
+                              items:
+                                maxLength: 256
+                                type: string
+                              maxItems: 64
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: set
+                          type: object
+                        name:
+                          description: name names the gate in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        query:
+                          description: |-
+                            query is PromQL that says whether it is safe. The gate is open only if the result has at least one
+                            sample and none is 0 or NaN, so a metric that has gone missing closes it.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        secretRef:
+                          description: |-
+                            secretRef names a Secret in the policy's namespace with any of the keys token, username and password,
+                            ca.crt, and tls.crt and tls.key.
+                          properties:
+                            name:
+                              default: ""
+                              description: |-
+                                Name of the referent.
+                                This field is effectively required, but due to backwards compatibility is
+                                allowed to be empty. Instances of this type with an empty value here are
+                                almost certainly wrong.
+                                More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                              type: string
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        service:
+                          description: service is a Prometheus in the workload cluster,
+                            reached through that cluster's API server.
+                          properties:
+                            name:
+                              description: name is the Service's name.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: namespace is the Service's namespace.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            path:
+                              description: path is Prometheus' route prefix, if it
+                                has one.
+                              maxLength: 256
+                              type: string
+                            port:
+                              description: port is the number of the Service's port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            scheme:
+                              description: scheme is http, the default, or https.
+                              enum:
+                              - http
+                              - https
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          - port
+                          type: object
+                        timeoutSeconds:
+                          description: timeoutSeconds is how long an answer may take.
+                            The default is 5.
+                          format: int32
+                          maximum: 30
+                          minimum: 1
+                          type: integer
+                        url:
+                          description: url is where the manager reaches Prometheus,
+                            without /api/v1. The manager can be told to forbid it.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give exactly one of url and service
+                        rule: has(self.url) != has(self.service)
+                      - message: give exactly one of query and alerts
+                        rule: has(self.query) != has(self.alerts)
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  resources:
+                    description: resources gates are open only while an expression
+                      holds for objects in the workload cluster.
+                    items:
+                      description: |-
+                        ResourceGate is open only while an expression is true for every object that it selects in the workload
+                        cluster. No object, an error and too high a cost all close it.
+                      properties:
+                        apiVersion:
+                          description: apiVersion is that of the objects, such as
+                            ceph.rook.io/v1.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        expression:
+                          description: |-
+                            expression is CEL over the variable object, true when it is safe to reboot:
+                            object.status.ceph.health == "HEALTH_OK".
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: kind is that of the objects, such as CephCluster.
+                            Secrets are refused.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        name:
+                          description: name names the gate in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: namespace is that of the objects. Absent means
+                            all.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        objectName:
+                          description: objectName selects one object by name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        selector:
+                          description: selector selects objects by their labels. With
+                            neither it nor objectName, all are selected.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - apiVersion
+                      - expression
+                      - kind
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give objectName or selector, not both
+                        rule: '!(has(self.objectName) && has(self.selector))'
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   scope:
                     description: |-
                       scope says on which Machines a matching condition closes the gate: any of the same Group, which is
@@ -288,6 +632,207 @@ spec:
                     maxItems: 100
                     type: array
                     x-kubernetes-list-type: atomic
+                type: object
+              hooks:
+                description: hooks run Jobs in the workload cluster at points of a
+                  reboot. Those of all policies run.
+                properties:
+                  cleanup:
+                    description: |-
+                      cleanup hooks run whenever the reboot got as far as preDrain: at its end, on an undo, on a failure,
+                      and even if this policy or the Machine is gone by then.
+                    items:
+                      description: |-
+                        Hook is one Job. Its containers get the environment variables NODE_NAME, MACHINE_NAME, MACHINE_NAMESPACE,
+                        CLUSTER_NAME, REBOOT_NAME and REBOOT_HOOK.
+                      properties:
+                        failurePolicy:
+                          description: |-
+                            failurePolicy says what a failure does. With Fail, the default, a preDrain or postDrain hook undoes the
+                            reboot, which is tried again later, and a postBoot or cleanup hook makes it Failed. With Ignore it goes on.
+                          enum:
+                          - Fail
+                          - Ignore
+                          type: string
+                        name:
+                          description: name names the hook in messages and in its
+                            Job's name.
+                          maxLength: 30
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: namespace is where the Job runs, in the workload
+                            cluster. The default is capi-reboot-host.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        template:
+                          description: template is the Job, as in a CronJob's jobTemplate.
+                            The webhook checks it.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeoutSeconds:
+                          description: timeoutSeconds is how long the Job may run
+                            before it counts as failed. The default is 600.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      - template
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  postBoot:
+                    description: postBoot hooks run once the new boot has passed its
+                      node checks, before the uncordon.
+                    items:
+                      description: |-
+                        Hook is one Job. Its containers get the environment variables NODE_NAME, MACHINE_NAME, MACHINE_NAMESPACE,
+                        CLUSTER_NAME, REBOOT_NAME and REBOOT_HOOK.
+                      properties:
+                        failurePolicy:
+                          description: |-
+                            failurePolicy says what a failure does. With Fail, the default, a preDrain or postDrain hook undoes the
+                            reboot, which is tried again later, and a postBoot or cleanup hook makes it Failed. With Ignore it goes on.
+                          enum:
+                          - Fail
+                          - Ignore
+                          type: string
+                        name:
+                          description: name names the hook in messages and in its
+                            Job's name.
+                          maxLength: 30
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: namespace is where the Job runs, in the workload
+                            cluster. The default is capi-reboot-host.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        template:
+                          description: template is the Job, as in a CronJob's jobTemplate.
+                            The webhook checks it.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeoutSeconds:
+                          description: timeoutSeconds is how long the Job may run
+                            before it counts as failed. The default is 600.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      - template
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  postDrain:
+                    description: postDrain hooks run on a drained node, before it
+                      is told to reboot.
+                    items:
+                      description: |-
+                        Hook is one Job. Its containers get the environment variables NODE_NAME, MACHINE_NAME, MACHINE_NAMESPACE,
+                        CLUSTER_NAME, REBOOT_NAME and REBOOT_HOOK.
+                      properties:
+                        failurePolicy:
+                          description: |-
+                            failurePolicy says what a failure does. With Fail, the default, a preDrain or postDrain hook undoes the
+                            reboot, which is tried again later, and a postBoot or cleanup hook makes it Failed. With Ignore it goes on.
+                          enum:
+                          - Fail
+                          - Ignore
+                          type: string
+                        name:
+                          description: name names the hook in messages and in its
+                            Job's name.
+                          maxLength: 30
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: namespace is where the Job runs, in the workload
+                            cluster. The default is capi-reboot-host.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        template:
+                          description: template is the Job, as in a CronJob's jobTemplate.
+                            The webhook checks it.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeoutSeconds:
+                          description: timeoutSeconds is how long the Job may run
+                            before it counts as failed. The default is 600.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      - template
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  preDrain:
+                    description: preDrain hooks run before any pod is evicted.
+                    items:
+                      description: |-
+                        Hook is one Job. Its containers get the environment variables NODE_NAME, MACHINE_NAME, MACHINE_NAMESPACE,
+                        CLUSTER_NAME, REBOOT_NAME and REBOOT_HOOK.
+                      properties:
+                        failurePolicy:
+                          description: |-
+                            failurePolicy says what a failure does. With Fail, the default, a preDrain or postDrain hook undoes the
+                            reboot, which is tried again later, and a postBoot or cleanup hook makes it Failed. With Ignore it goes on.
+                          enum:
+                          - Fail
+                          - Ignore
+                          type: string
+                        name:
+                          description: name names the hook in messages and in its
+                            Job's name.
+                          maxLength: 30
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: namespace is where the Job runs, in the workload
+                            cluster. The default is capi-reboot-host.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        template:
+                          description: template is the Job, as in a CronJob's jobTemplate.
+                            The webhook checks it.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeoutSeconds:
+                          description: timeoutSeconds is how long the Job may run
+                            before it counts as failed. The default is 600.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      - template
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                 type: object
               hostPod:
                 description: hostPod sets up the pod that runs on the node.
@@ -435,6 +980,14 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              maxFailures:
+                description: |-
+                  maxFailures is how many reboots of a group may fail in a row before no more start, even if those
+                  Machines have since been replaced. The default is 2. Of several, the smallest holds.
+                format: int32
+                maximum: 50
+                minimum: 1
+                type: integer
               maxUnavailable:
                 anyOf:
                 - type: integer
@@ -444,6 +997,18 @@ spec:
                   has started: a count, or a percentage of the group's desired replicas (rounded down, at least 1).
                   0 stops all starts. If no policy or annotation gives one, it is the MachineDeployment's rollout
                   maxUnavailable, and 1 where that is 0 or absent. A control plane's is never above 1.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a count such as 2 or a percentage such as 25%
+                  rule: 'type(self) == int ? self >= 0 : self.matches(''^ *[0-9]{1,9}
+                    *%? *$'')'
+              maxUnavailablePerCluster:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  maxUnavailablePerCluster lets several groups of a cluster reboot at once, and limits all its
+                  Machines together as maxUnavailable does a group's. Absent, one group reboots at a time.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a count such as 2 or a percentage such as 25%
@@ -461,11 +1026,27 @@ spec:
                 type: object
               onFailure:
                 description: |-
-                  onFailure says what becomes of a Machine whose reboot has failed. Hold, the default, keeps its
-                  slot and its shield from health checks until the node returns or a person acts.
+                  onFailure says what becomes of a Machine whose node did not come back. Hold, the default, keeps it
+                  shielded from health checks until it returns or a person acts. HandBack lifts the shield. Replace
+                  deletes a worker, and hands a control-plane Machine to its provider's remediation. Every other
+                  failure is held. The slot is kept in each case.
                 enum:
                 - Hold
+                - HandBack
+                - Replace
                 type: string
+              oneDomainAtATime:
+                description: |-
+                  oneDomainAtATime lets a Machine start only while all others of the cluster that are under way or
+                  unavailable are in its own domain. A Machine with no domain waits.
+                properties:
+                  nodeLabel:
+                    description: nodeLabel is the Node label whose value is the domain.
+                      Absent, it is the Machine's failure domain.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                type: object
               paused:
                 description: paused stops starts, and undoes reboots that are not
                   past the point of no return.
@@ -475,6 +1056,15 @@ spec:
                   set one. It lifts no restriction.
                 format: int32
                 type: integer
+              rollouts:
+                description: |-
+                  rollouts says whether the windows and maxUnavailable also bind a MachineDeployment's own rollouts.
+                  With Ignore, the default, they do not. With EnforceWindows, a change that would start a rollout outside
+                  the window is refused, and so is a rollout maxUnavailable above this policy's.
+                enum:
+                - Ignore
+                - EnforceWindows
+                type: string
               timeouts:
                 description: timeouts bound the steps of a reboot.
                 properties:
@@ -485,10 +1075,24 @@ spec:
                     format: int32
                     minimum: 1
                     type: integer
+                  clusterChecksSeconds:
+                    description: |-
+                      clusterChecksSeconds is how long after the uncordon the evicted workloads may take to be ready. After
+                      it the reboot is Failed. The default is 1800.
+                    format: int32
+                    minimum: 1
+                    type: integer
                   drainSeconds:
                     description: |-
-                      drainSeconds is how long pods may take to leave and their volumes to detach. After it the reboot
-                      is undone and tried again later. The default is 1800.
+                      drainSeconds is how long pods may take to leave and their volumes to detach. What follows is
+                      up to drain.onTimeout. The default is 1800.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  nodeChecksSeconds:
+                    description: |-
+                      nodeChecksSeconds is how long a healthy new boot may take to pass verify's nodeConditions and
+                      allocatable. After it the reboot is Failed. The default is 900.
                     format: int32
                     minimum: 1
                     type: integer
@@ -499,6 +1103,53 @@ spec:
                     format: int32
                     minimum: 1
                     type: integer
+                type: object
+              verify:
+                description: verify says what must hold after the boot, beyond a new
+                  boot ID and Ready.
+                properties:
+                  allocatable:
+                    description: |-
+                      allocatable waits until the Node has as much of each extended resource, such as a GPU, and of huge
+                      pages as before the reboot. The default is true.
+                    type: boolean
+                  nodeConditions:
+                    description: nodeConditions must each be on the Node with that
+                      status. Those of all policies must.
+                    items:
+                      description: NodeConditionRequirement is a condition that a
+                        Node must have.
+                      properties:
+                        status:
+                          description: status is the status that it must have.
+                          enum:
+                          - "True"
+                          - "False"
+                          type: string
+                        type:
+                          description: type is the type of the condition, in any letter
+                            case.
+                          maxLength: 316
+                          minLength: 1
+                          type: string
+                      required:
+                      - status
+                      - type
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  settleSeconds:
+                    description: settleSeconds is the least time between the uncordon
+                      and the next start in this slot. The default is 0.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  workloads:
+                    description: |-
+                      workloads waits until each Deployment, ReplicaSet and StatefulSet that lost a pod to the drain has as
+                      many ready as before it, or as it now wants. The default is true.
+                    type: boolean
                 type: object
               windows:
                 description: |-
