@@ -34,6 +34,10 @@ type Objects struct {
 	AllNodes bool
 	// Unreachable means that the workload cluster's API server does not answer.
 	Unreachable bool
+	// Observed is what the gates found in the workload cluster and beyond.
+	Observed Observations
+	// Fleet is nil if the manager sets no limit on it.
+	Fleet *Fleet
 }
 
 // Outcome is what becomes of a Machine or a request.
@@ -59,6 +63,8 @@ type Obstacle struct {
 	Detail string
 	// Until is when the wait ends, if that is known.
 	Until time.Time
+	// Provisional means that a gate has yet to be checked for the first time.
+	Provisional bool
 }
 
 // Blocks reports whether there is an obstacle.
@@ -103,15 +109,21 @@ type Decision struct {
 	Requests []*Request
 	// WakeAt is when the passing of time alone next changes the answer. It is zero if it never does.
 	WakeAt time.Time
+	// Needs is what must be observed for the requests that have come as far as the gates.
+	Needs Needs
+	// Tally is what the rest of the fleet must know.
+	Tally Tally
 }
 
 // Decide judges every Machine of a cluster.
 func Decide(o Objects, now time.Time) Decision {
 	c := newCluster(o, now)
 	queue := c.queue()
+	tally := c.tally()
 	c.admit(queue)
+	tally.Wants = c.wantsSlot
 
-	d := Decision{Verdicts: make([]Verdict, len(c.members)), Requests: queue}
+	d := Decision{Verdicts: make([]Verdict, len(c.members)), Requests: queue, Needs: c.needs, Tally: tally}
 	for i, m := range c.members {
 		d.Verdicts[i] = m.verdict()
 		c.wake(m.rules.NextTrigger)
@@ -128,6 +140,7 @@ func (c *cluster) admit(queue []*Request) {
 			c.setUnderWay(r.member, false)
 			r.settle(c.judge(r))
 			c.setUnderWay(r.member, true)
+			r.member.claims = r.Budgets
 		}
 	}
 
@@ -144,6 +157,7 @@ func (c *cluster) admit(queue []*Request) {
 			c.controlPlaneIsNext = c.controlPlaneIsNext || c.waitsOnlyForWorkers(r)
 			if r.settle(c.judge(r)); r.Outcome == Start {
 				c.setUnderWay(r.member, true)
+				c.wantsSlot, r.member.claims = true, r.Budgets
 			}
 		}
 	}

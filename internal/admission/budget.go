@@ -2,97 +2,126 @@ package admission
 
 import (
 	"fmt"
+	"slices"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
-// judgeBudget looks for a free slot, in the Machine's group and then in its cluster.
+// judgeBudget looks for a free slot: in the Machine's group, its cluster and the fleet.
 func (c *cluster) judgeBudget(r *Request) Obstacle {
-	g := r.member.group
+	if r.overrides(rebootv1.OverrideBudget) {
+		return Obstacle{}
+	}
+	if !r.member.group.fits(r.member) {
+		return c.noSlot(r.member.group)
+	}
+	for _, judge := range []func(*Request) Obstacle{c.judgeTurn, c.judgeClusterLimit, c.judgeDomains, c.judgeFleet} {
+		if obstacle := judge(r); obstacle.Blocks() {
+			return obstacle
+		}
+	}
+	return Obstacle{}
+}
+
+// judgeTurn keeps apart the groups that must not reboot together.
+func (c *cluster) judgeTurn(r *Request) Obstacle {
+	m := r.member
+	some := func(test func(*member) bool) bool { return slices.ContainsFunc(c.underWay, test) }
 	switch {
-	case r.overrides(rebootv1.OverrideBudget):
-		return Obstacle{}
-	case !g.fits(r.member):
-		return g.noSlot()
-	case g.kind == controlPlane && c.workersUnderWay() > 0:
-		return c.waitForOthers(g, "The control plane does not reboot while workers do")
-	case g.kind == controlPlane:
-		return Obstacle{}
-	case c.otherGroupUnderWay(g):
-		return c.waitForOthers(g, "One group of a cluster reboots at a time, and it is another's turn")
+	case m.group.kind == controlPlane && c.workersUnderWay() > 0:
+		return c.waitForOthers("The control plane does not reboot while workers do")
+	case m.group.kind == controlPlane:
+	case some(func(o *member) bool { return o.group.kind == controlPlane }):
+		return c.waitForOthers("Workers do not reboot while the control plane does")
+	case some(func(o *member) bool { return o.group != m.group && (!o.sharesCluster() || !m.sharesCluster()) }):
+		return c.waitForOthers("One group of a cluster reboots at a time, and it is another's turn")
 	case c.controlPlaneIsNext:
 		return exhausted("A control-plane Machine goes next, once the workers under way are done", "")
 	}
 	return Obstacle{}
 }
 
-// fits reports whether the group stays within its limit if the Machine starts. One that is already
-// unavailable takes nothing more away, so only the number under way matters for it.
-func (g *group) fits(m *member) bool {
-	return g.underWay+1 <= g.limit && (!m.healthy() || g.desired-(g.healthy-1) <= g.limit)
+func (c *cluster) judgeClusterLimit(r *Request) Obstacle {
+	if c.limit == nil || withinLimit(r.member, len(c.underWay), c.unavailable(), c.limit.limit) {
+		return Obstacle{}
+	}
+	message := fmt.Sprintf("No slot is free in the cluster: maxUnavailablePerCluster is %d, set by RebootPolicy %s", c.limit.limit, c.limit.policy)
+	if c.sick == nil {
+		c.sick = new(otherCauses(c.members))
+	}
+	return c.waitForOthers(message + *c.sick)
 }
 
-func (g *group) noSlot() Obstacle {
+// unavailable lets no group's surplus make up for another's lack.
+func (c *cluster) unavailable() int {
+	n := 0
+	for _, g := range c.groups {
+		n += max(g.desired-g.healthy, g.underWay)
+	}
+	return n
+}
+
+func (g *group) fits(m *member) bool {
+	return withinLimit(m, g.underWay, g.desired-g.healthy, g.limit)
+}
+
+// withinLimit reports whether a limit still holds if the Machine starts. One that is already unavailable takes
+// nothing more away, so only the number under way matters for it.
+func withinLimit(m *member, underWay, unavailable, limit int) bool {
+	return underWay < limit && (!m.healthy() || unavailable < limit)
+}
+
+func (c *cluster) noSlot(g *group) Obstacle {
 	if g.exhausted == nil {
-		g.exhausted = new(g.wordNoSlot())
+		g.exhausted = new(c.wordNoSlot(g))
 	}
 	return *g.exhausted
 }
 
 // wordNoSlot names the sick in the message, but those under way only in the detail: they change with
 // every reboot, and the message is on every Machine that waits.
-func (g *group) wordNoSlot() Obstacle {
+func (c *cluster) wordNoSlot(g *group) Obstacle {
 	if g.limit == 0 {
 		return exhausted(fmt.Sprintf("Reboots in %s are stopped: maxUnavailable is 0, set by %s", g.owner.Name, g.limitSource), "")
 	}
 	message := fmt.Sprintf("No slot is free in %s: maxUnavailable is %d, set by %s", g.owner.Name, g.limit, g.limitSource)
+	var own []*member
+	for _, m := range c.underWay {
+		if m.group == g {
+			own = append(own, m)
+		}
+	}
+	return exhausted(message+otherCauses(g.members), holders(own))
+}
+
+func otherCauses(members []*member) string {
 	var sick []string
-	for _, m := range g.members {
+	for _, m := range members {
 		if m.sickness != "" && !m.underWay {
 			sick = append(sick, m.label())
 		}
 	}
-	if len(sick) > 0 {
-		message += "; unavailable for other causes: " + prose.Names(sick)
-	}
-	return exhausted(message, holders(g.namesUnderWay()))
-}
-
-func (c *cluster) otherGroupUnderWay(own *group) bool {
-	for _, g := range c.groups {
-		if g != own && g.underWay > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-func (c *cluster) waitForOthers(own *group, message string) Obstacle {
-	var names []string
-	for _, g := range c.groups {
-		if g != own {
-			names = append(names, g.namesUnderWay()...)
-		}
-	}
-	return exhausted(message, holders(names))
-}
-
-func (g *group) namesUnderWay() []string {
-	if g.holders == nil {
-		g.holders = make([]string, 0, g.underWay)
-		for _, m := range g.members {
-			if m.underWay {
-				g.holders = append(g.holders, m.machine.Name)
-			}
-		}
-	}
-	return g.holders
-}
-
-func holders(names []string) string {
-	if len(names) == 0 {
+	if len(sick) == 0 {
 		return ""
+	}
+	return "; unavailable for other causes: " + prose.Names(sick)
+}
+
+func (c *cluster) waitForOthers(message string) Obstacle {
+	if c.holders == nil {
+		c.holders = new(holders(c.underWay))
+	}
+	return exhausted(message, *c.holders)
+}
+
+func holders(members []*member) string {
+	if len(members) == 0 {
+		return ""
+	}
+	names := make([]string, len(members))
+	for i, m := range members {
+		names[i] = m.machine.Name
 	}
 	return "slots are held by " + prose.Names(names)
 }

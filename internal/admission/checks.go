@@ -16,8 +16,8 @@ import (
 type check struct {
 	reason string
 	find   func(*cluster, *Request) Obstacle
-	// lasting checks are made again until the point of no return. The others are for starts only, since
-	// the reboot itself may trip them.
+	// lasting checks are made again until the point of no return. So are windows and freezes, but apart;
+	// the others are for starts only, since the reboot itself may trip them.
 	lasting bool
 }
 
@@ -30,13 +30,13 @@ var checks = []check{
 	{rebootv1.ClusterUnreachableReason, says(unreachable), false},
 	{rebootv1.MachineNotReadyReason, says(machineNotReady), true},
 	{rebootv1.MethodUnavailableReason, says(methodUnavailable), true},
-	{rebootv1.TooManyFailuresReason, says(nothing), false},
-	{rebootv1.FrozenReason, closed(rebootv1.FrozenReason), true},
-	{rebootv1.OutsideWindowReason, closed(rebootv1.OutsideWindowReason), true},
-	{rebootv1.RolloutInProgressReason, says(rollout), false},
+	{rebootv1.TooManyFailuresReason, says(planned(tooManyFailures)), false},
+	{rebootv1.FrozenReason, closed(rebootv1.FrozenReason), false},
+	{rebootv1.OutsideWindowReason, closed(rebootv1.OutsideWindowReason), false},
+	{rebootv1.RolloutInProgressReason, says(planned(rollout)), false},
 	{rebootv1.ControlPlaneUnsafeReason, says(controlPlaneUnsafe), true},
-	{rebootv1.GateClosedReason, says(gateClosed), false},
-	{rebootv1.DrainBlockedReason, says(nothing), false},
+	{rebootv1.GateClosedReason, gateClosed, false},
+	{rebootv1.DrainBlockedReason, says(planned(drainBlocked)), false},
 }
 
 // judge returns the first obstacle to a start.
@@ -86,9 +86,14 @@ func says(find func(*cluster, *Request) string) func(*cluster, *Request) Obstacl
 	return func(c *cluster, r *Request) Obstacle { return Obstacle{Message: find(c, r)} }
 }
 
-// nothing holds the place of a reason that only a back-off gives.
-func nothing(*cluster, *Request) string {
-	return ""
+// planned lets remediation past a check.
+func planned(find func(*cluster, *Request) string) func(*cluster, *Request) string {
+	return func(c *cluster, r *Request) string {
+		if r.remedy {
+			return ""
+		}
+		return find(c, r)
+	}
 }
 
 func paused(c *cluster, r *Request) string {
@@ -128,13 +133,13 @@ func machineNotReady(c *cluster, r *Request) string {
 		return "The Cluster is being deleted"
 	case !m.machine.DeletionTimestamp.IsZero():
 		return "The Machine is being deleted"
-	case health.BeingRemediated(m.machine):
+	case health.BeingReplaced(m.machine) || (health.BeingRemediated(m.machine) && !r.remedy):
 		return "The Machine is marked for remediation"
 	case !m.hasNode():
 		return "The Machine has no Node"
 	case m.node != nil && m.node.Status.NodeInfo.BootID == "":
 		return "The Node reports no boot ID"
-	case m.nodeNotReady():
+	case m.nodeNotReady() && (!r.remedy || m.kubeletSilent()):
 		return "The Node is not Ready, so its kubelet cannot run the reboot pod"
 	}
 	return ""
@@ -158,24 +163,23 @@ func methodUnavailable(_ *cluster, r *Request) string {
 	return ""
 }
 
-func (r *Request) opening() rules.Opening {
-	return r.member.rules.Opening(rules.Exemption{
-		Window: r.overrides(rebootv1.OverrideWindow),
-		Freeze: r.overrides(rebootv1.OverrideFreeze),
-	})
+// opening asks for room for a whole reboot, unless it has started or will first wait for pods anyway.
+func (c *cluster) opening(r *Request) rules.Opening {
+	exempt := rules.Exemption{Window: r.overrides(rebootv1.OverrideWindow), Freeze: r.overrides(rebootv1.OverrideFreeze)}
+	opening := r.member.rules.Opening(exempt, 0)
+	if opening.Until.IsZero() || r.started || exempt.Window || r.ease == runsProtectedPods {
+		return opening
+	}
+	return r.member.rules.Opening(exempt, r.member.group.usualDuration(c.now))
 }
 
 func closed(reason string) func(*cluster, *Request) Obstacle {
 	return func(c *cluster, r *Request) Obstacle {
-		opening := r.opening()
+		opening := c.opening(r)
 		c.wake(opening.Changes)
 		if opening.Reason != reason {
 			return Obstacle{}
 		}
 		return Obstacle{Message: opening.Message, Until: opening.Until}
 	}
-}
-
-func rollout(_ *cluster, r *Request) string {
-	return r.member.group.rollout
 }

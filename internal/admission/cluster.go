@@ -25,6 +25,18 @@ type cluster struct {
 	controlPlaneIsNext bool
 	gates              map[gateKey]gateResult
 	wakeAt             time.Time
+	needs              Needs
+	budgets            map[string][]*disruptionBudget
+	// wantsSlot means that a request starts, or waits only for the fleet.
+	wantsSlot bool
+
+	// underWay is the Machines that are, with those that start in this pass.
+	underWay []*member
+	// limit is nil if no policy gives one for the cluster as a whole.
+	limit *clusterLimit
+	// These are worked out once for each count, not once for each Machine that waits.
+	domains       map[domainKey]Obstacle
+	sick, holders *string
 }
 
 func newCluster(o Objects, now time.Time) *cluster {
@@ -49,12 +61,16 @@ func newCluster(o Objects, now time.Time) *cluster {
 		m.group = c.groupOf(m.machine)
 		m.rules = book.For(m.machine, m.group.owner)
 		m.sickness = m.diagnose()
-		m.underWay = marks.Granted(m.machine) || m.working() != nil
+		if m.underWay = marks.Granted(m.machine) || m.working() != nil; m.underWay {
+			c.underWay = append(c.underWay, m)
+		}
 		m.group.members = append(m.group.members, m)
 	}
 	for _, g := range c.groups {
-		g.sumUp()
+		g.sumUp(c)
 	}
+	c.findLimit()
+	c.placePods()
 	return c
 }
 
@@ -62,6 +78,12 @@ func (c *cluster) setUnderWay(m *member, underWay bool) {
 	m.group.count(m, -1)
 	m.underWay = underWay
 	m.group.count(m, +1)
+	c.domains, c.sick, c.holders = nil, nil, nil
+	if underWay {
+		c.underWay = append(c.underWay, m)
+	} else {
+		c.underWay = slices.DeleteFunc(c.underWay, func(other *member) bool { return other == m })
+	}
 }
 
 // Paused words Cluster API's pause of a Cluster or one of its Machines, which may be nil. It is empty if

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"slices"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
@@ -10,13 +11,15 @@ import (
 // smallestSafeControlPlane is the fewest members that keep a majority without one of them.
 const smallestSafeControlPlane = 3
 
-func controlPlaneUnsafe(_ *cluster, r *Request) string {
-	g := r.member.group
-	if g.kind != controlPlane {
+func controlPlaneUnsafe(c *cluster, r *Request) string {
+	g, settings := r.member.group, r.member.rules.Settings
+	switch {
+	case g.kind != controlPlane:
 		return ""
-	}
-	if len(g.members) < smallestSafeControlPlane {
-		return fmt.Sprintf("A control plane of %d has no quorum without this Machine", len(g.members))
+	case len(g.members) < smallestSafeControlPlane && !settings.AllowControlPlaneOutage:
+		return fmt.Sprintf("A control plane of %d has no quorum without this Machine; allowControlPlaneOutage in a policy accepts the outage", len(g.members))
+	case len(c.members) == 1 && !r.started && !settings.SkipDrain:
+		return "This is the cluster's only node, so evicted pods could go nowhere; a policy must set drain.skip as well"
 	}
 	var others []string
 	for _, m := range g.members {
@@ -29,6 +32,10 @@ func controlPlaneUnsafe(_ *cluster, r *Request) string {
 	}
 	if len(g.members) < g.desired {
 		return fmt.Sprintf("The control plane has only %d of its %d Machines", len(g.members), g.desired)
+	}
+	// A rollout may remove another member at any moment. Before the start it has a reason of its own.
+	if r.started && !r.remedy {
+		return g.rollout
 	}
 	return ""
 }
@@ -51,5 +58,25 @@ func (c *cluster) waitsOnlyForWorkers(r *Request) bool {
 		(r.Record != nil && r.Record.Spec.Start == rebootv1.StartImmediately) {
 		return false
 	}
-	return c.workersUnderWay() > 0 && !c.judgeAllButBudget(r).Blocks() && m.group.fits(m)
+	return c.workersUnderWay() > 0 && !c.judgeAllButBudget(r).Blocks() && m.group.fits(m) && c.couldGoAlone(m)
+}
+
+// couldGoAlone reports whether the limits across groups would admit a Machine once the workers under way are done.
+// If not, holding the workers back for it would stop everything.
+func (c *cluster) couldGoAlone(m *member) bool {
+	finishing := c.workersUnderWay()
+	underWay, unavailable := len(c.underWay)-finishing, c.unavailable()-finishing
+	if c.limit != nil && !withinLimit(m, underWay, unavailable, c.limit.limit) {
+		return false
+	}
+	for _, p := range m.rules.Policies {
+		if p.Spec.OneDomainAtATime == nil {
+			continue
+		}
+		staysDownElsewhere := func(o *member) bool { return o.domain(p) != m.domain(p) && !o.healthy() && (!o.underWay || o.failed()) }
+		if m.domain(p) == "" || slices.ContainsFunc(c.members, staysDownElsewhere) {
+			return false
+		}
+	}
+	return true
 }

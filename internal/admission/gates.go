@@ -2,13 +2,13 @@ package admission
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
@@ -25,23 +25,31 @@ type gateResult struct {
 	notChecked []string
 }
 
-func gateClosed(c *cluster, r *Request) string {
+func gateClosed(c *cluster, r *Request) Obstacle {
+	c.need(r)
 	if r.overrides(rebootv1.OverrideGates) {
-		return ""
+		return Obstacle{}
 	}
 	m := r.member
-	m.notChecked = nil
 	for _, p := range m.rules.Policies {
 		if p.Spec.Gates == nil {
 			continue
 		}
-		result := c.gatesOf(p, m.group)
-		m.notChecked = append(m.notChecked, result.notChecked...)
-		if result.closed != "" {
-			return result.closed
+		// The conditions of a sick Machine must not keep it from its cure.
+		if !r.remedy {
+			result := c.gatesOf(p, m.group)
+			if result.closed != "" {
+				return Obstacle{Message: result.closed}
+			}
+			for _, what := range result.notChecked {
+				m.skip(what)
+			}
+		}
+		if obstacle := c.judgeObservedGates(m, p); obstacle.Message != "" {
+			return obstacle
 		}
 	}
-	return ""
+	return Obstacle{Message: c.protected(r).Blocking}
 }
 
 func (c *cluster) gatesOf(p *rules.Policy, g *group) gateResult {
@@ -79,7 +87,7 @@ func (c *cluster) machineMatches(gates *rebootv1.Gates, m *member) []string {
 	var matches []string
 	for _, gate := range gates.UnhealthyMachineConditions {
 		for _, have := range m.machine.Status.Conditions {
-			if same(have.Type, gate.Type) && same(have.Status, gate.Status) && c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
+			if health.SameName(have.Type, gate.Type) && health.SameName(have.Status, gate.Status) && c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
 				matches = append(matches, fmt.Sprintf("%s=%s on Machine %s", have.Type, have.Status, m.machine.Name))
 			}
 		}
@@ -94,17 +102,12 @@ func (c *cluster) nodeMatches(gates *rebootv1.Gates, m *member) []string {
 	var matches []string
 	for _, gate := range gates.UnhealthyNodeConditions {
 		for _, have := range m.node.Status.Conditions {
-			if same(string(have.Type), gate.Type) && same(have.Status, gate.Status) && c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
+			if health.SameName(string(have.Type), gate.Type) && health.SameName(have.Status, gate.Status) && c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
 				matches = append(matches, fmt.Sprintf("%s=%s on Node %s", prose.Text(string(have.Type)), gate.Status, m.node.Name))
 			}
 		}
 	}
 	return matches
-}
-
-// same forgives letter case and spaces, since a gate that never matches fails open without a word.
-func same[T ~string](have, want T) bool {
-	return strings.EqualFold(string(have), strings.TrimSpace(string(want)))
 }
 
 // lasted reports whether a condition has outlasted a gate's timeout, and otherwise wakes when it will have.

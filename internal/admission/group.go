@@ -1,17 +1,15 @@
 package admission
 
 import (
-	"cmp"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/budget"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 type groupKind int
@@ -28,9 +26,14 @@ type groupKey struct {
 	name string
 }
 
+// String is the group's name in stored state.
+func (k groupKey) String() string {
+	return [...]string{otherMachines: "Other", controlPlane: "ControlPlane", machineDeployment: "MachineDeployment/", machinePool: "MachinePool/"}[k.kind] + k.name
+}
+
 // group is the Machines that share a budget.
 type group struct {
-	kind groupKind
+	groupKey
 	// owner has the group's name in messages, and the annotations of the object behind it.
 	owner      rules.Source
 	deployment *clusterv1.MachineDeployment
@@ -42,11 +45,17 @@ type group struct {
 	limitSource string
 	// invalid and rollout are messages, empty where they do not apply.
 	invalid, rollout string
+	// policies are those that select any of its Machines.
+	policies []*rules.Policy
+	// failures are those in a row that nobody has acknowledged.
+	failures    []stored.Failure
+	maxFailures int
+	// usualTime is how long its reboots take. It is nil until asked for.
+	usualTime *time.Duration
 
 	healthy, underWay, failed int
-	// These are worked out once for each count, not once for each Machine that waits.
+	// exhausted is worded once for each count, not once for each Machine that waits.
 	exhausted *Obstacle
-	holders   []string
 }
 
 // DeploymentOf names the MachineDeployment that a Machine belongs to, if any.
@@ -96,7 +105,7 @@ func (c *cluster) groupOf(machine *clusterv1.Machine) *group {
 }
 
 func (c *cluster) newGroup(key groupKey) *group {
-	g := &group{kind: key.kind}
+	g := &group{groupKey: key}
 	switch key.kind {
 	case controlPlane:
 		c.describeControlPlane(g)
@@ -131,23 +140,25 @@ func (c *cluster) describeControlPlane(g *group) {
 }
 
 // sumUp works out all that depends on the group's members.
-func (g *group) sumUp() {
+func (g *group) sumUp(c *cluster) {
 	g.desired = len(g.members)
 	if g.replicas != nil {
 		g.desired = int(*g.replicas)
 	}
 	for _, m := range g.members {
 		g.count(m, +1)
-		if r := m.working(); r != nil && r.Phase() == rebootv1.PhaseFailed {
+		if m.failed() {
 			g.failed++
 		}
 	}
+	g.findPolicies()
 	g.findLimit()
+	g.findFailures(c.Cluster)
 	g.rollout = g.findRollout()
 }
 
 func (g *group) count(m *member, sign int) {
-	g.exhausted, g.holders = nil, nil
+	g.exhausted = nil
 	if m.healthy() {
 		g.healthy += sign
 	}
@@ -156,8 +167,7 @@ func (g *group) count(m *member, sign int) {
 	}
 }
 
-// findLimit takes the smallest limit that is given for any Machine of the group.
-func (g *group) findLimit() {
+func (g *group) findPolicies() {
 	var last *rules.Rules
 	for _, m := range g.members {
 		if m.rules == last {
@@ -165,45 +175,9 @@ func (g *group) findLimit() {
 		}
 		last = m.rules
 		for _, p := range m.rules.Policies {
-			if p.Limit != nil {
-				g.lowerLimit(p.Limit.Of(g.desired), "RebootPolicy "+p.Name)
+			if !slices.Contains(g.policies, p) {
+				g.policies = append(g.policies, p)
 			}
 		}
 	}
-	if text, ok := g.owner.Annotations[rebootv1.MaxUnavailableAnnotation]; ok && g.kind != controlPlane {
-		if limit, err := budget.Parse(text); err != nil {
-			g.invalid = rules.Unreadable(g.owner, rebootv1.MaxUnavailableAnnotation, err)
-		} else {
-			g.lowerLimit(limit.Of(g.desired), "its max-unavailable annotation")
-		}
-	}
-
-	switch rolloutLimit := g.rolloutLimit(); {
-	case g.limitSource == "" && rolloutLimit > 0:
-		g.lowerLimit(rolloutLimit, "its rollout strategy")
-	case g.limitSource == "" || g.kind == controlPlane:
-		g.lowerLimit(1, "default")
-	}
-}
-
-func (g *group) lowerLimit(limit int, source string) {
-	if g.limitSource == "" || cmp.Or(cmp.Compare(limit, g.limit), cmp.Compare(source, g.limitSource)) < 0 {
-		g.limit, g.limitSource = limit, source
-	}
-}
-
-// rolloutLimit is the MachineDeployment's own maxUnavailable, or 0 if it has none.
-func (g *group) rolloutLimit() int {
-	var given *intstr.IntOrString
-	if g.deployment != nil {
-		given = g.deployment.Spec.Rollout.Strategy.RollingUpdate.MaxUnavailable
-	}
-	if given == nil {
-		return 0
-	}
-	limit, err := budget.FromIntOrString(*given)
-	if err != nil {
-		return 0
-	}
-	return limit.Of(g.desired)
 }

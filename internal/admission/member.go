@@ -30,6 +30,11 @@ type member struct {
 	sickness   string
 	underWay   bool
 	notChecked []string
+	// pods are those of the observed pods that are on its Node.
+	pods []*corev1.Pod
+	// claims are the PodDisruptionBudgets that its reboot draws on.
+	claims      []string
+	disruptions map[*disruptionBudget]int32
 }
 
 func (m *member) healthy() bool {
@@ -76,6 +81,8 @@ func (m *member) diagnose() string {
 		return "Node not Ready"
 	case !meta.IsStatusConditionTrue(conditions, clusterv1.MachineAvailableCondition):
 		return "not Available"
+	case m.group.kind == controlPlane:
+		return health.SickComponent(m.machine)
 	}
 	return ""
 }
@@ -125,4 +132,24 @@ func (m *member) leadingRequest() *Request {
 	return slices.MaxFunc(m.requests, func(a, b *Request) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), inQueue(b, a))
 	})
+}
+
+// skip notes a check that the objects did not allow.
+func (m *member) skip(what string) {
+	if !slices.Contains(m.notChecked, what) {
+		m.notChecked = append(m.notChecked, what)
+	}
+}
+
+// kubeletSilent tells a kubelet that says it is not Ready, and so may still run a pod, from one that says nothing.
+func (m *member) kubeletSilent() bool {
+	if m.node != nil {
+		return health.KubeletSilent(m.node)
+	}
+	return !meta.IsStatusConditionFalse(m.machine.Status.Conditions, clusterv1.MachineNodeReadyCondition)
+}
+
+func (m *member) failed() bool {
+	working := m.working()
+	return working != nil && working.Phase() == rebootv1.PhaseFailed
 }

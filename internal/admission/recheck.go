@@ -4,13 +4,15 @@ import (
 	"slices"
 	"time"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
 // Clearance says whether a reboot that has started may go on towards the point of no return.
 type Clearance struct {
-	// Obstacle is what stops it.
+	// Obstacle is what stops it. It is a window or a freeze only if nothing else does.
 	Obstacle Obstacle
 	// OpenUntil is when its window closes or a freeze begins. It is zero if neither ever happens.
 	OpenUntil time.Time
@@ -19,6 +21,17 @@ type Clearance struct {
 	// Policies names those that select the Machine.
 	Policies []string
 	Settings rules.Settings
+	// PodGates are those that the request has not set aside.
+	PodGates []rules.PodGate
+	// Remedy means that it is the remediation of a Machine which a health check has found unhealthy.
+	Remedy bool
+	// RolloutTakes means that a rollout has begun which will replace the Machine.
+	RolloutTakes bool
+	// Group names the Machine's group in stored state, and GroupStopped means that it has reached maxFailures.
+	Group        string
+	GroupStopped bool
+	// Autoscaled means that the cluster autoscaler manages the group.
+	Autoscaled bool
 }
 
 // Recheck makes the checks that last beyond a start. The objects need hold only the record's Machine, what
@@ -31,7 +44,13 @@ func Recheck(o Objects, record *rebootv1.MachineReboot, now time.Time) Clearance
 	}
 	m := c.members[i]
 	r := m.requestFor(record, now)
-	clearance := Clearance{Withdrawn: m.withdrawn(record), Policies: m.rules.PolicyNames, Settings: m.rules.Settings}
+	r.started = true
+	_, autoscaled := m.group.owner.Annotations[clusterv1.AutoscalerMaxSizeAnnotation]
+	clearance := Clearance{
+		Withdrawn: m.withdrawn(record), Policies: m.rules.PolicyNames, Settings: m.rules.Settings,
+		PodGates: r.podGates(), Remedy: r.remedy, RolloutTakes: m.rolloutTakes(r.Progress.Attempt.Template),
+		Group: m.group.String(), GroupStopped: m.group.stopped(), Autoscaled: autoscaled,
+	}
 	for _, check := range checks {
 		if !check.lasting {
 			continue
@@ -40,6 +59,10 @@ func Recheck(o Objects, record *rebootv1.MachineReboot, now time.Time) Clearance
 			return clearance
 		}
 	}
-	clearance.OpenUntil = r.opening().Until
+	if opening := c.opening(r); opening.Reason != "" {
+		clearance.Obstacle = Obstacle{Reason: opening.Reason, Message: opening.Message, Until: opening.Until}
+	} else {
+		clearance.OpenUntil = opening.Until
+	}
 	return clearance
 }

@@ -9,6 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -27,6 +28,8 @@ type Request struct {
 	Policies []string
 	// Granted means that the Machine holds a slot for it, which is not confirmed yet.
 	Granted bool
+	// Budgets names the PodDisruptionBudgets that its drain would draw on.
+	Budgets []string
 
 	// Outcome is Start or Wait, or Rebooting if another request does the work.
 	Outcome Outcome
@@ -35,6 +38,11 @@ type Request struct {
 	member *member
 	// damage says which stored state cannot be read.
 	damage string
+	ease   ease
+	// remedy means that it is the remediation of a Machine which a health check has really found unhealthy.
+	remedy bool
+	// started means that it is past admission, and is only being checked again.
+	started bool
 }
 
 func (r *Request) settle(obstacle Obstacle) {
@@ -45,7 +53,13 @@ func (r *Request) settle(obstacle Obstacle) {
 }
 
 func (r *Request) overrides(o rebootv1.Override) bool {
-	return r.Record != nil && r.Record.Overrides(o)
+	return (r.remedy && o != rebootv1.OverrideGates) || (r.Record != nil && r.Record.Overrides(o))
+}
+
+// Template is a digest of what a rollout of the Machine's MachineDeployment would change. It is empty for
+// other Machines.
+func (r *Request) Template() string {
+	return r.member.group.template()
 }
 
 // rank is higher for a request that is nearer to starting.
@@ -80,12 +94,15 @@ func describeTrigger(at time.Time) string {
 	return "Requested at " + prose.Time(at) + " by the annotation " + rebootv1.RequestedAtAnnotation
 }
 
-// queue returns all requests, the longest wait first.
+// queue returns all requests: the easiest to drain first, and among those the longest wait.
 func (c *cluster) queue() []*Request {
 	queue := make([]*Request, 0, len(c.members))
 	for _, m := range c.members {
 		m.findRequests(c.now)
 		queue = append(queue, m.requests...)
+	}
+	for _, r := range queue {
+		c.lookAhead(r)
 	}
 	slices.SortFunc(queue, inQueue)
 	return queue
@@ -93,7 +110,7 @@ func (c *cluster) queue() []*Request {
 
 // inQueue puts the control plane first among equals: workers would have to stop for it anyway.
 func inQueue(a, b *Request) int {
-	if order := a.Progress.QueuedAt.Compare(b.Progress.QueuedAt); order != 0 {
+	if order := cmp.Or(cmp.Compare(a.ease, b.ease), a.Progress.QueuedAt.Compare(b.Progress.QueuedAt)); order != 0 {
 		return order
 	}
 	return cmp.Or(
@@ -147,6 +164,7 @@ func (m *member) newRequest() *Request {
 func (m *member) requestFor(record *rebootv1.MachineReboot, now time.Time) *Request {
 	r := m.newRequest()
 	r.Record, r.Granted = record, marks.GrantedTo(m.machine, record.Name) && m.working() == nil
+	r.remedy = stored.ForRemediation(record) && health.AwaitsExternalRemediation(m.machine)
 	var err error
 	if r.Progress, err = stored.ProgressOf(record); err != nil {
 		r.damage = "MachineReboot " + record.Name + " cannot go on, so cancel it and ask again: " + prose.Text(err.Error())
@@ -169,6 +187,9 @@ func (m *member) stillWants(record *rebootv1.MachineReboot) bool {
 
 // withdrawn reports whether the trigger behind a record has stopped asking for it.
 func (m *member) withdrawn(record *rebootv1.MachineReboot) bool {
+	if stored.ForRemediation(record) {
+		return !health.AwaitsExternalRemediation(m.machine)
+	}
 	at, ok := stored.TriggerOf(record)
 	if !ok {
 		return false

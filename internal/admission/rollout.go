@@ -1,6 +1,9 @@
 package admission
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 
@@ -8,7 +11,70 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
+
+func rollout(c *cluster, r *Request) string {
+	return cmp.Or(r.member.group.rollout, c.aboutToBeReplaced(r.member))
+}
+
+// aboutToBeReplaced finds the replacements that are decided but have not begun.
+func (c *cluster) aboutToBeReplaced(m *member) string {
+	topology, version := c.Cluster.Spec.Topology.Version, m.machine.Spec.Version
+	switch {
+	case metav1.HasAnnotation(m.machine.ObjectMeta, clusterv1.DeleteMachineAnnotation):
+		return "The Machine is marked to be deleted, by the annotation " + clusterv1.DeleteMachineAnnotation
+	case topology != "" && version != "" && topology != version && m.upgradedByTopology():
+		return "The Cluster is being upgraded to " + topology + ", which will replace the Machine"
+	case !m.group.rolls():
+		return ""
+	}
+	after := m.group.deployment.Spec.Rollout.After.Time
+	// A reboot that starts from here on could still be under way when the rollout does.
+	from := after.Add(-m.rules.Settings.DrainTimeout - m.rules.Settings.BootTimeout)
+	if after.IsZero() || !after.After(c.now) {
+		return ""
+	}
+	if c.wake(from); c.now.Before(from) {
+		return ""
+	}
+	c.wake(after)
+	return "A rollout of " + m.group.owner.Name + " will replace the Machine at " + prose.Time(after)
+}
+
+// upgradedByTopology leaves out groups whose upgrade a person has put off, or that replace nothing by themselves.
+func (m *member) upgradedByTopology() bool {
+	_, deferred := m.group.owner.Annotations[clusterv1.ClusterTopologyDeferUpgradeAnnotation]
+	_, held := m.group.owner.Annotations[clusterv1.ClusterTopologyHoldUpgradeSequenceAnnotation]
+	return metav1.HasLabel(m.machine.ObjectMeta, clusterv1.ClusterTopologyOwnedLabel) && !deferred && !held &&
+		(m.group.deployment == nil || m.group.rolls())
+}
+
+// rolls reports whether the group is a MachineDeployment that replaces its Machines when its template changes.
+func (g *group) rolls() bool {
+	return g.deployment != nil && !g.paused() && g.deployment.Spec.Rollout.Strategy.Type != clusterv1.OnDeleteMachineDeploymentStrategyType
+}
+
+// template digests the fields whose change starts a rollout.
+func (g *group) template() string {
+	if g.deployment == nil {
+		return ""
+	}
+	spec := g.deployment.Spec.Template.Spec
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", spec.Version, spec.FailureDomain, spec.InfrastructureRef,
+		spec.Bootstrap.ConfigRef, ptr.Deref(spec.Bootstrap.DataSecretName, "")))
+	return hex.EncodeToString(digest[:6])
+}
+
+// rolloutTakes reports whether a rollout has begun that will replace the Machine. A changed template shows that
+// before Cluster API picks a Machine to delete; the Machine's own condition may come too late.
+func (m *member) rolloutTakes(templateAtStart string) bool {
+	if m.group.deployment == nil {
+		return m.group.kind == controlPlane && outdated(m)
+	}
+	return m.group.rolls() && (outdated(m) || (templateAtStart != "" && templateAtStart != m.group.template()))
+}
 
 // findRollout says how the group's Machines are being replaced, added or removed. It is empty if they are not.
 func (g *group) findRollout() string {
@@ -31,7 +97,7 @@ func (g *group) replacing() bool {
 	if slices.ContainsFunc(g.members, updatingInPlace) {
 		return true
 	}
-	if g.deployment != nil && (g.paused() || g.deployment.Spec.Rollout.Strategy.Type == clusterv1.OnDeleteMachineDeploymentStrategyType) {
+	if g.deployment != nil && !g.rolls() {
 		return false
 	}
 	if slices.ContainsFunc(g.members, outdated) {

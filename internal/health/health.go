@@ -2,17 +2,27 @@
 package health
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
 
 // NodeReady reports whether the Node is Ready.
 func NodeReady(node *corev1.Node) bool {
 	return readyCondition(node).Status == corev1.ConditionTrue
+}
+
+// KubeletSilent reports whether the kubelet has stopped reporting.
+func KubeletSilent(node *corev1.Node) bool {
+	status := readyCondition(node).Status
+	return status != corev1.ConditionTrue && status != corev1.ConditionFalse
 }
 
 // Heartbeat returns when the kubelet last posted its status, by the node's own clock. Unlike the Lease,
@@ -35,13 +45,57 @@ func readyCondition(node *corev1.Node) corev1.NodeCondition {
 // BeingRemediated reports whether a health check, or a person, has handed the Machine to remediation.
 // The remediation conditions can outlast the sickness, so alone they mean nothing.
 func BeingRemediated(machine *clusterv1.Machine) bool {
-	conditions := machine.Status.Conditions
-	if metav1.HasAnnotation(machine.ObjectMeta, clusterv1.RemediateMachineAnnotation) {
-		return true
+	return metav1.HasAnnotation(machine.ObjectMeta, clusterv1.RemediateMachineAnnotation) ||
+		BeingReplaced(machine) || AwaitsExternalRemediation(machine)
+}
+
+// BeingReplaced reports whether the Machine's owner, or this manager, is about to delete it as unhealthy.
+func BeingReplaced(machine *clusterv1.Machine) bool {
+	return metav1.HasAnnotation(machine.ObjectMeta, rebootv1.ReplaceAnnotation) || markedFor(machine, clusterv1.MachineOwnerRemediatedCondition)
+}
+
+// AwaitsExternalRemediation reports whether a health check has handed the Machine to a remediation template.
+func AwaitsExternalRemediation(machine *clusterv1.Machine) bool {
+	return markedFor(machine, clusterv1.MachineExternallyRemediatedCondition)
+}
+
+func markedFor(machine *clusterv1.Machine, remediated string) bool {
+	return meta.IsStatusConditionFalse(machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) &&
+		meta.IsStatusConditionFalse(machine.Status.Conditions, remediated)
+}
+
+// componentConditions are what the kubeadm control plane, and providers that follow it, report on Machines.
+var componentConditions = []string{
+	"EtcdMemberHealthy", "EtcdPodHealthy", "APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy",
+}
+
+// SickComponent names a condition of a control-plane Machine's etcd member or components that is not True.
+// It is empty if there is none, or its provider reports none.
+func SickComponent(machine *clusterv1.Machine) string {
+	for _, kind := range componentConditions {
+		if c := meta.FindStatusCondition(machine.Status.Conditions, kind); c != nil && c.Status != metav1.ConditionTrue {
+			return kind + " is " + string(c.Status)
+		}
 	}
-	return meta.IsStatusConditionFalse(conditions, clusterv1.MachineHealthCheckSucceededCondition) &&
-		(meta.IsStatusConditionFalse(conditions, clusterv1.MachineOwnerRemediatedCondition) ||
-			meta.IsStatusConditionFalse(conditions, clusterv1.MachineExternallyRemediatedCondition))
+	return ""
+}
+
+// PodReady reports whether a pod is Ready.
+func PodReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// PodFinished reports whether a pod is only history.
+func PodFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// SameName compares a condition's type or status with what a person typed. It forgives letter case and spaces,
+// since a gate that never matches fails open without a word.
+func SameName[T ~string](have, want T) bool {
+	return strings.EqualFold(string(have), strings.TrimSpace(string(want)))
 }
 
 // MarkedSince reports whether a health check has found the Machine unhealthy at or after a time.

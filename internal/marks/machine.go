@@ -42,9 +42,7 @@ func Release(m *clusterv1.Machine) {
 // Shield hides the Machine from health checks, unless someone else already has, and makes InService a
 // readiness gate so that a rollout counts it.
 func Shield(m *clusterv1.Machine) {
-	if !metav1.HasAnnotation(m.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation) {
-		metav1.SetMetaDataAnnotation(&m.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation, rebootv1.ShieldValue)
-	}
+	claim(m, clusterv1.MachineSkipRemediationAnnotation, true)
 	if !slices.ContainsFunc(m.Spec.ReadinessGates, isOurGate) {
 		m.Spec.ReadinessGates = append(m.Spec.ReadinessGates, clusterv1.MachineReadinessGate{ConditionType: rebootv1.InServiceCondition})
 	}
@@ -56,12 +54,39 @@ func Shielded(m *clusterv1.Machine) bool {
 		slices.ContainsFunc(m.Spec.ReadinessGates, isOurGate)
 }
 
-// Unshield undoes Shield.
+// Unshield undoes Shield and Steer.
 func Unshield(m *clusterv1.Machine) {
-	if m.Annotations[clusterv1.MachineSkipRemediationAnnotation] == rebootv1.ShieldValue {
-		delete(m.Annotations, clusterv1.MachineSkipRemediationAnnotation)
-	}
+	Expose(m)
+	Steer(m, false)
 	m.Spec.ReadinessGates = slices.DeleteFunc(m.Spec.ReadinessGates, isOurGate)
+}
+
+// Expose lets health checks see the Machine again, and leaves the readiness gate.
+func Expose(m *clusterv1.Machine) {
+	claim(m, clusterv1.MachineSkipRemediationAnnotation, false)
+}
+
+// Steer has a rollout delete this Machine first, or stops that.
+func Steer(m *clusterv1.Machine, first bool) {
+	claim(m, clusterv1.DeleteMachineAnnotation, first)
+}
+
+// Replace asks for the Machine to be replaced.
+func Replace(m *clusterv1.Machine, why string) {
+	Expose(m)
+	if !metav1.HasAnnotation(m.ObjectMeta, rebootv1.ReplaceAnnotation) {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, rebootv1.ReplaceAnnotation, why)
+	}
+}
+
+// claim sets or removes one of Cluster API's annotations, unless someone else has set it.
+func claim(m *clusterv1.Machine, key string, wanted bool) {
+	switch value, present := m.Annotations[key]; {
+	case wanted && !present:
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, key, rebootv1.ShieldValue)
+	case !wanted && value == rebootv1.ShieldValue:
+		delete(m.Annotations, key)
+	}
 }
 
 // Unshielded reports whether Unshield has nothing left to do.

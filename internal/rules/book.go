@@ -22,8 +22,8 @@ type Book struct {
 
 // kind is all that one Machine's rules can differ in from another's.
 type kind struct {
-	policies, owner           string
-	hold, window, requestedAt annotation
+	policies, owner                           string
+	hold, window, requestedAt, acknowledgedAt annotation
 }
 
 type annotation struct {
@@ -59,6 +59,7 @@ func (b *Book) For(machine *clusterv1.Machine, owner Source) *Rules {
 	key.hold.value, key.hold.present = machine.Annotations[rebootv1.HoldAnnotation]
 	key.window.value, key.window.present = machine.Annotations[rebootv1.WindowAnnotation]
 	key.requestedAt.value, key.requestedAt.present = machine.Annotations[rebootv1.RequestedAtAnnotation]
+	key.acknowledgedAt.value, key.acknowledgedAt.present = machine.Annotations[rebootv1.FailuresAcknowledgedAtAnnotation]
 	if r, ok := b.known[key]; ok {
 		return r
 	}

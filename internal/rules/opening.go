@@ -14,6 +14,14 @@ type Exemption struct {
 	Window, Freeze bool
 }
 
+// maxWindowsTried bounds the search for a window that is long enough.
+const maxWindowsTried = 100
+
+type openingKey struct {
+	exempt Exemption
+	needs  time.Duration
+}
+
 // Opening says whether windows and freezes allow a reboot now.
 type Opening struct {
 	// Reason is Frozen or OutsideWindow, and empty while it is open.
@@ -24,17 +32,18 @@ type Opening struct {
 	Changes time.Time
 }
 
-// Opening judges the windows and freezes.
-func (r *Rules) Opening(exempt Exemption) Opening {
-	opening, ok := r.openings[exempt]
+// Opening judges the windows and freezes, for work that needs so long. Zero needs only an open window.
+func (r *Rules) Opening(exempt Exemption, needs time.Duration) Opening {
+	key := openingKey{exempt, needs}
+	opening, ok := r.openings[key]
 	if !ok {
-		opening = r.judgeOpening(exempt)
-		r.openings[exempt] = opening
+		opening = r.judgeOpening(exempt, needs)
+		r.openings[key] = opening
 	}
 	return opening
 }
 
-func (r *Rules) judgeOpening(exempt Exemption) Opening {
+func (r *Rules) judgeOpening(exempt Exemption, needs time.Duration) Opening {
 	var calendar window.Calendar
 	var opening Opening
 	if !exempt.Window {
@@ -45,21 +54,52 @@ func (r *Rules) judgeOpening(exempt Exemption) Opening {
 	}
 
 	next, opens := calendar.Next(r.now)
-	if opens && next.Contains(r.now) {
-		return Opening{Until: next.End, Changes: next.End}
-	}
-	if opening.Reason == "" {
-		opening.Reason = rebootv1.OutsideWindowReason
-		opening.Message = "Outside the maintenance window of " + prose.Names(r.windowSources)
+	open := opens && next.Contains(r.now)
+	switch {
+	case open && fits(next, r.now, needs):
+		if opening = (Opening{Until: next.End, Changes: next.End}); !next.End.IsZero() {
+			opening.Changes = next.End.Add(-needs)
+		}
+		return opening
+	case open:
+		opening = Opening{Reason: rebootv1.OutsideWindowReason, Changes: next.End,
+			Message: fmt.Sprintf("Recent reboots took about %s, which does not fit before %s", needs, prose.Time(next.End))}
+	case opening.Reason == "":
+		opening.Reason, opening.Message = rebootv1.OutsideWindowReason, "Outside the maintenance window of "+prose.Names(r.windowSources)
 	}
 	if !opens {
 		opening.Message += "; no window opens, because the windows that apply never overlap or are all frozen"
 		return opening
 	}
+
+	opening.Changes = Earliest(opening.Changes, next.End)
+	if next, opens = r.firstFitting(calendar, next, needs); !opens {
+		opening.Message += fmt.Sprintf("; no window is long enough for the %s that recent reboots took, so widen one, or delete the records of the slow reboots", needs)
+		return opening
+	}
 	opening.Message += "; the next window opens at " + prose.Time(next.Start)
-	opening.Until = next.Start
-	opening.Changes = Earliest(opening.Changes, next.Start)
+	opening.Until, opening.Changes = next.Start, Earliest(opening.Changes, next.Start)
 	return opening
+}
+
+func (r *Rules) firstFitting(calendar window.Calendar, next window.Interval, needs time.Duration) (window.Interval, bool) {
+	for range maxWindowsTried {
+		if fits(next, r.now, needs) {
+			return next, true
+		}
+		var opens bool
+		if next, opens = calendar.Next(next.End); !opens {
+			break
+		}
+	}
+	return window.Interval{}, false
+}
+
+func fits(span window.Interval, now time.Time, needs time.Duration) bool {
+	if span.Start.After(now) {
+		now = span.Start
+	}
+	return span.End.IsZero() || span.End.Sub(now) > needs
 }
 
 // freezes returns all freezes, and as an Opening the one in force, if any.

@@ -4,7 +4,9 @@ package rules
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -18,8 +20,9 @@ type Policy struct {
 	*rebootv1.RebootPolicy
 	// Errors is what could not be parsed. The Machines of such a policy wait.
 	Errors field.ErrorList
-	// Limit is nil if the policy gives none.
-	Limit *budget.Limit
+	// Limit and ClusterLimit are nil if the policy gives none.
+	Limit, ClusterLimit *budget.Limit
+	PodGates            []PodGate
 	// Schedule is nil if the policy allows any time.
 	Schedule window.Schedule
 
@@ -37,7 +40,10 @@ func Compile(source *rebootv1.RebootPolicy) (*Policy, field.ErrorList) {
 	if drain := source.Spec.Drain; drain != nil && drain.PodSelector != nil {
 		p.drainedPods = new(p.selector(spec.Child("drain", "podSelector"), drain.PodSelector))
 	}
-	p.compileLimit(spec.Child("maxUnavailable"))
+	p.Limit = p.limit(spec.Child("maxUnavailable"), source.Spec.MaxUnavailable)
+	p.ClusterLimit = p.limit(spec.Child("maxUnavailablePerCluster"), source.Spec.MaxUnavailablePerCluster)
+	p.compilePodGates(spec.Child("gates", "pods"))
+	p.checkDomain(spec.Child("oneDomainAtATime", "nodeLabel"))
 	p.compileWindows(spec.Child("windows"))
 	p.checkFreezes(spec.Child("freezes"))
 	return p, p.Errors
@@ -81,17 +87,22 @@ func (p *Policy) selector(path *field.Path, source *metav1.LabelSelector) labels
 	return selector
 }
 
-func (p *Policy) compileLimit(path *field.Path) {
-	text := p.Spec.MaxUnavailable
+func (p *Policy) limit(path *field.Path, text *intstr.IntOrString) *budget.Limit {
 	if text == nil {
-		return
+		return nil
 	}
 	limit, err := budget.FromIntOrString(*text)
 	if err != nil {
 		p.Errors = append(p.Errors, field.Invalid(path, text.String(), err.Error()))
-		return
+		return nil
 	}
-	p.Limit = &limit
+	return &limit
+}
+
+func (p *Policy) checkDomain(path *field.Path) {
+	if domain := p.Spec.OneDomainAtATime; domain != nil && domain.NodeLabel != "" {
+		p.Errors = append(p.Errors, metav1validation.ValidateLabelName(domain.NodeLabel, path)...)
+	}
 }
 
 func (p *Policy) compileWindows(path *field.Path) {

@@ -24,12 +24,15 @@ type Rules struct {
 	NextTrigger time.Time
 	// TriggerUnreadable means that a requested-at could not be read, so that Trigger may be too early.
 	TriggerUnreadable bool
-	Settings          Settings
+	// Acknowledged is the latest time before which failures no longer count.
+	Acknowledged time.Time
+	PodGates     []PodGate
+	Settings     Settings
 
 	now           time.Time
 	schedules     []window.Schedule
 	windowSources []string
-	openings      map[Exemption]Opening
+	openings      map[openingKey]Opening
 }
 
 // Trigger is a requested-at annotation. It is zero if there is none.
@@ -47,7 +50,7 @@ type Source struct {
 }
 
 func newRules(policies []*Policy, sources []Source, now time.Time) *Rules {
-	r := &Rules{Policies: policies, Settings: merge(policies), now: now, openings: map[Exemption]Opening{}}
+	r := &Rules{Policies: policies, Settings: merge(policies), now: now, openings: map[openingKey]Opening{}}
 	for _, p := range policies {
 		r.addPolicy(p)
 	}
@@ -55,6 +58,7 @@ func newRules(policies []*Policy, sources []Source, now time.Time) *Rules {
 		r.Held = cmp.Or(r.Held, Hold(s))
 		r.addWindow(s)
 		r.addTrigger(s)
+		r.addAcknowledgement(s)
 	}
 	return r
 }
@@ -87,6 +91,7 @@ func Unreadable(s Source, key string, err error) string {
 func (r *Rules) addPolicy(p *Policy) {
 	name := "RebootPolicy " + p.Name
 	r.PolicyNames = append(r.PolicyNames, p.Name)
+	r.PodGates = append(r.PodGates, p.PodGates...)
 	if p.Spec.Paused {
 		r.Paused = cmp.Or(r.Paused, name+" is paused")
 	}
@@ -127,6 +132,19 @@ func (r *Rules) addTrigger(s Source) {
 		r.NextTrigger = Earliest(r.NextTrigger, at)
 	case at.After(r.Trigger.At):
 		r.Trigger = Trigger{At: at.UTC(), Source: s.Name}
+	}
+}
+
+func (r *Rules) addAcknowledgement(s Source) {
+	text, ok := s.Annotations[rebootv1.FailuresAcknowledgedAtAnnotation]
+	if !ok {
+		return
+	}
+	at, err := instant.Parse(text)
+	if err != nil {
+		r.Invalid = cmp.Or(r.Invalid, Unreadable(s, rebootv1.FailuresAcknowledgedAtAnnotation, err))
+	} else if at.After(r.Acknowledged) {
+		r.Acknowledged = at
 	}
 }
 

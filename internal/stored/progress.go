@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -28,6 +29,8 @@ type Progress struct {
 	Attempt    Attempt   `json:"attempt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	NewBootID  string    `json:"newBootID,omitempty"`
+	// TookSeconds is set only for a reboot that went well.
+	TookSeconds int32 `json:"tookSeconds,omitempty"`
 }
 
 // Cause is a condition's reason and message.
@@ -54,7 +57,57 @@ type Attempt struct {
 	Withdrawn string `json:"withdrawn,omitempty"`
 	// Undo is written before anything is undone, so that it shuts out the point of no return.
 	Undo UndoKind `json:"undo,omitempty"`
+
+	// Template is a digest of the MachineDeployment's template at admission, by which a rollout is noticed.
+	Template string `json:"template,omitempty"`
+	// Budgets are the PodDisruptionBudgets, as namespace/name, that the drain was expected to draw on.
+	Budgets []string `json:"budgets,omitempty"`
+	// Bare is written before the Node is cordoned without a shield on the Machine.
+	Bare bool `json:"bare,omitempty"`
+	// Hooked is written before the first hook's Job is created.
+	Hooked bool `json:"hooked,omitempty"`
+	// Before is what the cluster must get back.
+	Before Baseline `json:"before,omitzero"`
+	// HealthyAt starts the timeout of the node checks, VerifiedAt allows the uncordon, and UncordonedAt starts
+	// the cluster checks.
+	HealthyAt    time.Time `json:"healthyAt,omitzero"`
+	VerifiedAt   time.Time `json:"verifiedAt,omitzero"`
+	UncordonedAt time.Time `json:"uncordonedAt,omitzero"`
+	// Failure stays set after a late recovery.
+	Failure  FailureKind `json:"failure,omitempty"`
+	FailedAt time.Time   `json:"failedAt,omitzero"`
 }
+
+// Baseline is how things stood just before the drain.
+type Baseline struct {
+	// Allocatable holds the Node's extended resources and huge pages.
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+	// Workloads is emptied once they are all ready again.
+	Workloads []Workload `json:"workloads,omitempty"`
+	// LoadBalancers means that the cluster has a Service of that type.
+	LoadBalancers bool `json:"loadBalancers,omitempty"`
+}
+
+// Workload is a Deployment, ReplicaSet or StatefulSet that has a pod to be evicted.
+type Workload struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Ready is how many of its pods were.
+	Ready int32 `json:"ready"`
+}
+
+// FailureKind says what made a reboot Failed.
+type FailureKind string
+
+const (
+	// FailureBoot is a node that did not come back. It is the only kind that onFailure applies to.
+	FailureBoot FailureKind = "Boot"
+	// FailureCheck is a check or hook that failed on a node that did.
+	FailureCheck FailureKind = "Check"
+	// FailureDrain is a drain that timed out. The node was never told to reboot.
+	FailureDrain FailureKind = "Drain"
+)
 
 // UndoKind says what is left behind by an undo.
 type UndoKind string
@@ -94,4 +147,9 @@ func TriggerOf(r *rebootv1.MachineReboot) (time.Time, bool) {
 func SetTrigger(r *rebootv1.MachineReboot, at time.Time) {
 	metav1.SetMetaDataLabel(&r.ObjectMeta, rebootv1.TriggerLabel, rebootv1.TriggerRequestedAt)
 	metav1.SetMetaDataAnnotation(&r.ObjectMeta, rebootv1.TriggeredAtAnnotation, at.UTC().Format(time.RFC3339Nano))
+}
+
+// ForRemediation reports whether a record says that it was made for a RebootRemediation.
+func ForRemediation(r *rebootv1.MachineReboot) bool {
+	return r.Labels[rebootv1.TriggerLabel] == rebootv1.TriggerRemediation
 }

@@ -12,7 +12,7 @@ import (
 )
 
 type value interface {
-	Progress | LastBoot | Order
+	Progress | LastBoot | Order | Borrowed | Failures
 }
 
 var zoneOffset = regexp.MustCompile(`[-+]\d\d:\d\d"`)

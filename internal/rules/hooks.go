@@ -1,0 +1,56 @@
+package rules
+
+import rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+
+// Stage is a point of a reboot at which hooks run.
+type Stage string
+
+// The stages, named as in a policy.
+const (
+	PreDrain  Stage = "preDrain"
+	PostDrain Stage = "postDrain"
+	PostBoot  Stage = "postBoot"
+	Cleanup   Stage = "cleanup"
+)
+
+// Hook is one policy's hook at one stage.
+type Hook struct {
+	rebootv1.Hook
+	Policy string
+	Stage  Stage
+}
+
+// ID tells a hook from all others that apply to a Machine.
+func (h Hook) ID() string {
+	return string(h.Stage) + " hook " + h.Name + " of RebootPolicy " + h.Policy
+}
+
+// HooksOf returns a policy's hooks at a stage.
+func HooksOf(policy *rebootv1.RebootPolicy, stage Stage) []Hook {
+	all := policy.Spec.Hooks
+	if all == nil {
+		return nil
+	}
+	var hooks []Hook
+	for _, hook := range map[Stage][]rebootv1.Hook{PreDrain: all.PreDrain, PostDrain: all.PostDrain, PostBoot: all.PostBoot, Cleanup: all.Cleanup}[stage] {
+		hooks = append(hooks, Hook{Hook: hook, Policy: policy.Name, Stage: stage})
+	}
+	return hooks
+}
+
+// Stages returns the stages in the order in which they come.
+func Stages() []Stage {
+	return []Stage{PreDrain, PostDrain, PostBoot, Cleanup}
+}
+
+func mergeHooks(policies []*Policy) map[Stage][]Hook {
+	hooks := map[Stage][]Hook{}
+	for _, p := range policies {
+		for _, stage := range Stages() {
+			if own := HooksOf(p.RebootPolicy, stage); len(own) > 0 {
+				hooks[stage] = append(hooks[stage], own...)
+			}
+		}
+	}
+	return hooks
+}
