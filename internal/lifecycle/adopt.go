@@ -69,7 +69,7 @@ func (r reboot) adopt() (Step, bool) {
 // assumeAttempt stands in for progress that was lost, and assumes the worst: that it was issued just now.
 func (r reboot) assumeAttempt() stored.Progress {
 	now, progress := r.Now.UTC(), r.progress
-	progress.Attempt = stored.Attempt{NodeName: r.Machine.Status.NodeRef.Name, StartedAt: now, DrainFrom: now}
+	progress.Attempt = stored.Attempt{NodeName: r.Machine.Status.NodeRef.Name, StartedAt: now, DrainFrom: now, Hooked: true}
 	if r.phase.Issued() {
 		progress.Attempt.BootFrom, progress.Attempt.Deadline = now, now.Add(r.Clearance.Settings.SignalTimeout)
 		progress.Attempt.Withdrawn = "its record of progress was lost"

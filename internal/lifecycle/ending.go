@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 const restoreGrace = 5 * time.Minute
 
 func (r reboot) succeed(message string) Step {
-	r.progress.NewBootID = r.bootID()
+	r.progress.NewBootID = cmp.Or(r.progress.NewBootID, r.bootID())
 	return r.finish(rebootv1.PhaseSucceeded, stored.Cause{Reason: string(rebootv1.PhaseSucceeded), Message: message})
 }
 
@@ -24,7 +25,7 @@ func (r reboot) cancel(cause stored.Cause) Step {
 
 func (r reboot) finish(phase rebootv1.Phase, cause stored.Cause) Step {
 	r.progress.Cause, r.progress.FinishedAt = cause, r.Now.UTC()
-	r.progress.NotBefore, r.progress.Attempt.Undo = time.Time{}, ""
+	r.progress.NotBefore, r.progress.Attempt.Undo, r.progress.Attempt.Before = time.Time{}, "", stored.Baseline{}
 	return r.save(phase).tell(string(phase), cause.Message)
 }
 
@@ -93,5 +94,21 @@ func (r reboot) machineGone() Step {
 	if step, found := r.clearWorkload(stored.UndoKeepCordon); found {
 		return step
 	}
-	return r.cancel(stored.Cause{Reason: rebootv1.MachineGoneReason, Message: "Machine " + r.Record.Spec.MachineName + " is gone"})
+	cause := stored.Cause{Reason: rebootv1.MachineGoneReason, Message: "Machine " + r.Record.Spec.MachineName + " is gone"}
+	if !r.progress.Attempt.Hooked || r.Cluster == nil || !r.Cluster.DeletionTimestamp.IsZero() {
+		return r.cancel(cause)
+	}
+	if r.Unreachable != "" {
+		return r.waitForCluster()
+	}
+	switch run := r.cleanUp(); {
+	case run.busy:
+		return run.step
+	case run.failure != "" && r.Record.DeletionTimestamp.IsZero():
+		return r.waitAs(rebootv1.HookFailedReason, run.failure).until(r.lookAgain(r.progress.Attempt.StartedAt))
+	}
+	if step, found := r.clearJobs(); found {
+		return step
+	}
+	return r.cancel(cause)
 }

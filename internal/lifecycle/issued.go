@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -68,7 +67,13 @@ func (r reboot) reissue() Step {
 	if cause, _, stopped := r.stopper(); stopped {
 		return r.withdraw(cause.Message)
 	}
-	if !r.Clearance.Settings.SkipDrain {
+	if r.Pods == nil && len(r.Clearance.PodGates) > 0 {
+		return Step{Action: ListPods}
+	}
+	if protected, _, closed := r.protectedPods(); closed || len(protected.Finishing) > 0 {
+		return r.withdraw("a pods gate is closed")
+	}
+	if _, regardless := r.drainEnds(); regardless.IsZero() || r.Now.Before(regardless) {
 		if r.Remaining == nil {
 			return Step{Action: InspectDrain}
 		}
@@ -115,27 +120,5 @@ func (r reboot) overdue() Step {
 	case alive && r.phase != rebootv1.PhaseFailed && r.Now.Before(patience):
 		return r.wait("No new boot came in time, and the Node goes back in service at its next heartbeat: " + r.trouble()).until(patience)
 	}
-	return r.fail("the Node has not reported a new boot")
-}
-
-// fail keeps the slot, the shield and the cordon.
-func (r reboot) fail(what string) Step {
-	message := fmt.Sprintf("The node was not back within %s: %s. It keeps its slot until it returns, the Machine is deleted, or this MachineReboot is deleted",
-		r.Clearance.Settings.BootTimeout, what)
-	if r.phase == rebootv1.PhaseFailed {
-		return r.waitAs(rebootv1.BootTimeoutReason, message)
-	}
-	r.progress.Cause = stored.Cause{Reason: rebootv1.BootTimeoutReason, Message: message}
-	return r.save(rebootv1.PhaseFailed).warn(string(rebootv1.PhaseFailed), message)
-}
-
-// abandoned reports whether a person has deleted the record of a failure, and so taken the node over.
-func (r reboot) abandoned() bool {
-	return r.phase == rebootv1.PhaseFailed && !r.Record.DeletionTimestamp.IsZero()
-}
-
-func (r reboot) abandon() Step {
-	r.progress.Cause = stored.Cause{Reason: string(rebootv1.PhaseCancelled), Message: "The record of the failure was deleted; the Node is left cordoned"}
-	r.progress.Attempt.Undo = stored.UndoKeepCordon
-	return r.save(r.phase)
+	return r.notBack("the Node has not reported a new boot")
 }

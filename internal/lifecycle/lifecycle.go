@@ -11,6 +11,8 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -35,8 +37,27 @@ type Facts struct {
 	Node        *corev1.Node
 	Pod         *Pod
 
-	// PodCheck and Remaining are nil until a step has asked for them.
-	PodCheck, Remaining *Finding
+	Answers
+}
+
+// Answers are to questions that cost too much to ask every time. Each is nil until a step has asked for it.
+type Answers struct {
+	PodCheck, Remaining, ControlPlane, Workloads *Finding
+	Pods                                         *PodList
+	Baseline                                     *Survey
+	Jobs                                         *JobList
+}
+
+// PodList is the pods on the Node.
+type PodList struct {
+	Finding
+	Items []*corev1.Pod
+}
+
+// Survey is the part of the baseline that the Node does not show.
+type Survey struct {
+	Finding
+	stored.Baseline
 }
 
 // Pod is what the reboot pod shows.
@@ -49,7 +70,7 @@ type Pod struct {
 	Trouble string
 }
 
-// Finding is the answer to a question that costs too much to ask every time.
+// Finding is what an answer found wrong, or why there is no answer.
 type Finding struct {
 	// Problem is empty if all is well.
 	Problem string
@@ -67,7 +88,28 @@ const (
 	InspectDrain Action = "InspectDrain"
 	// Evict asks the same, and evicts what it finds.
 	Evict Action = "Evict"
-	// WriteRecord stores Step.Record, locked on the version in Facts.
+	// ForceOut asks the same, and deletes what it finds.
+	ForceOut Action = "ForceOut"
+	// ListPods asks for Facts.Pods.
+	ListPods Action = "ListPods"
+	// TakeSurvey asks for Facts.Baseline.
+	TakeSurvey Action = "TakeSurvey"
+	// InspectControlPlane asks for Facts.ControlPlane: are the other members' own pods Ready right now?
+	InspectControlPlane Action = "InspectControlPlane"
+	// InspectWorkloads asks for Facts.Workloads: which of Step.Workloads are not ready again?
+	InspectWorkloads Action = "InspectWorkloads"
+	// ListJobs asks for Facts.Jobs.
+	ListJobs Action = "ListJobs"
+
+	// CreateJob creates the Job of Step.Hook; that of a cleanup hook, suspended.
+	CreateJob Action = "CreateJob"
+	// ResumeJob lets the suspended Step.Job run.
+	ResumeJob Action = "ResumeJob"
+	// DeleteJob deletes Step.Job and its pods.
+	DeleteJob Action = "DeleteJob"
+	// WriteCluster stores Step.Cluster, locked on the version in Facts.
+	WriteCluster Action = "WriteCluster"
+	// WriteRecord stores Step.Record, likewise.
 	WriteRecord Action = "WriteRecord"
 	// WriteMachine stores Step.Machine, likewise.
 	WriteMachine Action = "WriteMachine"
@@ -83,11 +125,15 @@ const (
 
 // Step is the next thing to do.
 type Step struct {
-	Action  Action
-	Record  *rebootv1.MachineReboot
-	Machine *clusterv1.Machine
-	Node    *corev1.Node
-	Order   stored.Order
+	Action    Action
+	Record    *rebootv1.MachineReboot
+	Machine   *clusterv1.Machine
+	Node      *corev1.Node
+	Cluster   *clusterv1.Cluster
+	Order     stored.Order
+	Workloads []stored.Workload
+	Hook      rules.Hook
+	Job       Job
 	// NotAfter is when the action must be given up, because the window closes. It may be zero.
 	NotAfter time.Time
 
@@ -139,12 +185,28 @@ func Next(f Facts) Step {
 		return r.pending()
 	case !f.Machine.DeletionTimestamp.IsZero():
 		return r.machineDeleting()
-	case r.rebooted():
+	case r.rebooted() || r.progress.NewBootID != "":
 		return r.verifying()
+	}
+	if step, needed := r.steer(); needed {
+		return step
+	}
+	switch {
+	case r.progress.Attempt.Failure == stored.FailureDrain:
+		return r.drainFailed()
 	case r.phase.Issued():
 		return r.issued()
 	}
 	return r.preparing()
+}
+
+// steer has a rollout take our Machine first: it is out of service already, and Cluster API would otherwise
+// delete a healthy one beside it.
+func (r reboot) steer() (Step, bool) {
+	if !r.ownsMachine() || marks.Unshielded(r.Machine) {
+		return Step{}, false
+	}
+	return r.editMachine(func(m *clusterv1.Machine) { marks.Steer(m, r.Clearance.RolloutTakes) })
 }
 
 // rebooted reports whether the Node itself shows that the boot has ended.

@@ -16,7 +16,9 @@ func Start(request *admission.Request, now time.Time) *rebootv1.MachineReboot {
 	progress := request.Progress
 	progress.Remember(request.Policies)
 	progress.Cause, progress.NotBefore = stored.Cause{}, time.Time{}
-	progress.Attempt = stored.Attempt{NodeName: request.Machine.Status.NodeRef.Name, StartedAt: now.UTC()}
+	progress.Attempt = stored.Attempt{
+		NodeName: request.Machine.Status.NodeRef.Name, StartedAt: now.UTC(), Template: request.Template(), Budgets: request.Budgets,
+	}
 	return advance(request.Record, rebootv1.PhasePreparing, progress)
 }
 
@@ -68,6 +70,9 @@ func (r reboot) givenUp() bool {
 func (r reboot) whyGivenUp() stored.Cause {
 	if r.Record.CancelRequested() {
 		return stored.Cause{Reason: string(rebootv1.PhaseCancelled), Message: "The request was cancelled"}
+	}
+	if stored.ForRemediation(r.Record) {
+		return stored.Cause{Reason: rebootv1.WithdrawnReason, Message: "No health check holds the Machine to be unhealthy"}
 	}
 	return stored.Cause{Reason: rebootv1.WithdrawnReason, Message: "The annotation " + rebootv1.RequestedAtAnnotation + " no longer asks for this reboot"}
 }

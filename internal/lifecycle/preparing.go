@@ -1,26 +1,15 @@
 package lifecycle
 
 import (
-	"fmt"
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
-)
-
-const (
-	// cordonSettles lets a pod land that the scheduler had placed before it saw the cordon.
-	cordonSettles = 500 * time.Millisecond
-	// shortestOrder is the least time in which a pod can be created and started.
-	shortestOrder = 3 * time.Second
-	// Workload pods are not cached, so a drain is looked at again after a pause that grows with its age.
-	longestDrainPause = 10 * time.Second
 )
 
 // preparing covers all between admission and the point of no return. Any step may be the last.
@@ -28,7 +17,7 @@ func (r reboot) preparing() Step {
 	switch {
 	case r.givenUp():
 		return r.undo(r.whyGivenUp(), noFault)
-	case r.Unreachable != "" && marks.Unshielded(r.Machine):
+	case r.Unreachable != "" && !r.mayHaveTouchedNode():
 		return r.undo(stored.Cause{Reason: rebootv1.ClusterUnreachableReason, Message: "The workload cluster could not be read: " + r.Unreachable}, noFault)
 	case r.Unreachable != "":
 		return r.waitForCluster()
@@ -37,9 +26,25 @@ func (r reboot) preparing() Step {
 		return r.undo(cause, kind)
 	}
 	if r.phase == rebootv1.PhasePreparing {
-		return r.shieldAndCordon()
+		return r.prepare()
 	}
 	return r.draining()
+}
+
+// mayHaveTouchedNode is true from before the first write to the workload cluster until after the last.
+func (r reboot) mayHaveTouchedNode() bool {
+	return r.progress.Attempt.Bare || (r.ownsMachine() && !marks.Unshielded(r.Machine))
+}
+
+// lingering reports whether the Node is cordoned only to let protected pods finish, which outlasts a window.
+func (r reboot) lingering() bool {
+	return r.phase == rebootv1.PhasePreparing && r.progress.Attempt.Bare && marks.Unshielded(r.Machine) &&
+		r.Node != nil && r.Node.Spec.Unschedulable
+}
+
+func (r reboot) windowClosed() bool {
+	reason := r.Clearance.Obstacle.Reason
+	return reason == rebootv1.OutsideWindowReason || reason == rebootv1.FrozenReason
 }
 
 // stopper returns what forbids going on to the signal, apart from pods on the Node.
@@ -47,17 +52,17 @@ func (r reboot) stopper() (stored.Cause, faultKind, bool) {
 	because := func(reason, message string, kind faultKind) (stored.Cause, faultKind, bool) {
 		return stored.Cause{Reason: reason, Message: message}, kind, true
 	}
-	prepared := r.phase != rebootv1.PhasePreparing
+	prepared, planned := r.phase != rebootv1.PhasePreparing, !r.Clearance.Remedy
 	switch obstacle := r.Clearance.Obstacle; {
 	case !r.holdsSlot():
 		return because(rebootv1.BudgetExhaustedReason, "The Machine holds no slot for this request", noFault)
-	case obstacle.Blocks():
+	case obstacle.Blocks() && (!r.windowClosed() || !r.lingering()):
 		return because(obstacle.Reason, obstacle.Message, noFault)
 	case r.Node == nil || r.bootID() != r.Record.Spec.BootID:
 		return because(rebootv1.MachineNotReadyReason, "The Node does not show the boot that is to end", noFault)
-	case health.MarkedSince(r.Machine, r.progress.Attempt.StartedAt):
+	case planned && health.MarkedSince(r.Machine, r.progress.Attempt.StartedAt):
 		return because(rebootv1.MachineNotReadyReason, "A MachineHealthCheck has found the Machine unhealthy", fault)
-	case prepared && !marks.Shielded(r.Machine):
+	case planned && prepared && !marks.Shielded(r.Machine):
 		return because(rebootv1.MachineNotReadyReason, "Someone removed the Machine's shield from health checks", fault)
 	case !r.Node.Spec.Unschedulable && (prepared || r.ownsCordon()):
 		return because(rebootv1.DrainBlockedReason, "Someone uncordoned the Node", fault)
@@ -65,73 +70,128 @@ func (r reboot) stopper() (stored.Cause, faultKind, bool) {
 	return stored.Cause{}, noFault, false
 }
 
-func (r reboot) shieldAndCordon() Step {
-	if !marks.Shielded(r.Machine) {
-		return r.shield()
-	}
-	if !r.Node.Spec.Unschedulable {
-		step := r.editNode(func(node *corev1.Node) { marks.Cordon(node, r.Record.Name) })
-		step.NotAfter = r.Clearance.OpenUntil
-		return step
-	}
-	r.progress.Attempt.DrainFrom = r.Now.UTC()
-	return r.save(rebootv1.PhaseDraining).tell(string(rebootv1.PhaseDraining), "Node "+r.Node.Name+" is cordoned, and is being drained")
-}
-
-func (r reboot) shield() Step {
-	switch {
+// prepare takes the Machine out of service, up to the start of the drain.
+func (r reboot) prepare() Step {
 	// A gate whose condition is absent would make the Machine's readiness Unknown.
-	case !meta.IsStatusConditionFalse(r.Machine.Status.Conditions, rebootv1.InServiceCondition):
+	if !meta.IsStatusConditionFalse(r.Machine.Status.Conditions, rebootv1.InServiceCondition) {
 		return r.wait("Taking the Machine out of service").until(r.Clearance.OpenUntil)
-	case r.PodCheck == nil:
-		return Step{Action: CheckPod, Order: r.order(r.deadline())}
-	case r.PodCheck.Problem != "":
-		return r.undo(stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: "The reboot pod would not be accepted: " + r.PodCheck.Problem}, fault)
 	}
-	step, _ := r.editMachine(marks.Shield)
-	return step
+	for _, stage := range []func() (Step, bool){r.letPodsFinish, r.shield, r.preDrainHooks, r.cordonAndExclude} {
+		if step, busy := stage(); busy {
+			return step
+		}
+	}
+	return r.startDrain()
 }
 
-func (r reboot) draining() Step {
-	settings, from := r.Clearance.Settings, r.progress.Attempt.DrainFrom
-	timeout := from.Add(settings.DrainTimeout)
+// protectedPods returns a step if the pods gates cannot be judged yet, or if one is closed.
+func (r reboot) protectedPods() (rules.Protected, Step, bool) {
 	switch {
-	case settings.SkipDrain:
-		return r.issue()
-	case r.Remaining == nil:
-		return Step{Action: Evict, NotAfter: r.Clearance.OpenUntil}
-	case r.Remaining.Problem == "" && r.Now.Before(from.Add(cordonSettles)):
-		return r.wait("The Node is empty").until(from.Add(cordonSettles))
-	case r.Remaining.Problem == "":
-		return r.issue()
-	case !r.Now.Before(timeout):
-		message := fmt.Sprintf("The drain did not finish in %s: %s", settings.DrainTimeout, r.Remaining.Problem)
-		return r.undo(stored.Cause{Reason: rebootv1.DrainBlockedReason, Message: message}, fault)
+	case len(r.Clearance.PodGates) == 0:
+		return rules.Protected{}, Step{}, false
+	case r.Pods == nil:
+		return rules.Protected{}, Step{Action: ListPods}, true
+	case r.Pods.Problem != "":
+		return rules.Protected{}, r.waitAs(rebootv1.GateClosedReason, "The Node's pods cannot be read: "+r.Pods.Problem).until(r.Now.Add(retryUnreachable)), true
 	}
-	pause := min(max(r.Now.Sub(from)/10, cordonSettles), longestDrainPause)
-	return r.wait(r.Remaining.Problem).until(rules.Earliest(rules.Earliest(r.Now.Add(pause), timeout), r.Clearance.OpenUntil))
-}
-
-// issue writes the point of no return. Every check has just been made on the same facts.
-func (r reboot) issue() Step {
-	if closes := r.Clearance.OpenUntil; !closes.IsZero() && closes.Sub(r.Now) < shortestOrder {
-		return r.wait("The window closes too soon for the reboot pod to start").until(closes)
+	protected := rules.Protect(r.Clearance.PodGates, r.Pods.Items, r.progress.Attempt.StartedAt, r.Now)
+	if protected.Blocking != "" {
+		return protected, r.undo(stored.Cause{Reason: rebootv1.GateClosedReason, Message: protected.Blocking}, noFault), true
 	}
-	now, attempt := r.Now.UTC(), &r.progress.Attempt
-	attempt.IssuedAt, attempt.BootFrom, attempt.Deadline = now, now, r.deadline()
-	attempt.Heartbeat = health.Heartbeat(r.Node)
-	step := r.save(rebootv1.PhaseRebooting).tell(string(rebootv1.PhaseRebooting), "Telling Node "+r.Node.Name+" to end boot "+r.Record.Spec.BootID)
-	step.Action, step.Order, step.NotAfter = Issue, r.order(attempt.Deadline), attempt.Deadline
-	return step
+	return protected, Step{}, false
 }
 
-// deadline is in whole seconds, as the pod carries it.
-func (r reboot) deadline() time.Time {
-	settings := r.Clearance.Settings
-	latest := r.Now.Add(min(settings.SignalTimeout, settings.BootTimeout) + time.Second)
-	return rules.Earliest(latest, r.Clearance.OpenUntil).Truncate(time.Second).UTC()
+// letPodsFinish keeps the Node cordoned, with the Machine unshielded, while protected pods run and until the
+// next window after that.
+func (r reboot) letPodsFinish() (Step, bool) {
+	if !marks.Unshielded(r.Machine) {
+		return Step{}, false
+	}
+	protected, step, busy := r.protectedPods()
+	switch {
+	case busy:
+		return step, true
+	case len(protected.Finishing) == 0 && r.windowClosed():
+		obstacle := r.Clearance.Obstacle
+		return r.waitAs(obstacle.Reason, "The Node stays cordoned. "+obstacle.Message).until(obstacle.Until), true
+	case len(protected.Finishing) == 0:
+		return Step{}, false
+	}
+	if step, busy := r.goBare(); busy {
+		return step, true
+	}
+	if step, changed := r.cordon(false); changed {
+		return step, true
+	}
+	message := "The Node is cordoned, and these pods are let finish: " + prose.Names(protected.Finishing)
+	if !protected.Until.IsZero() {
+		message += "; they have until " + prose.Time(protected.Until)
+	}
+	return r.waitAs(rebootv1.WaitingForPodsReason, message).until(r.lookAgain(r.progress.Attempt.StartedAt, protected.Until)), true
 }
 
-func (r reboot) order(deadline time.Time) stored.Order {
-	return stored.Order{Reboot: r.Record.Name, BootID: r.Record.Spec.BootID, Deadline: deadline}
+// checkPod returns a step until a dry run has shown that the reboot pod would be accepted.
+func (r reboot) checkPod() (Step, bool) {
+	switch {
+	case r.PodCheck == nil:
+		return Step{Action: CheckPod, Order: r.order(r.deadline())}, true
+	case r.PodCheck.Problem != "":
+		return r.undo(stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: "The reboot pod would not be accepted: " + r.PodCheck.Problem}, fault), true
+	}
+	return Step{}, false
+}
+
+// goBare writes down that the Node is about to be touched without a shield on the Machine.
+func (r reboot) goBare() (Step, bool) {
+	if r.progress.Attempt.Bare {
+		return Step{}, false
+	}
+	if step, busy := r.checkPod(); busy {
+		return step, true
+	}
+	r.progress.Attempt.Bare = true
+	return r.save(r.phase), true
+}
+
+// shield leaves a Machine under remediation in sight of its health check, which alone can call it healthy again.
+func (r reboot) shield() (Step, bool) {
+	switch {
+	case r.Clearance.Remedy:
+		return r.goBare()
+	case marks.Shielded(r.Machine):
+		return Step{}, false
+	}
+	if step, busy := r.checkPod(); busy {
+		return step, true
+	}
+	return r.editMachine(marks.Shield)
+}
+
+func (r reboot) cordonAndExclude() (Step, bool) {
+	return r.cordon(true)
+}
+
+func (r reboot) cordon(exclude bool) (Step, bool) {
+	step, changed := r.editNode(func(node *corev1.Node) {
+		if !node.Spec.Unschedulable {
+			marks.Cordon(node, r.Record.Name)
+		}
+		marks.Borrow(node, r.Record.Name, exclude)
+	})
+	step.NotAfter = r.Clearance.OpenUntil
+	return step, changed
+}
+
+// startDrain writes down what the cluster must get back, before the drain takes any of it.
+func (r reboot) startDrain() Step {
+	switch {
+	case r.Baseline == nil:
+		return Step{Action: TakeSurvey}
+	case r.Baseline.Problem != "":
+		return r.undo(stored.Cause{Reason: rebootv1.DrainBlockedReason, Message: "The Node's workloads could not be read: " + r.Baseline.Problem}, fault)
+	}
+	attempt := &r.progress.Attempt
+	attempt.DrainFrom, attempt.Before = r.Now.UTC(), r.Baseline.Baseline
+	attempt.Before.Allocatable = devices(r.Node)
+	return r.save(rebootv1.PhaseDraining).tell(string(rebootv1.PhaseDraining), "Node "+r.Node.Name+" is cordoned, and is being drained")
 }

@@ -17,9 +17,13 @@ import (
 
 // TriggerRecordName is the same for each Machine and trigger, so that a second create of it fails.
 func TriggerRecordName(machine string, trigger time.Time) string {
+	return recordName(machine, trigger.UTC().Format(time.RFC3339Nano))
+}
+
+func recordName(machine, cause string) string {
 	const longestPrefix = 200
 	prefix := strings.TrimRight(machine[:min(len(machine), longestPrefix)], "-.")
-	return prefix + "-" + digest(machine, trigger.UTC().Format(time.RFC3339Nano))
+	return prefix + "-" + digest(machine, cause)
 }
 
 // PodName is the same for each attempt of a request, so that it has at most one pod, which can always be found.
@@ -39,6 +43,16 @@ func NewTriggerRecord(cluster *clusterv1.Cluster, machine, bootID string, trigge
 	record.Spec.Reason = "Requested at " + prose.Time(trigger.At) + " by the annotation on " + trigger.Source
 	stored.SetTrigger(record, trigger.At)
 	Enrol(record, cluster, policies, trigger.At)
+	SetPhase(record, rebootv1.PhasePending)
+	return record
+}
+
+// NewRemedyRecord returns the record with which a RebootRemediation asks for a boot of a sick Machine to end.
+func NewRemedyRecord(cluster *clusterv1.Cluster, machine, bootID string, now time.Time) *rebootv1.MachineReboot {
+	record := newRecord(cluster, recordName(machine, bootID), machine, bootID)
+	record.Spec.Reason = "A MachineHealthCheck has found the Machine unhealthy"
+	metav1.SetMetaDataLabel(&record.ObjectMeta, rebootv1.TriggerLabel, rebootv1.TriggerRemediation)
+	Enrol(record, cluster, nil, now)
 	SetPhase(record, rebootv1.PhasePending)
 	return record
 }

@@ -9,6 +9,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -47,10 +48,31 @@ func (r reboot) editMachine(edit func(*clusterv1.Machine)) (Step, bool) {
 	return Step{Action: WriteMachine, Machine: machine}, !equality.Semantic.DeepEqual(machine, r.Machine)
 }
 
-func (r reboot) editNode(edit func(*corev1.Node)) Step {
+func (r reboot) editNode(edit func(*corev1.Node)) (Step, bool) {
 	node := r.Node.DeepCopy()
 	edit(node)
-	return Step{Action: WriteNode, Node: node}
+	return Step{Action: WriteNode, Node: node}, !equality.Semantic.DeepEqual(node, r.Node)
+}
+
+func (r reboot) editCluster(edit func(*clusterv1.Cluster)) (Step, bool) {
+	cluster := r.Cluster.DeepCopy()
+	edit(cluster)
+	return Step{Action: WriteCluster, Cluster: cluster}, !equality.Semantic.DeepEqual(cluster, r.Cluster)
+}
+
+// Workload pods and Jobs are not cached, so they are looked at again after a pause that grows with the wait.
+const (
+	shortestPause = 500 * time.Millisecond
+	longestPause  = 10 * time.Second
+)
+
+// lookAgain returns when to look next at something that began at a time, or the first of some limits if sooner.
+func (r reboot) lookAgain(since time.Time, limits ...time.Time) time.Time {
+	at := r.Now.Add(min(max(r.Now.Sub(since)/10, shortestPause), longestPause))
+	for _, limit := range limits {
+		at = rules.Earliest(at, limit)
+	}
+	return at
 }
 
 func (r reboot) ownsCordon() bool {

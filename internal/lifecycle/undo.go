@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -28,6 +30,9 @@ const (
 	firstBackOff = time.Minute
 	maxDoublings = 6
 	maxMisfires  = 3
+
+	// defaultAutoscalerGrace matches the time after which the autoscaler removes an unneeded node.
+	defaultAutoscalerGrace = 10 * time.Minute
 )
 
 // undo writes down the intent. Being a locked write, it and the point of no return exclude each other.
@@ -44,7 +49,11 @@ func (r reboot) undo(cause stored.Cause, kind faultKind) Step {
 	if kind == misfire && p.Misfires >= maxMisfires {
 		cause = stored.Cause{Reason: rebootv1.TooManyFailuresReason, Message: fmt.Sprintf("%d attempts did not reboot the node. The last: %s", p.Misfires, cause.Message)}
 	}
-	p.GaveUp = kind == hopeless || p.Misfires >= maxMisfires
+	if p.GaveUp = kind == hopeless || p.Misfires >= maxMisfires; p.GaveUp {
+		if step, needed := r.countFailure(); needed {
+			return step
+		}
+	}
 	p.Cause, p.NotBefore, p.Attempt.Undo = cause, r.Now.Add(backOff).UTC(), stored.UndoAll
 	return r.save(r.phase)
 }
@@ -55,10 +64,14 @@ func (r reboot) undoing() Step {
 	if step, found := r.clearWorkload(kind); found {
 		return step
 	}
-	// There is no cordon of ours without a shield. One that is to stay need not hold up the Machine's release.
-	mayBeCordoned := r.Unreachable != "" && r.ownsMachine() && !marks.Unshielded(r.Machine)
-	if mayBeCordoned && kind == stored.UndoAll {
+	// A cordon that is to stay need not hold up the Machine's release.
+	if r.Unreachable != "" && r.mayHaveTouchedNode() && kind == stored.UndoAll {
 		return r.waitForCluster()
+	}
+	if r.Unreachable == "" {
+		if step, busy := r.undoHooks(); busy {
+			return step
+		}
 	}
 	if step, changed := r.editMachine(r.releaseUnbooted); changed {
 		return step
@@ -74,19 +87,57 @@ func (r reboot) undoing() Step {
 	case r.Record.Spec.Start == rebootv1.StartImmediately:
 		return r.cancel(cause)
 	}
-	r.progress.Attempt, r.progress.QueuedAt = stored.Attempt{}, r.Now.UTC()
+	r.progress.Attempt, r.progress.QueuedAt, r.progress.NewBootID = stored.Attempt{}, r.Now.UTC(), ""
 	return r.save(rebootv1.PhasePending).warn("Undone", "The reboot was undone and waits again: "+r.progress.Cause.Message)
 }
 
-// clearWorkload removes the pod and then the cordon. A Machine that is being deleted is never uncordoned.
-func (r reboot) clearWorkload(kind stored.UndoKind) (Step, bool) {
-	switch {
-	case r.Pod != nil:
-		return Step{Action: DeletePod}, true
-	case !r.ownsCordon():
-		return Step{}, false
-	case kind == stored.UndoKeepCordon || r.Machine == nil || !r.Machine.DeletionTimestamp.IsZero():
-		return r.editNode(marks.Disown), true
+// undoHooks holds the slot if a cleanup fails, unless a person has deleted the record.
+func (r reboot) undoHooks() (Step, bool) {
+	switch run := r.cleanUp(); {
+	case run.busy:
+		return run.step, true
+	case run.failure == "" || !r.Record.DeletionTimestamp.IsZero():
+		return r.clearJobs()
+	case r.phase != rebootv1.PhaseFailed:
+		return r.save(rebootv1.PhaseFailed).warn(string(rebootv1.PhaseFailed), run.failure), true
+	default:
+		return r.waitAs(rebootv1.HookFailedReason, run.failure).until(r.lookAgain(r.progress.Attempt.StartedAt)), true
 	}
-	return r.editNode(marks.Uncordon), true
+}
+
+// clearWorkload removes the pod, and then the Node's marks. A Machine that is being deleted is never uncordoned.
+func (r reboot) clearWorkload(kind stored.UndoKind) (Step, bool) {
+	if r.Pod != nil {
+		return Step{Action: DeletePod}, true
+	}
+	if !r.ownsCordon() && marks.BorrowedBy(r.Node) != r.Record.Name {
+		return Step{}, false
+	}
+	stays := kind == stored.UndoKeepCordon || r.Machine == nil || !r.Machine.DeletionTimestamp.IsZero()
+	return r.editNode(func(node *corev1.Node) {
+		if marks.BorrowedBy(node) == r.Record.Name {
+			marks.GiveBack(node, r.protectUntil(stays))
+		}
+		switch {
+		case !r.ownsCordon():
+		case stays:
+			marks.Disown(node)
+		default:
+			marks.Uncordon(node)
+		}
+	})
+}
+
+// protectUntil keeps the autoscaler from removing, as empty, the node that has just been patched.
+func (r reboot) protectUntil(staysCordoned bool) time.Time {
+	var grace time.Duration
+	if given := r.Clearance.Settings.AutoscalerGraceSeconds; given != nil {
+		grace = time.Duration(*given) * time.Second
+	} else if r.Clearance.Autoscaled {
+		grace = defaultAutoscalerGrace
+	}
+	if staysCordoned || grace == 0 {
+		return time.Time{}
+	}
+	return r.Now.Add(grace)
 }

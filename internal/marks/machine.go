@@ -79,6 +79,11 @@ func Replace(m *clusterv1.Machine, why string) {
 	}
 }
 
+// Keep takes Replace back, for a Machine whose node has returned after all.
+func Keep(m *clusterv1.Machine) {
+	delete(m.Annotations, rebootv1.ReplaceAnnotation)
+}
+
 // claim sets or removes one of Cluster API's annotations, unless someone else has set it.
 func claim(m *clusterv1.Machine, key string, wanted bool) {
 	switch value, present := m.Annotations[key]; {

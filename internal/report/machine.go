@@ -38,7 +38,7 @@ var phaseMessages = map[rebootv1.Phase]string{
 	rebootv1.PhaseDraining:  "Draining for a reboot",
 	rebootv1.PhaseRebooting: "Rebooting",
 	rebootv1.PhaseVerifying: "Verifying the new boot",
-	rebootv1.PhaseFailed:    "The node did not come back from its reboot in time; see its MachineReboot",
+	rebootv1.PhaseFailed:    "The reboot has failed; see its MachineReboot",
 }
 
 // Merge returns a list of conditions in which ours are as in want, and reports whether it differs from have.

@@ -44,6 +44,9 @@ func recordStatus(record *rebootv1.MachineReboot, cause stored.Cause) rebootv1.M
 		FinishedAt:         optionalTime(progress.FinishedAt),
 		NewBootID:          progress.NewBootID,
 	}
+	if progress.TookSeconds > 0 {
+		status.DurationSeconds = &progress.TookSeconds
+	}
 	ready := metav1.ConditionFalse
 	if status.Phase == rebootv1.PhaseSucceeded {
 		ready = metav1.ConditionTrue

@@ -1,0 +1,105 @@
+package lifecycle
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// handBack uncordons the Node before it checks the cluster, since evicted pods with local storage cannot return
+// to a cordoned one. The shield stays until those checks have passed, and the slot until the very end.
+func (r reboot) handBack() Step {
+	if step, found := r.clearWorkload(stored.UndoAll); found {
+		return step
+	}
+	for _, stage := range []func() (Step, bool){r.checkCluster, r.finalCleanUp, r.release} {
+		if step, busy := stage(); busy {
+			return step
+		}
+	}
+	if attempt := r.progress.Attempt; r.wentWell() && !attempt.DrainFrom.IsZero() {
+		r.progress.TookSeconds = int32(r.Now.Sub(attempt.DrainFrom)/time.Second) + 1
+	}
+	return r.succeed("Node " + r.progress.Attempt.NodeName + " has rebooted and is back in service")
+}
+
+func (r reboot) checkCluster() (Step, bool) {
+	verify, attempt := r.Clearance.Settings.Verify, &r.progress.Attempt
+	workloads := verify.Workloads && len(attempt.Before.Workloads) > 0
+	// Without its marks the Machine has been handed back, or is being remediated and cannot wait for others.
+	if !r.ownsMachine() || marks.Unshielded(r.Machine) {
+		return Step{}, false
+	}
+	missing := r.bootFault()
+	switch {
+	case missing == "" && !workloads && verify.Settle == 0:
+		return Step{}, false
+	case attempt.UncordonedAt.IsZero():
+		attempt.UncordonedAt = r.Now.UTC()
+		return r.resume(), true
+	case missing == "" && workloads && r.Workloads == nil:
+		return Step{Action: InspectWorkloads, Workloads: attempt.Before.Workloads}, true
+	case missing == "" && workloads && r.Workloads.Problem == "":
+		attempt.Before.Workloads = nil
+		return r.resume(), true
+	case missing == "" && workloads:
+		missing = r.Workloads.Problem
+	}
+	if missing != "" {
+		return r.awaitCluster(missing), true
+	}
+	settled := attempt.UncordonedAt.Add(verify.Settle)
+	return r.wait("Letting the cluster settle until " + prose.Time(settled)).until(settled), r.Now.Before(settled)
+}
+
+func (r reboot) awaitCluster(missing string) Step {
+	from, limit := r.progress.Attempt.UncordonedAt, r.Clearance.Settings.Verify.ClusterTimeout
+	timeout := from.Add(limit)
+	if r.Now.Before(timeout) {
+		return r.wait("Waiting until " + prose.Time(timeout) + " for the cluster to recover: " + missing).until(r.lookAgain(from, timeout))
+	}
+	message := fmt.Sprintf("The cluster did not recover within %s of the uncordon: %s. The Machine keeps its slot until it does", limit, missing)
+	return r.fail(stored.FailureCheck, stored.Cause{Reason: rebootv1.ClusterChecksFailedReason, Message: message})
+}
+
+func (r reboot) finalCleanUp() (Step, bool) {
+	switch run := r.cleanUp(); {
+	case run.failure != "":
+		return r.fail(stored.FailureCheck, stored.Cause{Reason: rebootv1.HookFailedReason, Message: run.failure}), true
+	case run.busy:
+		return run.step, true
+	case r.phase == rebootv1.PhaseFailed:
+		return r.resume(), true
+	}
+	return r.clearJobs()
+}
+
+// release frees the slot when Cluster API has judged the Machine without our gate. Until then its Available is
+// stale, and the next start would count on it.
+func (r reboot) release() (Step, bool) {
+	if r.ownsMachine() {
+		if step, changed := r.editMachine(func(m *clusterv1.Machine) { marks.Unshield(m); marks.Keep(m); r.noteBoot(m) }); changed {
+			return step, true
+		}
+		if !judged(r.Machine) {
+			return r.wait("Waiting for Cluster API to count the Machine as available"), true
+		}
+		if step, changed := r.countSuccess(); changed {
+			return step, true
+		}
+	}
+	return r.editMachine(r.releaseAfterBoot)
+}
+
+func judged(machine *clusterv1.Machine) bool {
+	available := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineAvailableCondition)
+	return available != nil && available.ObservedGeneration >= machine.Generation &&
+		available.Reason != clusterv1.MachineWaitingForMinReadySecondsReason
+}
