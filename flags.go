@@ -13,6 +13,8 @@ import (
 	_ "k8s.io/component-base/logs/json/register" // Offers --logging-format=json.
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/flags"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 )
 
 // options are the manager's flags. Those that Cluster API's providers share have the same names here.
@@ -22,6 +24,8 @@ type options struct {
 
 	namespace, watchFilter string
 	hostHelperImage        string
+	fleet                  admission.FleetLimits
+	forbidPrometheusURLs   bool
 
 	leaderElect                               bool
 	leaderElectionNamespace                   string
@@ -48,6 +52,9 @@ func parseFlags(args []string) (*options, error) {
 	fs.StringVar(&o.namespace, "namespace", "", "Namespace to watch. Empty means all.")
 	fs.StringVar(&o.watchFilter, "watch-filter", "", "Look after only the Clusters whose label "+clusterv1.WatchLabel+" has this value. Empty means all.")
 	fs.StringVar(&o.hostHelperImage, "host-helper-image", "", "Image of the pod that runs on nodes, where no policy names one. Required.")
+	fs.IntVar(&o.fleet.MaxUnavailable, "fleet-max-unavailable", 0, "Machines that may be unavailable, for any cause, in all clusters together once a reboot has started. 0 means no limit.")
+	fs.IntVar(&o.fleet.MaxFailures, "fleet-max-failures", 0, "Sum of all groups' failures in a row at which no more reboots start anywhere. 0 means no limit.")
+	fs.BoolVar(&o.forbidPrometheusURLs, "forbid-prometheus-urls", false, "Allow prometheus gates only through a workload cluster's Service proxy.")
 
 	fs.BoolVar(&o.leaderElect, "leader-elect", false, "Elect one replica to do the work. All serve the webhooks.")
 	fs.StringVar(&o.leaderElectionNamespace, "leader-election-namespace", "", "Namespace of the leader's Lease. Empty means the pod's own.")
@@ -78,6 +85,9 @@ func parseFlags(args []string) (*options, error) {
 	}
 	if o.hostHelperImage = strings.TrimSpace(o.hostHelperImage); o.hostHelperImage == "" {
 		return nil, errors.New("--host-helper-image is required: give the manager's own image, by a name that the workload clusters' nodes can pull")
+	}
+	if o.fleet.MaxUnavailable < 0 || o.fleet.MaxFailures < 0 {
+		return nil, errors.New("--fleet-max-unavailable and --fleet-max-failures cannot be negative: give 0 for no limit")
 	}
 	return o, nil
 }

@@ -21,6 +21,10 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/controllers"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/gates"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/webhooks"
 )
@@ -112,13 +116,21 @@ func wire(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	if err != nil {
 		return err
 	}
+	observer := &observe.Observer{
+		Workloads: workloads,
+		Gates:     &gates.Checker{Secrets: mgr.GetAPIReader(), Workloads: workloads, ForbidURLs: o.forbidPrometheusURLs},
+	}
+	ledger := &fleet.Ledger{
+		Limits: o.fleet, Observer: observer,
+		Cached: snapshot.Reader{Rules: mgr.GetClient(), Fleet: mgr.GetClient(), Mapper: mgr.GetRESTMapper(), Workloads: workloads},
+	}
 	serving := mgr.GetWebhookServer().StartedChecker()
 	return errors.Join(
 		controllers.Setup(ctx, mgr, controllers.Options{
-			Workloads: workloads, HostHelperImage: o.hostHelperImage,
+			Workloads: workloads, Observer: observer, Ledger: ledger, HostHelperImage: o.hostHelperImage,
 			ClusterConcurrency: o.clusterConcurrency, RebootConcurrency: o.rebootConcurrency,
 		}),
-		webhooks.MachineReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads}.SetupWithManager(mgr),
+		webhooks.MachineReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, Observer: observer, Ledger: ledger}.SetupWithManager(mgr),
 		webhooks.RebootPolicy{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr),
 		webhooks.Annotations{}.SetupWithManager(mgr),
 		mgr.AddHealthzCheck("webhook", serving),

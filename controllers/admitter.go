@@ -30,14 +30,22 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 	if !slices.ContainsFunc(decision.Requests, needsAdmitter) {
 		return false, nil
 	}
-	var granted clusterv1.MachineList
-	err := e.live.List(ctx, &granted, client.InNamespace(objects.Cluster.Namespace),
-		client.MatchingLabels{clusterv1.ClusterNameLabel: objects.Cluster.Name, rebootv1.InProgressLabel: "true"})
-	if err != nil {
-		return false, fmt.Errorf("listing the Machines that hold slots: %w", err)
+	cluster := client.ObjectKeyFromObject(objects.Cluster)
+	if decision.Needs.Any() && slices.ContainsFunc(decision.Requests, needsFreshGates) {
+		objects.Observed = e.Observer.Look(ctx, cluster, decision.Needs)
 	}
-	cachedGrants, liveGrants := grantsOf(objects.Machines), grantsOf(granted.Items)
-	objects.Machines = snapshot.Overlay(objects.Machines, granted.Items...)
+	granted, err := e.liveGrants(ctx, objects)
+	if err != nil {
+		return false, err
+	}
+	own := slices.DeleteFunc(slices.Clone(granted), func(m clusterv1.Machine) bool {
+		return m.Namespace != cluster.Namespace || m.Spec.ClusterName != cluster.Name
+	})
+	cachedGrants, liveGrants := grantsOf(objects.Machines), grantsOf(own)
+	objects.Machines = snapshot.Overlay(objects.Machines, own...)
+	if objects.Fleet, err = e.Ledger.For(ctx, objects, granted); err != nil {
+		return false, err
+	}
 
 	var b batch
 	for _, request := range admission.Decide(objects, time.Now()).Requests {
@@ -47,6 +55,24 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 		}
 	}
 	return b.more, b.err
+}
+
+// liveGrants lists the Machines that hold slots: of the cluster or, if the fleet has a limit, of all.
+func (e *env) liveGrants(ctx context.Context, objects admission.Objects) ([]clusterv1.Machine, error) {
+	namespace, labels := e.Workloads.Namespace(), client.MatchingLabels{rebootv1.InProgressLabel: "true"}
+	if objects.Fleet == nil {
+		namespace, labels[clusterv1.ClusterNameLabel] = objects.Cluster.Namespace, objects.Cluster.Name
+	}
+	var granted clusterv1.MachineList
+	if err := e.live.List(ctx, &granted, client.InNamespace(namespace), labels); err != nil {
+		return nil, fmt.Errorf("listing the Machines that hold slots: %w", err)
+	}
+	return granted.Items, nil
+}
+
+// needsFreshGates is true for a new grant, and for a grant that a new leader finds before it has looked.
+func needsFreshGates(r *admission.Request) bool {
+	return needsAdmitter(r) && (!r.Granted || r.Provisional)
 }
 
 func needsAdmitter(r *admission.Request) bool {

@@ -16,6 +16,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 )
@@ -52,6 +53,7 @@ func setupClusterController(mgr ctrl.Manager, e *env, name string, pass clusterP
 		Watches(&rebootv1.MachineReboot{}, wake).
 		Watches(&rebootv1.RebootPolicy{}, wake, builder.WithPredicates(rulesChanged())).
 		WatchesRawSource(e.Workloads.GetClusterSource(name, c.clustersOf, clustercache.WatchForProbeFailure(probeFailureNoticed))).
+		WatchesRawSource(e.queues.source()).
 		Build(c)
 	c.watches = &lateWatches{name: name, controller: built, cache: mgr.GetCache(), workloads: e.Workloads}
 	return err
@@ -87,8 +89,17 @@ func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ct
 		return ctrl.Result{}, err
 	}
 
+	objects.Observed = c.Observer.Latest(req.NamespacedName)
+	if objects.Fleet, err = c.Ledger.For(ctx, objects, nil); err != nil {
+		return ctrl.Result{}, err
+	}
+
 	now := time.Now()
 	decision := admission.Decide(objects, now)
+	c.Observer.Keep(ctx, req.NamespacedName, decision.Needs)
+	if decision.Needs.Any() || (objects.Fleet != nil && len(decision.Requests) > 0) {
+		decision.WakeAt = rules.Earliest(decision.WakeAt, now.Add(observe.Period))
+	}
 	switch more, err := c.pass(ctx, objects, decision); {
 	case err != nil && lostRace(err):
 		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(retrySoon))), nil

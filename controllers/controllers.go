@@ -19,7 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
@@ -35,6 +37,9 @@ const (
 // Options set up the controllers.
 type Options struct {
 	Workloads *workload.Clusters
+	// Setup gives these their Changed functions.
+	Observer *observe.Observer
+	Ledger   *fleet.Ledger
 	// HostHelperImage is used where no policy names one.
 	HostHelperImage string
 	// ClusterConcurrency and RebootConcurrency are how many Clusters and records are worked on at once.
@@ -49,6 +54,8 @@ type env struct {
 	live   client.Reader
 	mapper meta.RESTMapper
 	events events.EventRecorder
+	// queues are those of the controllers that work on whole Clusters.
+	queues queues
 }
 
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
@@ -62,6 +69,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		mapper:  mgr.GetRESTMapper(),
 		events:  mgr.GetEventRecorder("reboot-controller"),
 	}
+	options.Observer.Changed, options.Ledger.Changed = e.queues.add, e.queues.add
 	for name, pass := range map[string]clusterPass{"requester": e.request, "admitter": e.admit, "reporter": e.report} {
 		if err := setupClusterController(mgr, e, name, pass); err != nil {
 			return fmt.Errorf("setting up the %s: %w", name, err)

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -27,7 +28,7 @@ const (
 	byNode    = "nodeName"
 
 	// stepsPerReconcile is more than any reboot takes between two waits.
-	stepsPerReconcile = 20
+	stepsPerReconcile = 30
 	// stepTimeout bounds the age of the facts that a write rests on.
 	stepTimeout = 30 * time.Second
 )
@@ -160,8 +161,9 @@ func (c *rebootController) show(ctx context.Context, record *rebootv1.MachineReb
 func (c *rebootController) watchWorkload(ctx context.Context, cluster client.ObjectKey) error {
 	ofNode := func(ctx context.Context, object client.Object) []ctrl.Request {
 		requests := c.records(ctx, cluster.Namespace, client.MatchingFields{byNode: object.GetName()})
-		if node, ok := object.(*corev1.Node); ok && marks.CordonedBy(node) != "" {
-			requests = append(requests, requestFor(cluster.Namespace, marks.CordonedBy(node)))
+		node, _ := object.(*corev1.Node)
+		if owner := cmp.Or(marks.CordonedBy(node), marks.BorrowedBy(node)); owner != "" {
+			requests = append(requests, requestFor(cluster.Namespace, owner))
 		}
 		return requests
 	}

@@ -9,37 +9,10 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/drain"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machinedrainrules,verbs=list;watch
-
-// answer adds to the facts what a step asks for, and reports whether it asked. What cannot be read counts as
-// a problem.
-func (s *scope) answer(ctx context.Context, step lifecycle.Step) bool {
-	ctx, cancel := notAfter(ctx, step.NotAfter)
-	defer cancel()
-	switch step.Action {
-	case lifecycle.CheckPod:
-		s.PodCheck = finding("", hostpod.Check(ctx, s.workload, s.podRequest(step.Order)))
-	case lifecycle.InspectDrain:
-		remaining, err := s.drainer().Remaining(ctx)
-		s.Remaining = finding(remaining.String(), err)
-	case lifecycle.Evict:
-		s.Remaining = finding(s.drainer().Evict(ctx))
-	default:
-		return false
-	}
-	return true
-}
-
-func finding(problem string, err error) *lifecycle.Finding {
-	if err != nil {
-		problem = prose.Text(err.Error())
-	}
-	return &lifecycle.Finding{Problem: problem}
-}
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=patch
 
 // act takes a step that writes.
 func (s *scope) act(ctx context.Context, step lifecycle.Step) error {
@@ -49,7 +22,13 @@ func (s *scope) act(ctx context.Context, step lifecycle.Step) error {
 	case lifecycle.WriteRecord:
 		return s.writeRecord(ctx, step)
 	case lifecycle.WriteMachine:
-		return s.client.Patch(ctx, step.Machine, lockedOn(s.Machine))
+		return s.told(ctx, step, s.client.Patch(ctx, step.Machine, lockedOn(s.Machine)))
+	case lifecycle.WriteCluster:
+		return s.client.Patch(ctx, step.Cluster, lockedOn(s.Cluster))
+	case lifecycle.ResumeJob:
+		return s.hooks().Resume(ctx, step.Job)
+	case lifecycle.DeleteJob:
+		return s.hooks().Delete(ctx, step.Job)
 	case lifecycle.WriteNode:
 		return s.workload.Patch(ctx, step.Node, lockedOn(s.Node))
 	case lifecycle.Issue:
@@ -71,10 +50,15 @@ func (s *scope) writeRecord(ctx context.Context, step lifecycle.Step) error {
 		return err
 	}
 	s.Record = step.Record
-	if step.Event != nil {
+	return s.told(ctx, step, nil)
+}
+
+// told emits a step's event if its write has succeeded.
+func (s *scope) told(ctx context.Context, step lifecycle.Step, err error) error {
+	if err == nil && step.Event != nil {
 		s.tell(ctx, s.Record, s.Machine, *step.Event)
 	}
-	return nil
+	return err
 }
 
 func (s *scope) drainer() drain.Drainer {

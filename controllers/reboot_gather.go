@@ -33,6 +33,8 @@ type scope struct {
 	// workload is uncached. It is set only for live facts, and only if the cluster is reachable.
 	workload client.Client
 	pod      *corev1.Pod
+	// peers are the Nodes of the other control-plane Machines, for such a Machine.
+	peers []string
 }
 
 // gather reads the record last, as lifecycle.Facts asks. The hint is an older copy that says what to read.
@@ -118,6 +120,7 @@ func (s *scope) readWorkload(ctx context.Context, hint *rebootv1.MachineReboot, 
 	for i := range objects.Machines {
 		machine, node := &objects.Machines[i], s.Node
 		if machine.Name != hint.Spec.MachineName {
+			s.peers = append(s.peers, machine.Status.NodeRef.Name)
 			if node, err = workload.Node(ctx, reader, machine.Status.NodeRef.Name, machine); err != nil {
 				return err
 			}

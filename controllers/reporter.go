@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -40,7 +41,7 @@ func (e *env) report(ctx context.Context, objects admission.Objects, decision ad
 	}
 
 	for _, request := range decision.Requests {
-		if request.Record == nil {
+		if request.Record == nil || provisional(request.Obstacle, request.Record.Status.Conditions) {
 			continue
 		}
 		if status := report.Request(request); !equality.Semantic.DeepEqual(status, request.Record.Status) {
@@ -50,7 +51,16 @@ func (e *env) report(ctx context.Context, objects admission.Objects, decision ad
 	return b.more, b.err
 }
 
+// provisional keeps a restart of the manager from rewriting every reason twice while the gates are checked.
+func provisional(obstacle admission.Obstacle, have []metav1.Condition) bool {
+	return obstacle.Provisional && meta.IsStatusConditionFalse(have, rebootv1.RebootAllowedCondition) &&
+		!meta.IsStatusConditionFalse(have, rebootv1.InServiceCondition)
+}
+
 func (e *env) reportMachine(ctx context.Context, b *batch, v admission.Verdict) {
+	if provisional(v.Obstacle, v.Machine.Status.Conditions) {
+		return
+	}
 	conditions, changed := report.Merge(v.Machine.Status.Conditions, report.Machine(v), v.Machine.Generation)
 	if !changed {
 		return

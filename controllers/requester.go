@@ -23,7 +23,8 @@ import (
 
 // +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=machinereboots,verbs=create;delete
 
-// request creates the records that are missing: for triggers, and for marks whose record is gone.
+// request creates the records that are missing: for triggers, and for marks whose record is gone. It also ends the
+// one mark that outlasts its record.
 func (e *env) request(ctx context.Context, objects admission.Objects, decision admission.Decision) (bool, error) {
 	cluster := objects.Cluster
 	if objects.Unreachable || !cluster.DeletionTimestamp.IsZero() {
@@ -43,6 +44,11 @@ func (e *env) request(ctx context.Context, objects admission.Objects, decision a
 			b.do(func() error { return e.createStandIn(ctx, cluster, v, name) })
 		}
 	}
+	for _, v := range decision.Verdicts {
+		if until := stored.BorrowedOf(v.Node).Until; !until.IsZero() && !until.After(time.Now()) && admission.Paused(cluster, v.Machine) == "" {
+			b.do(func() error { return e.endProtection(ctx, cluster, v.Node) })
+		}
+	}
 	for _, r := range decision.Requests {
 		if r.Record != nil || r.Trigger.At.IsZero() || orphaned[r.Machine.Name] || admission.Paused(cluster, r.Machine) != "" {
 			continue
@@ -54,7 +60,18 @@ func (e *env) request(ctx context.Context, objects admission.Objects, decision a
 }
 
 func markedBy(machine *clusterv1.Machine, node *corev1.Node) string {
-	return cmp.Or(marks.Grantee(machine), marks.CordonedBy(node))
+	return cmp.Or(marks.Grantee(machine), marks.CordonedBy(node), marks.BorrowedBy(node))
+}
+
+// endProtection lets the cluster autoscaler have a Node again.
+func (e *env) endProtection(ctx context.Context, cluster *clusterv1.Cluster, old *corev1.Node) error {
+	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
+	if err != nil {
+		return err
+	}
+	node := old.DeepCopy()
+	marks.GiveBack(node, time.Time{})
+	return live.Patch(ctx, node, lockedOn(old))
 }
 
 // createForTrigger asks again whether the trigger is due, this time of the API servers. A record finishes only

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -107,5 +108,28 @@ func requestFor(namespace, name string) ctrl.Request {
 func (e *env) listFromCache(ctx context.Context, list client.ObjectList, namespace string, options ...client.ListOption) {
 	if err := e.client.List(ctx, list, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Could not find what to reconcile after a change")
+	}
+}
+
+// queues lets news from outside any watch wake controllers.
+type queues struct {
+	mutex sync.Mutex
+	all   []workqueue.TypedRateLimitingInterface[ctrl.Request]
+}
+
+func (q *queues) source() source.Source {
+	return source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		q.mutex.Lock()
+		defer q.mutex.Unlock()
+		q.all = append(q.all, queue)
+		return nil
+	})
+}
+
+func (q *queues) add(key client.ObjectKey) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	for _, queue := range q.all {
+		queue.Add(ctrl.Request{NamespacedName: key})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -60,6 +61,9 @@ func (w MachineReboot) judge(ctx context.Context, record *rebootv1.MachineReboot
 	objects.Machines = snapshot.Overlay(objects.Machines, *machine)
 	objects.Reboots = append(slices.DeleteFunc(objects.Reboots, func(r rebootv1.MachineReboot) bool { return r.Name == record.Name }), candidate)
 
+	if err := w.observe(ctx, &objects); err != nil {
+		return admit.Verdict{}, nil, err
+	}
 	decision := admit.Decide(objects, time.Now())
 	verdict := decision.Verdicts[slices.IndexFunc(decision.Verdicts, func(v admit.Verdict) bool { return v.Machine.Name == machine.Name })]
 	for _, request := range decision.Requests {
@@ -68,6 +72,23 @@ func (w MachineReboot) judge(ctx context.Context, record *rebootv1.MachineReboot
 		}
 	}
 	return verdict, nil, nil
+}
+
+// gateTimeout leaves time to answer. A gate that is slower reads as closed.
+const gateTimeout = 5 * time.Second
+
+// observe adds the gates' answers and the fleet's share, as the admitter does before a start.
+func (w MachineReboot) observe(ctx context.Context, objects *admit.Objects) error {
+	var err error
+	if objects.Fleet, err = w.Ledger.Peek(ctx, *objects); err != nil {
+		return err
+	}
+	if needs := admit.Decide(*objects, time.Now()).Needs; needs.Any() && objects.AllNodes {
+		ctx, cancel := context.WithTimeout(ctx, gateTimeout)
+		defer cancel()
+		objects.Observed = w.Observer.Peek(ctx, client.ObjectKeyFromObject(objects.Cluster), needs)
+	}
+	return nil
 }
 
 // ValidateUpdate guards the override, and warns of a cancel that comes too late.

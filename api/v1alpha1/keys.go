@@ -83,6 +83,12 @@ const (
 	// HostPodLabel is on each pod that the manager runs on a node, and names the pod's job.
 	HostPodLabel = KeyPrefix + "host-pod"
 
+	// HookOfLabel is on each hook's Job, and stands for its MachineReboot.
+	HookOfLabel = KeyPrefix + "hook-of"
+
+	// HookAnnotation is JSON on a hook's Job: which hook it is, and what its failure does.
+	HookAnnotation = KeyPrefix + "hook"
+
 	// OrderAnnotation is JSON on a reboot pod: the request, boot and deadline that it serves.
 	OrderAnnotation = KeyPrefix + "order"
 )
@@ -116,6 +122,6 @@ func UserAnnotations() []string {
 func ManagerAnnotations() []string {
 	return []string{
 		GrantedToAnnotation, LastBootAnnotation, CordonedByAnnotation, ProgressAnnotation, TriggeredAtAnnotation, OrderAnnotation,
-		BorrowedAnnotation, FailuresAnnotation, ReplaceAnnotation, ReplacingAnnotation, RemediationsAnnotation,
+		BorrowedAnnotation, FailuresAnnotation, ReplaceAnnotation, ReplacingAnnotation, RemediationsAnnotation, HookAnnotation,
 	}
 }

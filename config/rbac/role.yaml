@@ -20,6 +20,15 @@ rules:
   - cluster.x-k8s.io
   resources:
   - clusters
+  - machines
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
   - machinedeployments
   - machinepools
   verbs:
@@ -39,15 +48,6 @@ rules:
   - machinedrainrules
   verbs:
   - list
-  - watch
-- apiGroups:
-  - cluster.x-k8s.io
-  resources:
-  - machines
-  verbs:
-  - get
-  - list
-  - patch
   - watch
 - apiGroups:
   - controlplane.cluster.x-k8s.io

@@ -12,6 +12,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // Objects is everything about one cluster. Nothing in it is changed.
@@ -107,7 +108,8 @@ type Decision struct {
 	Verdicts []Verdict
 	// Requests are those that wait to start, in the order of the queue.
 	Requests []*Request
-	// WakeAt is when the passing of time alone next changes the answer. It is zero if it never does.
+	// WakeAt is when the passing of time alone next changes the answer, or ends a Node's protection
+	// from the autoscaler. It is zero if it never does.
 	WakeAt time.Time
 	// Needs is what must be observed for the requests that have come as far as the gates.
 	Needs Needs
@@ -127,6 +129,7 @@ func Decide(o Objects, now time.Time) Decision {
 	for i, m := range c.members {
 		d.Verdicts[i] = m.verdict()
 		c.wake(m.rules.NextTrigger)
+		c.wake(stored.BorrowedOf(m.node).Until)
 	}
 	d.WakeAt = c.wakeAt
 	return d

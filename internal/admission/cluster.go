@@ -27,7 +27,7 @@ type cluster struct {
 	wakeAt             time.Time
 	needs              Needs
 	budgets            map[string][]*disruptionBudget
-	// wantsSlot means that a request starts, or waits only for the fleet.
+	// wantsSlot means that a request starts.
 	wantsSlot bool
 
 	// underWay is the Machines that are, with those that start in this pass.

@@ -16,7 +16,7 @@ type Tally struct {
 	UnderWay, Unavailable int
 	// Failures is the sum of its groups' failures in a row.
 	Failures int
-	// Wants means that it would start a reboot if the fleet had room.
+	// Wants means that it starts a reboot. The fleet needs this from a decision made without it.
 	Wants bool
 	// LastStart is when it was last given a slot.
 	LastStart time.Time
@@ -97,7 +97,6 @@ func (c *cluster) judgeFleet(r *Request) Obstacle {
 	if withinShare && withinLimit(r.member, f.UnderWay+len(c.underWay), f.Unavailable+unavailable, f.MaxUnavailable) {
 		return Obstacle{}
 	}
-	c.wantsSlot = true
 	obstacle := c.waitForOthers(fmt.Sprintf("No slot of the fleet is free for this cluster: the manager's --fleet-max-unavailable is %d", f.MaxUnavailable))
 	if len(f.Busy) > 0 && obstacle.Detail == "" {
 		obstacle.Detail = "Machines are unavailable in " + prose.Names(f.Busy)

@@ -64,13 +64,14 @@ func (r *Request) Template() string {
 
 // rank is higher for a request that is nearer to starting.
 func (r *Request) rank() int {
-	switch {
-	case r.Outcome == Rebooting:
+	switch r.Outcome {
+	case Rebooting:
 		return -1
-	case r.Outcome == Start:
+	case Start:
 		return len(rebootv1.WaitReasons())
+	default:
+		return slices.Index(rebootv1.WaitReasons(), r.Reason)
 	}
-	return slices.Index(rebootv1.WaitReasons(), r.Reason)
 }
 
 func (r *Request) wanted() string {

@@ -44,13 +44,13 @@ func (r reboot) checkCluster() (Step, bool) {
 	case attempt.UncordonedAt.IsZero():
 		attempt.UncordonedAt = r.Now.UTC()
 		return r.resume(), true
-	case missing == "" && workloads && r.Workloads == nil:
+	case missing == "" && workloads && r.Recovery == nil:
 		return Step{Action: InspectWorkloads, Workloads: attempt.Before.Workloads}, true
-	case missing == "" && workloads && r.Workloads.Problem == "":
+	case missing == "" && workloads && r.Recovery.Problem == "":
 		attempt.Before.Workloads = nil
 		return r.resume(), true
 	case missing == "" && workloads:
-		missing = r.Workloads.Problem
+		missing = r.Recovery.Problem
 	}
 	if missing != "" {
 		return r.awaitCluster(missing), true

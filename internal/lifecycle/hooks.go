@@ -127,7 +127,7 @@ func (r reboot) ensureJob(hook rules.Hook) (Job, hookRun) {
 	if run := r.listJobs(); run.busy {
 		return Job{}, run
 	}
-	if i := slices.IndexFunc(r.Jobs.Items, func(job Job) bool { return job.Hook == hook.ID() }); i >= 0 {
+	if i := slices.IndexFunc(r.Jobs.Items, func(job Job) bool { return job.Hook == hook.ID() && job.Namespace == hook.Namespace }); i >= 0 {
 		return r.Jobs.Items[i], hookRun{}
 	}
 	if refusal, refused := r.Jobs.Refused[hook.ID()]; refused {

@@ -42,10 +42,10 @@ type Facts struct {
 
 // Answers are to questions that cost too much to ask every time. Each is nil until a step has asked for it.
 type Answers struct {
-	PodCheck, Remaining, ControlPlane, Workloads *Finding
-	Pods                                         *PodList
-	Baseline                                     *Survey
-	Jobs                                         *JobList
+	PodCheck, Remaining, ControlPlane, Recovery *Finding
+	Pods                                        *PodList
+	Baseline                                    *Survey
+	Jobs                                        *JobList
 }
 
 // PodList is the pods on the Node.
@@ -96,13 +96,14 @@ const (
 	TakeSurvey Action = "TakeSurvey"
 	// InspectControlPlane asks for Facts.ControlPlane: are the other members' own pods Ready right now?
 	InspectControlPlane Action = "InspectControlPlane"
-	// InspectWorkloads asks for Facts.Workloads: which of Step.Workloads are not ready again?
+	// InspectWorkloads asks for Facts.Recovery: which of Step.Workloads are not ready again?
 	InspectWorkloads Action = "InspectWorkloads"
 	// ListJobs asks for Facts.Jobs.
 	ListJobs Action = "ListJobs"
-
-	// CreateJob creates the Job of Step.Hook; that of a cleanup hook, suspended.
+	// CreateJob creates the Job of Step.Hook (that of a cleanup hook, suspended), and adds it to Facts.Jobs, or
+	// its refusal.
 	CreateJob Action = "CreateJob"
+
 	// ResumeJob lets the suspended Step.Job run.
 	ResumeJob Action = "ResumeJob"
 	// DeleteJob deletes Step.Job and its pods.
@@ -188,7 +189,7 @@ func Next(f Facts) Step {
 	case r.rebooted() || r.progress.NewBootID != "":
 		return r.verifying()
 	}
-	if step, needed := r.steer(); needed {
+	if step, needed := r.tend(); needed {
 		return step
 	}
 	switch {
@@ -200,13 +201,19 @@ func Next(f Facts) Step {
 	return r.preparing()
 }
 
-// steer has a rollout take our Machine first: it is out of service already, and Cluster API would otherwise
-// delete a healthy one beside it.
-func (r reboot) steer() (Step, bool) {
+// tend keeps a shielded Machine's marks as they must be. A rollout is to take it first: it is out of service
+// already, and Cluster API would otherwise delete a healthy one beside it. And past the point of no return a shield
+// that goes, as when its owner lifts one that was there before ours, is put back; before it, that undoes the reboot.
+func (r reboot) tend() (Step, bool) {
 	if !r.ownsMachine() || marks.Unshielded(r.Machine) {
 		return Step{}, false
 	}
-	return r.editMachine(func(m *clusterv1.Machine) { marks.Steer(m, r.Clearance.RolloutTakes) })
+	return r.editMachine(func(m *clusterv1.Machine) {
+		marks.Steer(m, r.Clearance.RolloutTakes)
+		if r.phase.Issued() && r.progress.Attempt.Failure == "" {
+			marks.Shield(m)
+		}
+	})
 }
 
 // rebooted reports whether the Node itself shows that the boot has ended.

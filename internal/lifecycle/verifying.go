@@ -31,7 +31,7 @@ func (r reboot) verifying() Step {
 	if !r.progress.Attempt.VerifiedAt.IsZero() {
 		return r.handBack()
 	}
-	if step, needed := r.steer(); needed {
+	if step, needed := r.tend(); needed {
 		return step
 	}
 	for _, stage := range []func() (Step, bool){r.awaitBoot, r.checkNode, r.postBootHooks} {

@@ -2,7 +2,10 @@
 package prose
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -53,4 +56,15 @@ func Note(message string) string {
 		return message
 	}
 	return strings.ToValidUTF8(message[:maxBytes], "") + "..."
+}
+
+// ephemeral matches the local end of a connection, which differs at every try.
+var ephemeral = regexp.MustCompile(`\S+:\d+->`)
+
+// Failure words an error so that the same fault gives the same text each time.
+func Failure(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no answer came in time"
+	}
+	return Text(ephemeral.ReplaceAllString(err.Error(), ""))
 }

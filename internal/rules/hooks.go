@@ -1,6 +1,10 @@
 package rules
 
-import rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+import (
+	"cmp"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+)
 
 // Stage is a point of a reboot at which hooks run.
 type Stage string
@@ -18,6 +22,8 @@ type Hook struct {
 	rebootv1.Hook
 	Policy string
 	Stage  Stage
+	// Order is its place among the stage's hooks of all policies.
+	Order int
 }
 
 // ID tells a hook from all others that apply to a Machine.
@@ -25,7 +31,7 @@ func (h Hook) ID() string {
 	return string(h.Stage) + " hook " + h.Name + " of RebootPolicy " + h.Policy
 }
 
-// HooksOf returns a policy's hooks at a stage.
+// HooksOf returns a policy's hooks at a stage, each with its namespace set.
 func HooksOf(policy *rebootv1.RebootPolicy, stage Stage) []Hook {
 	all := policy.Spec.Hooks
 	if all == nil {
@@ -33,6 +39,7 @@ func HooksOf(policy *rebootv1.RebootPolicy, stage Stage) []Hook {
 	}
 	var hooks []Hook
 	for _, hook := range map[Stage][]rebootv1.Hook{PreDrain: all.PreDrain, PostDrain: all.PostDrain, PostBoot: all.PostBoot, Cleanup: all.Cleanup}[stage] {
+		hook.Namespace = cmp.Or(hook.Namespace, rebootv1.HostNamespace)
 		hooks = append(hooks, Hook{Hook: hook, Policy: policy.Name, Stage: stage})
 	}
 	return hooks
@@ -47,8 +54,9 @@ func mergeHooks(policies []*Policy) map[Stage][]Hook {
 	hooks := map[Stage][]Hook{}
 	for _, p := range policies {
 		for _, stage := range Stages() {
-			if own := HooksOf(p.RebootPolicy, stage); len(own) > 0 {
-				hooks[stage] = append(hooks[stage], own...)
+			for _, hook := range HooksOf(p.RebootPolicy, stage) {
+				hook.Order = len(hooks[stage])
+				hooks[stage] = append(hooks[stage], hook)
 			}
 		}
 	}

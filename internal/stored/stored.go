@@ -12,7 +12,7 @@ import (
 )
 
 type value interface {
-	Progress | LastBoot | Order | Borrowed | Failures
+	Progress | LastBoot | Order | Borrowed | Failures | HookJob
 }
 
 var zoneOffset = regexp.MustCompile(`[-+]\d\d:\d\d"`)

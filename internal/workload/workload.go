@@ -65,6 +65,11 @@ func Connect(ctx context.Context, mgr ctrl.Manager, options Options) (*Clusters,
 	return &Clusters{ClusterCache: clusters, options: options}, nil
 }
 
+// Namespace is the one that this manager watches, or empty for all.
+func (c *Clusters) Namespace() string {
+	return c.options.Namespace
+}
+
 // InNamespace reports whether this manager watches a namespace.
 func (c *Clusters) InNamespace(namespace string) bool {
 	return c.options.Namespace == "" || c.options.Namespace == namespace
