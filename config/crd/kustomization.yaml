@@ -3,3 +3,5 @@ kind: Kustomization
 resources:
   - bases/reboot.cluster.x-k8s.io_machinereboots.yaml
   - bases/reboot.cluster.x-k8s.io_rebootpolicies.yaml
+  - bases/reboot.cluster.x-k8s.io_rebootremediations.yaml
+  - bases/reboot.cluster.x-k8s.io_rebootremediationtemplates.yaml
