@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -23,7 +24,6 @@ func writeTerminationLog(message string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
 	_, err = file.WriteString(message)
-	return err
+	return errors.Join(err, file.Close())
 }

@@ -33,7 +33,7 @@ func debianTree(ctx context.Context, cache string, progress io.Writer) (string, 
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(work)
+	defer func() { _ = os.RemoveAll(work) }()
 
 	fmt.Fprintln(progress, "Downloading and unpacking the guest's Debian packages, once, into", tree)
 	debs, err := download(ctx, work)

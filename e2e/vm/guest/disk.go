@@ -22,7 +22,7 @@ var overlay embed.FS
 // writeDisk makes a fresh disk from the Debian tree, so that no run sees another's state.
 func writeDisk(ctx context.Context, o Options, tree, disk string) error {
 	root := disk + ".root"
-	defer os.RemoveAll(root)
+	defer func() { _ = os.RemoveAll(root) }()
 	if err := run(ctx, "cp", "-a", tree, root); err != nil {
 		return err
 	}

@@ -110,7 +110,7 @@ func (g *Guest) powerOn(o Options, tree string) error {
 	if err != nil {
 		return err
 	}
-	defer log.Close()
+	defer func() { _ = log.Close() }()
 
 	fmt.Fprintln(o.Progress, "Powering on; the console goes to", g.path(consoleFile))
 	g.qemu = exec.Command(toolPath(qemu), qemuArgs(kernel, o.APIServer)...)

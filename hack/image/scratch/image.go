@@ -73,7 +73,7 @@ func (i Image) Write(ctx context.Context, output string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(work)
+	defer func() { _ = os.RemoveAll(work) }()
 
 	image, err := assemble(ctx, i.Programs, architecture, work)
 	if err != nil {

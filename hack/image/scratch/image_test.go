@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"debug/elf"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -65,12 +66,12 @@ var _ = Describe("Write", func() {
 
 // staticPrograms lists the files of an image, each of which must run with no loader and as any user.
 func staticPrograms(filesystem io.ReadCloser) []string {
-	defer filesystem.Close()
+	defer func() { _ = filesystem.Close() }()
 	var names []string
 	files := tar.NewReader(filesystem)
 	for {
 		header, err := files.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return names
 		}
 		Expect(err).NotTo(HaveOccurred())
