@@ -31,6 +31,17 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 		return false, nil
 	}
 	cluster := client.ObjectKeyFromObject(objects.Cluster)
+	if slices.ContainsFunc(decision.Requests, func(r *admission.Request) bool { return r.Granted }) {
+		// A start is for good, so the limits too must be no older than the grant.
+		reader := e.snapshots(e.client)
+		reader.Rules = e.live
+		fresh, err := reader.Cluster(ctx, objects.Cluster)
+		if err != nil {
+			return false, err
+		}
+		fresh.Observed, fresh.Fleet = objects.Observed, objects.Fleet
+		objects = fresh
+	}
 	if decision.Needs.Any() && slices.ContainsFunc(decision.Requests, needsFreshGates) {
 		objects.Observed = e.Observer.Look(ctx, cluster, decision.Needs)
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/drain"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
@@ -35,14 +37,26 @@ func (s *scope) act(ctx context.Context, step lifecycle.Step) error {
 		if err := s.writeRecord(ctx, step); err != nil {
 			return err
 		}
-		return hostpod.Create(ctx, s.workload, s.podRequest(step.Order))
+		return s.createPod(ctx, step.Order)
 	case lifecycle.CreatePod:
-		return hostpod.Create(ctx, s.workload, s.podRequest(step.Order))
+		return s.createPod(ctx, step.Order)
 	case lifecycle.DeletePod:
 		return hostpod.Delete(ctx, s.workload, s.pod)
 	default:
 		return fmt.Errorf("the step %s writes nothing", step.Action)
 	}
+}
+
+func (s *scope) createPod(ctx context.Context, order stored.Order) error {
+	err := hostpod.Create(ctx, s.workload, s.podRequest(order))
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	// Someone has deleted the namespace since the dry run, which makes it anew.
+	if err := hostpod.Check(ctx, s.workload, s.podRequest(order)); err != nil {
+		return err
+	}
+	return hostpod.Create(ctx, s.workload, s.podRequest(order))
 }
 
 func (s *scope) writeRecord(ctx context.Context, step lifecycle.Step) error {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -149,7 +150,13 @@ func podFacts(pod *corev1.Pod) *lifecycle.Pod {
 		return nil
 	}
 	facts := &lifecycle.Pod{Order: stored.OrderOf(pod), Trouble: hostpod.Trouble(pod)}
-	if word, spoke := hostpod.Word(pod); spoke && word.Outcome != helper.Signalled {
+	facts.Deleting = !pod.DeletionTimestamp.IsZero() && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
+	// OtherBoot may be a second run, after the reboot that the first one caused.
+	switch word, spoke := hostpod.Word(pod); {
+	case !spoke || word.Outcome == helper.Signalled:
+	case word.Outcome == helper.OtherBoot:
+		facts.Trouble = prose.Because(string(word.Outcome), word.Message)
+	default:
 		facts.Declined = prose.Because(string(word.Outcome), word.Message)
 		facts.Hopeless = word.Outcome == helper.NotSystemd
 	}

@@ -85,6 +85,9 @@ func (e *env) createForTrigger(ctx context.Context, cluster *clusterv1.Cluster, 
 		if !namesake.Phase().Finished() {
 			return nil
 		}
+		if answer, answered := lifecycle.AnswerOf(namesake); answered {
+			return e.editMachine(ctx, machine, func(m *clusterv1.Machine) { stored.AdvanceLastBoot(m, answer) })
+		}
 		// The annotation was removed, which cancelled this record, and has been put back.
 		if err := e.client.Delete(ctx, namesake, client.Preconditions{UID: &namesake.UID}); client.IgnoreNotFound(err) != nil {
 			return err

@@ -171,6 +171,7 @@ type MachineRebootStatus struct {
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=machinereboots,scope=Namespaced,categories=cluster-api
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
 // +kubebuilder:subresource:status
 // +kubebuilder:selectablefield:JSONPath=`.spec.machineName`
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.metadata.labels.cluster\.x-k8s\.io/cluster-name`

@@ -41,6 +41,7 @@ type RebootRemediationStatus struct {
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=rebootremediations,scope=Namespaced,categories=cluster-api
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
 // +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Reboots",type=integer,JSONPath=`.status.reboots`
@@ -91,6 +92,7 @@ type RebootRemediationTemplateResource struct {
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=rebootremediationtemplates,scope=Namespaced,categories=cluster-api
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
 // +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move-hierarchy="
 type RebootRemediationTemplate struct {

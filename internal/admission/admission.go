@@ -3,6 +3,7 @@
 package admission
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -154,6 +155,8 @@ func (c *cluster) admit(queue []*Request) {
 	for _, r := range queue {
 		switch {
 		case r.Granted:
+		case r.member.underWay && r.followsAnother():
+			r.settle(cmp.Or(c.judgeAllButBudget(r), exhausted("The Machine is finishing a reboot, and this request is for the boot after it", "")))
 		case r.member.underWay:
 			r.Outcome, r.Message = Rebooting, "Another request is rebooting the Machine, and this one succeeds with it"
 		default:

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +22,9 @@ type gateKey struct {
 
 type gateResult struct {
 	// closed is a message, empty if the gates are open.
-	closed     string
+	closed string
+	// byReboots means that only Machines under way match.
+	byReboots  bool
 	notChecked []string
 }
 
@@ -38,7 +41,8 @@ func gateClosed(c *cluster, r *Request) Obstacle {
 		// The conditions of a sick Machine must not keep it from its cure.
 		if !r.remedy {
 			result := c.gatesOf(p, m.group)
-			if result.closed != "" {
+			// Where the budget is full anyway, a rebooting Machine's own conditions would only flip every reason to and fro.
+			if result.closed != "" && (!result.byReboots || !c.judgeBudget(r).Blocks()) {
 				return Obstacle{Message: result.closed}
 			}
 			for _, what := range result.notChecked {
@@ -67,12 +71,18 @@ func (c *cluster) gatesOf(p *rules.Policy, g *group) gateResult {
 
 func (c *cluster) judgeConditionGates(p *rules.Policy, scope []*member) gateResult {
 	var result gateResult
-	var matches []string
+	var matches, rebooting []string
 	nodeUnknown := false
 	for _, m := range scope {
-		matches = append(matches, c.machineMatches(p.Spec.Gates, m)...)
-		matches = append(matches, c.nodeMatches(p.Spec.Gates, m)...)
+		if own := slices.Concat(c.machineMatches(p.Spec.Gates, m), c.nodeMatches(p.Spec.Gates, m)); m.underWay {
+			rebooting = append(rebooting, own...)
+		} else {
+			matches = append(matches, own...)
+		}
 		nodeUnknown = nodeUnknown || (m.node == nil && m.hasNode())
+	}
+	if result.byReboots = len(matches) == 0; result.byReboots {
+		matches = rebooting
 	}
 	if len(matches) > 0 {
 		result.closed = "A gate of RebootPolicy " + p.Name + " is closed by " + prose.Names(matches)

@@ -62,6 +62,12 @@ func (r *Request) Template() string {
 	return r.member.group.template()
 }
 
+// followsAnother reports whether the reboot under way has already ended its boot, so that this is a further one.
+func (r *Request) followsAnother() bool {
+	working := r.member.working()
+	return working != nil && r.Record != nil && r.Record.Spec.BootID != "" && working.Spec.BootID != "" && working.Spec.BootID != r.Record.Spec.BootID
+}
+
 // rank is higher for a request that is nearer to starting.
 func (r *Request) rank() int {
 	switch r.Outcome {

@@ -74,7 +74,7 @@ func (r reboot) paused() Step {
 // machineDeleting leaves the Node to Cluster API's own drain, and holds the slot until the Machine is gone.
 func (r reboot) machineDeleting() Step {
 	if r.Pod != nil {
-		return Step{Action: DeletePod}
+		return r.deletePod()
 	}
 	if r.abandoned() {
 		return r.abandon()

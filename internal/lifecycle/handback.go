@@ -1,10 +1,12 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -37,7 +39,7 @@ func (r reboot) checkCluster() (Step, bool) {
 	if !r.ownsMachine() || marks.Unshielded(r.Machine) {
 		return Step{}, false
 	}
-	missing := r.bootFault()
+	missing := cmp.Or(r.bootFault(), r.gateFault())
 	switch {
 	case missing == "" && !workloads && verify.Settle == 0:
 		return Step{}, false
@@ -57,6 +59,22 @@ func (r reboot) checkCluster() (Step, bool) {
 	}
 	settled := attempt.UncordonedAt.Add(verify.Settle)
 	return r.wait("Letting the cluster settle until " + prose.Time(settled)).until(settled), r.Now.Before(settled)
+}
+
+// gateFault names another readiness gate of the Machine that has closed since the start. A health check may look at
+// its condition, and would count the whole reboot against the Machine the moment that the shield is lifted.
+func (r reboot) gateFault() string {
+	for _, gate := range r.Machine.Spec.ReadinessGates {
+		good := metav1.ConditionTrue
+		if gate.Polarity == clusterv1.NegativePolarityCondition {
+			good = metav1.ConditionFalse
+		}
+		c := meta.FindStatusCondition(r.Machine.Status.Conditions, gate.ConditionType)
+		if c != nil && c.Type != rebootv1.InServiceCondition && c.Status != good && c.LastTransitionTime.After(r.progress.Attempt.StartedAt) {
+			return "the Machine's condition " + c.Type + " is " + string(c.Status)
+		}
+	}
+	return ""
 }
 
 func (r reboot) awaitCluster(missing string) Step {

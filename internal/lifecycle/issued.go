@@ -25,18 +25,35 @@ func (r reboot) issued() Step {
 	case !r.ownsMachine() && !r.ownsCordon() && r.Pod == nil:
 		return r.undo(stored.Cause{Reason: rebootv1.BudgetExhaustedReason, Message: "The Machine holds no slot for this request"}, noFault)
 	case r.Pod != nil && (attempt.Withdrawn != "" || !r.Pod.Order.Deadline.Equal(attempt.Deadline)):
-		return Step{Action: DeletePod}
+		return r.deletePod()
 	case r.Pod != nil && r.Pod.Declined != "" && !r.Pod.Order.Repeat:
 		return r.declined()
 	case !r.Now.Before(r.bootTimeout()) && !r.Now.Before(attempt.Deadline):
 		return r.overdue()
-	case attempt.Withdrawn != "" || !r.Now.Before(attempt.Deadline):
-	case r.Node != nil && !r.Node.Spec.Unschedulable:
-		return r.withdraw("someone uncordoned the Node")
-	case r.Pod == nil && r.Node != nil:
+	case attempt.Withdrawn != "":
+	case r.reasonToWithdraw() != "":
+		return r.withdraw(r.reasonToWithdraw())
+	case r.Pod == nil && r.Node != nil && r.Now.Before(attempt.Deadline):
 		return r.reissue()
 	}
 	return r.waitForBoot()
+}
+
+// reasonToWithdraw says why the pod must not fire if it has not yet. To withdraw it costs the helper's word, and
+// so a long wait, which is why a hold or a cancel does it only to a pod that is seen to be stuck. So does the
+// deadline, which a node whose clock is behind would not keep.
+func (r reboot) reasonToWithdraw() string {
+	obstacle, late := r.Clearance.Obstacle, !r.Now.Before(r.progress.Attempt.Deadline)
+	stuck := r.Pod != nil && r.Pod.Trouble != ""
+	switch {
+	case r.Node != nil && !r.Node.Spec.Unschedulable:
+		return "someone uncordoned the Node"
+	case r.Pod != nil && !late && obstacle.Reason == rebootv1.ControlPlaneUnsafeReason:
+		return obstacle.Message
+	case stuck && (late || r.givenUp() || obstacle.Reason == rebootv1.HeldReason || obstacle.Reason == rebootv1.PausedReason):
+		return r.Pod.Trouble
+	}
+	return ""
 }
 
 func (r reboot) bootTimeout() time.Time {
@@ -48,7 +65,11 @@ func (r reboot) waitForBoot() Step {
 	if deadline := r.progress.Attempt.Deadline; deadline.After(wakeAt) {
 		wakeAt = deadline
 	}
-	return r.wait(prose.Because("Waiting until "+prose.Time(wakeAt)+" for a new boot", r.trouble())).until(wakeAt)
+	step := r.wait(prose.Because("Waiting until "+prose.Time(wakeAt)+" for a new boot", r.trouble())).until(wakeAt)
+	if deadline := r.progress.Attempt.Deadline; r.Pod != nil && r.Pod.Trouble != "" && r.Now.Before(deadline) {
+		step.WakeAt = deadline
+	}
+	return step
 }
 
 // trouble is all that is known of why the boot might not come.

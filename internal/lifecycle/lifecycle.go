@@ -68,6 +68,8 @@ type Pod struct {
 	Hopeless bool
 	// Trouble is a fault that the kubelet reports. It proves nothing: the pod may have fired all the same.
 	Trouble string
+	// Deleting means that it has been deleted with no grace period, and is still there.
+	Deleting bool
 }
 
 // Finding is what an answer found wrong, or why there is no answer.

@@ -76,3 +76,14 @@ func newRecord(cluster *clusterv1.Cluster, name, machine, bootID string) *reboot
 		Spec:       rebootv1.MachineRebootSpec{MachineName: machine, BootID: bootID},
 	}
 }
+
+// AnswerOf returns what a trigger's finished record had noted on its Machine, for a Machine that has lost the note.
+// It reports false if the record ended without answering its trigger.
+func AnswerOf(record *rebootv1.MachineReboot) (stored.LastBoot, bool) {
+	at, _ := stored.TriggerOf(record)
+	progress, _ := stored.ProgressOf(record)
+	if record.Phase() == rebootv1.PhaseSucceeded {
+		return stored.LastBoot{BootID: progress.NewBootID, After: at}, !at.IsZero()
+	}
+	return stored.LastBoot{Cancelled: at}, record.Spec.Cancel && !at.IsZero()
+}

@@ -54,7 +54,8 @@ func (r reboot) undo(cause stored.Cause, kind faultKind) Step {
 			return step
 		}
 	}
-	p.Cause, p.NotBefore, p.Attempt.Undo = cause, r.Now.Add(backOff).UTC(), stored.UndoAll
+	p.Cause, p.NotBefore = cause, r.Now.Add(backOff).UTC()
+	p.Attempt.Undo, p.Attempt.UndoAt = stored.UndoAll, r.Now.UTC()
 	return r.save(r.phase)
 }
 
@@ -72,6 +73,9 @@ func (r reboot) undoing() Step {
 		if step, busy := r.undoHooks(); busy {
 			return step
 		}
+	}
+	if step, busy := r.letClusterAPICatchUp(); busy {
+		return step
 	}
 	if step, changed := r.editMachine(r.releaseUnbooted); changed {
 		return step
@@ -91,6 +95,28 @@ func (r reboot) undoing() Step {
 	return r.save(rebootv1.PhasePending).warn("Undone", "The reboot was undone and waits again: "+r.progress.Cause.Message)
 }
 
+// letClusterAPICatchUp lifts the gate a moment before the slot goes. Otherwise the Machine would count as sick in
+// between, and be written into the message of every Machine that waits.
+func (r reboot) letClusterAPICatchUp() (Step, bool) {
+	const patience = 5 * time.Second
+	giveUp := r.progress.Attempt.UndoAt.Add(patience)
+	if !r.ownsMachine() || !r.Machine.DeletionTimestamp.IsZero() || !r.Now.Before(giveUp) {
+		return Step{}, false
+	}
+	if step, changed := r.editMachine(marks.Unshield); changed {
+		return step, true
+	}
+	return r.wait("Putting the Machine back in service").until(giveUp), !judged(r.Machine)
+}
+
+// deletePod waits for a pod that someone else's finalizer keeps.
+func (r reboot) deletePod() Step {
+	if r.Pod.Deleting {
+		return r.wait("The reboot pod in " + rebootv1.HostNamespace + " is deleted, but a finalizer keeps it; remove that to go on")
+	}
+	return Step{Action: DeletePod}
+}
+
 // undoHooks holds the slot if a cleanup fails, unless a person has deleted the record.
 func (r reboot) undoHooks() (Step, bool) {
 	switch run := r.cleanUp(); {
@@ -108,7 +134,7 @@ func (r reboot) undoHooks() (Step, bool) {
 // clearWorkload removes the pod, and then the Node's marks. A Machine that is being deleted is never uncordoned.
 func (r reboot) clearWorkload(kind stored.UndoKind) (Step, bool) {
 	if r.Pod != nil {
-		return Step{Action: DeletePod}, true
+		return r.deletePod(), true
 	}
 	if !r.ownsCordon() && marks.BorrowedBy(r.Node) != r.Record.Name {
 		return Step{}, false

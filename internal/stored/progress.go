@@ -56,7 +56,8 @@ type Attempt struct {
 	// Withdrawn says why no pod may be created any more.
 	Withdrawn string `json:"withdrawn,omitempty"`
 	// Undo is written before anything is undone, so that it shuts out the point of no return.
-	Undo UndoKind `json:"undo,omitempty"`
+	Undo   UndoKind  `json:"undo,omitempty"`
+	UndoAt time.Time `json:"undoAt,omitzero"`
 
 	// Template is a digest of the MachineDeployment's template at admission, by which a rollout is noticed.
 	Template string `json:"template,omitempty"`

@@ -4,6 +4,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
   name: machinereboots.reboot.cluster.x-k8s.io
 spec:
   group: reboot.cluster.x-k8s.io

@@ -6,6 +6,7 @@ metadata:
     controller-gen.kubebuilder.io/version: v0.23.0
   labels:
     cluster.x-k8s.io/v1beta2: v1alpha1
+    clusterctl.cluster.x-k8s.io: ""
   name: rebootremediations.reboot.cluster.x-k8s.io
 spec:
   group: reboot.cluster.x-k8s.io
