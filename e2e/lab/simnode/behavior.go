@@ -15,6 +15,13 @@ const (
 	// Never is the value of BootAnnotation and ReadyAnnotation.
 	Never = "never"
 
+	// ExitAnnotation on a running Pod that is not restarted, such as a Job's, ends it with that exit code.
+	// Without it, such a Pod ends only if its command is "true" or "false".
+	ExitAnnotation = "lab.reboot.cluster.x-k8s.io/exit"
+
+	// GPU is the extended resource of a node that has Behavior.GPUs.
+	GPU = "lab.reboot.cluster.x-k8s.io/gpu"
+
 	// DefaultBootTime is too short for the node controller to notice, like a fast real reboot.
 	DefaultBootTime = 2 * time.Second
 )
@@ -33,6 +40,10 @@ type Behavior struct {
 	// RegisterWhileUp makes it register as soon as its Node object is missing.
 	// Otherwise it does so only at boot, as a real kubelet does.
 	RegisterWhileUp bool
+
+	// GPUs is how many its device plugin offers. After a boot there are none for GPUDelay.
+	GPUs     int64
+	GPUDelay time.Duration
 
 	// InitName is the name of PID 1. Empty means systemd.
 	InitName string

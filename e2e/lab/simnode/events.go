@@ -14,6 +14,8 @@ const (
 	Signalled EventKind = "Signalled"
 	// HelperRan means that a helper ran to its end, whether or not it signalled.
 	HelperRan EventKind = "HelperRan"
+	// PodExited means that another pod, such as a Job's, ran to its end.
+	PodExited EventKind = "PodExited"
 	// WentDown means that a boot ended, for whatever cause.
 	WentDown EventKind = "WentDown"
 	// Booted means that the node came back. Its very first boot is not logged.
@@ -29,9 +31,9 @@ type Event struct {
 	BootID string
 	// Signal is set for Signalled.
 	Signal int
-	// Pod names the helper's pod, for Signalled and HelperRan.
+	// Pod is set for Signalled, HelperRan and PodExited.
 	Pod string
-	// Outcome is the helper's, for HelperRan.
+	// Outcome is the helper's, for HelperRan, and Completed or Error for PodExited.
 	Outcome string
 }
 

@@ -16,7 +16,9 @@ const exitStartError, exitUnknown = 128, 255
 
 // isHelperPod picks the pods whose command is really run. All others only pretend.
 func isHelperPod(pod *corev1.Pod) bool {
-	return pod.Namespace == rebootv1.HostNamespace || program(pod.Spec.Containers[0]) == helper.Path
+	owner := metav1.GetControllerOfNoCopy(pod)
+	ofJob := owner != nil && owner.Kind == "Job"
+	return (pod.Namespace == rebootv1.HostNamespace && !ofJob) || program(pod.Spec.Containers[0]) == helper.Path
 }
 
 func program(c corev1.Container) string {
@@ -44,14 +46,10 @@ func (k *kubelet) helperStatus(pod *corev1.Pod, c *container, s state) *corev1.P
 			c.ranIn, c.exit = s.bootID, k.runHelper(pod, s)
 		}
 	}
-	switch {
-	case c.exit == nil:
+	if c.exit == nil {
 		return nil
-	case c.exit.ExitCode == 0:
-		return podStatus(pod, corev1.PodSucceeded, corev1.ContainerState{Terminated: c.exit})
-	default:
-		return podStatus(pod, corev1.PodFailed, corev1.ContainerState{Terminated: c.exit})
 	}
+	return endedStatus(pod, c.exit)
 }
 
 // runHelper returns how the container ended, or nil if the shutdown overtook its report.
@@ -69,10 +67,7 @@ func (k *kubelet) runHelper(pod *corev1.Pod, s state) *corev1.ContainerStateTerm
 	if h.goingDown && !s.ReportSignal {
 		return nil
 	}
-	exit := exited(int32(result.ExitCode()), "Completed", "")
-	if exit.ExitCode != 0 {
-		exit.Reason = "Error"
-	}
+	exit := exitedItself(int32(result.ExitCode()))
 	if spec.TerminationMessagePath == helper.TerminationLog {
 		exit.Message = result.Encode()
 	}

@@ -45,13 +45,20 @@ type state struct {
 	power  power
 	since  time.Time
 	bootID string
-	// bootedAt is zero in the first boot, to which ReadyDelay does not apply.
+	// bootedAt is zero in the first boot, to which ReadyDelay and GPUDelay do not apply.
 	bootedAt time.Time
 }
 
 func (s state) running() bool { return s.power == up || s.power == shuttingDown }
 
 func (s state) ready() bool { return !s.NotReady && time.Since(s.bootedAt) >= s.ReadyDelay }
+
+func (s state) gpus() int64 {
+	if time.Since(s.bootedAt) < s.GPUDelay {
+		return 0
+	}
+	return s.GPUs
+}
 
 func newBootID() string { return string(uuid.NewUUID()) }
 

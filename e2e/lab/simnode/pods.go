@@ -80,10 +80,16 @@ func (k *kubelet) statusOf(pod *corev1.Pod, c *container, s state) *corev1.PodSt
 		return k.helperStatus(pod, c, s)
 	case !s.ready() || time.Since(c.seenAt) < s.PodStartTime:
 		return nil
-	default:
-		running := &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(c.seenAt).Rfc3339Copy()}
-		return podStatus(pod, corev1.PodRunning, corev1.ContainerState{Running: running})
 	}
+	if code, ends := exitCode(pod); ends && c.exit == nil {
+		c.exit = exitedItself(code)
+		k.node.log.add(Event{Kind: PodExited, Node: k.node.Name, BootID: s.bootID, Pod: pod.Name, Outcome: c.exit.Reason})
+	}
+	if c.exit != nil {
+		return endedStatus(pod, c.exit)
+	}
+	running := &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(c.seenAt).Rfc3339Copy()}
+	return podStatus(pod, corev1.PodRunning, corev1.ContainerState{Running: running})
 }
 
 func (k *kubelet) finishDeletion(ctx context.Context, pod *corev1.Pod, c *container, s state) error {

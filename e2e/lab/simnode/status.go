@@ -22,10 +22,11 @@ const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 type report struct {
 	bootID, operatingSystem string
 	ready                   bool
+	gpus                    int64
 }
 
 func (k *kubelet) reportStatus(ctx context.Context, s state) error {
-	r := report{bootID: s.bootID, operatingSystem: s.operatingSystem(), ready: s.ready()}
+	r := report{bootID: s.bootID, operatingSystem: s.operatingSystem(), ready: s.ready(), gpus: s.gpus()}
 	if r == k.reported && time.Since(k.reportedAt) < statusInterval {
 		return nil
 	}
@@ -82,6 +83,11 @@ func (k *kubelet) fill(node *corev1.Node, r report) {
 		OSImage:                 "Simulated",
 		KubeletVersion:          k.spec.KubeletVersion,
 		ContainerRuntimeVersion: "simulated://1",
+	}
+	// A kubelet goes on listing a device whose plugin is away, with none to give.
+	if _, listed := node.Status.Capacity[GPU]; listed || r.gpus > 0 {
+		amount := *resource.NewQuantity(r.gpus, resource.DecimalSI)
+		node.Status.Capacity[GPU], node.Status.Allocatable[GPU] = amount, amount
 	}
 	if r.ready {
 		setCondition(nodeCondition(node, corev1.NodeReady), corev1.ConditionTrue, "KubeletReady")
