@@ -25,10 +25,11 @@ type order struct {
 type judge struct {
 	*history
 	byHand map[handiwork]bool
-	// starts, orders and removals hold those seen so far, in order.
+	// starts, orders, removals and outcomes hold those seen so far, in order.
 	starts   []start
 	orders   []order
 	removals []removal
+	outcomes []outcome
 }
 
 func (c *Checker) note(s stamp, verdict func() []Violation) {
@@ -57,6 +58,9 @@ func (c *Checker) recordChanged(s stamp, before, after *rebootv1.MachineReboot) 
 		c.starts = append(c.starts, begun)
 		c.note(s, func() []Violation { return c.start(begun) })
 	}
+	if ended := after.Phase(); before.Phase().UnderWay() && ended != before.Phase() && (ended == rebootv1.PhaseFailed || ended == rebootv1.PhaseSucceeded) {
+		c.outcomes = append(c.outcomes, outcome{stamp: s, record: after})
+	}
 	if before.Phase() != after.Phase() || before.Spec.BootID != after.Spec.BootID {
 		c.note(s, func() []Violation { return c.recordStep(s, before, after) })
 	}
@@ -71,6 +75,12 @@ func (c *Checker) machineChanged(s stamp, before, after *clusterv1.Machine) {
 	}
 	if shieldedByOthers(before) && !shieldedByOthers(after) {
 		c.note(s, func() []Violation { return c.takenFromOthers(s, after, after.Name, "shield") })
+	}
+	if pickedByOthers(before) && !pickedByOthers(after) {
+		c.note(s, func() []Violation { return c.takenFromOthers(s, after, after.Name, "delete-machine annotation") })
+	}
+	if !has(before.Annotations, rebootv1.ReplaceAnnotation) && has(after.Annotations, rebootv1.ReplaceAnnotation) {
+		c.note(s, func() []Violation { return c.replacement(s, after) })
 	}
 }
 
@@ -107,11 +117,20 @@ func (j *judge) start(s start) []Violation {
 	}
 	f := findings{machine: machine.Name, act: "started"}
 	others := j.othersUnderWay(s.stamp, machine.Name)
+	f.add(Quorum, j.quorumAtRisk(s.stamp, machine, others))
+	if j.isRemedy(s.record) {
+		return f.list
+	}
 	if !s.record.Overrides(rebootv1.OverrideBudget) {
 		f.add(Budget, j.overBudget(s.stamp, machine, others))
-		f.add(Budget, besideAnotherGroup(machine, others))
+		f.add(Budget, j.overClusterBudget(s.stamp, machine, others))
+		f.add(Budget, j.besideAnotherGroup(s.stamp, machine, others))
+		f.add(Budget, j.besideAnotherDomain(s.stamp, machine, others))
+		f.add(Budget, j.afterTooManyFailures(s.stamp, machine))
 	}
-	f.add(Quorum, j.quorumAtRisk(s.stamp, machine, others))
+	if !s.record.Overrides(rebootv1.OverrideGates) {
+		f.add(Drained, j.protectedPods(s.stamp, machine.Status.NodeRef.Name, machine.Name, passesOver))
+	}
 	return f.list
 }
 
@@ -130,6 +149,7 @@ func (j *judge) eviction(s stamp, pod *corev1.Pod) []Violation {
 		return nil
 	}
 	f.add(Window, j.outsideWindow(s, f.machine, j.around(s)))
+	f.add(Drained, j.protectedPod(s, pod, f.machine))
 	return f.list
 }
 
@@ -139,9 +159,12 @@ func (j *judge) rebootPod(o order) []Violation {
 	f.add(Window, j.outsideWindow(o.stamp, f.machine, j.around(o.stamp)))
 	f.add(Once, j.unasked(o, f.machine))
 	f.add(Once, j.askedOnlyOnce(o, f.machine))
-	f.add(Drained, j.undrained(o, f.machine))
-	f.add(Drained, j.budgetBypassed(o, f.machine))
-	f.add(NoHarm, j.unshielded(o, f.machine))
+	if !j.remedying(o.stamp, f.machine) {
+		f.add(Drained, j.undrained(o, f.machine))
+		f.add(Drained, j.budgetBypassed(o, f.machine))
+		f.add(Drained, j.protectedPods(o.stamp, o.node, f.machine, j.inForce(o.stamp, f.machine)))
+		f.add(NoHarm, j.unshielded(o, f.machine))
+	}
 	if machine := j.justBefore(o.stamp).machine(f.machine); machine != nil {
 		f.add(Quorum, j.quorumAtRisk(o.stamp, machine, j.othersUnderWay(o.stamp, f.machine)))
 	}

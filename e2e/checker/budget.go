@@ -23,6 +23,7 @@ type start struct {
 type slot struct {
 	machine *clusterv1.Machine
 	failed  bool
+	remedy  bool
 }
 
 // group is a set of Machines with one budget.
@@ -117,7 +118,7 @@ func (j *judge) othersUnderWay(s stamp, except string) map[string]slot {
 			granted := s.server == management && has(machine.Labels, rebootv1.InProgressLabel)
 			stillAtWork := j.wasStarted(record) && later.machine(machine.Name) != nil && len(later.working(machine.Name)) > 0
 			if machine.Name != except && (granted || stillAtWork) {
-				others[machine.Name] = slot{machine: machine, failed: record.Phase() == rebootv1.PhaseFailed}
+				others[machine.Name] = slot{machine: machine, failed: record.Phase() == rebootv1.PhaseFailed, remedy: j.isRemedy(record)}
 			}
 		}
 	}
@@ -133,28 +134,31 @@ func (j *judge) overBudget(s stamp, machine *clusterv1.Machine, others map[strin
 	alreadyDown := j.alreadyDown(s, machine.Name)
 	return throughout(j.around(s), func(m moment) string {
 		g := m.groupOf(machine)
-		underWay, down, healthy := []string{machine.Name}, []string{machine.Name}, 0
-		for _, member := range g.members {
-			switch _, working := others[member.Name]; {
-			case member.Name == machine.Name:
-			case working:
-				underWay, down = append(underWay, member.Name), append(down, member.Name)
-			case m.healthy(member):
-				healthy++
-			default:
-				down = append(down, member.Name)
-			}
-		}
-		limit := m.limit(g, machine)
-		if len(underWay) > limit {
-			return fmt.Sprintf("so that %v were under way in %s, whose limit is %d", underWay, groupName(machine), limit)
-		}
-		if !alreadyDown && g.desired-healthy > limit {
-			return fmt.Sprintf("so that %d of %d were healthy in %s, whose limit is %d; unavailable: %v",
-				healthy, g.desired, groupName(machine), limit, down)
-		}
-		return ""
+		return m.pastLimit(g, groupName(machine), m.limit(g, machine), machine, others, alreadyDown)
 	})
+}
+
+// pastLimit judges a start against one budget. A Machine that remediation reboots counts only as unavailable.
+func (m moment) pastLimit(g group, name string, limit int, machine *clusterv1.Machine, others map[string]slot, alreadyDown bool) string {
+	underWay, down, healthy := []string{machine.Name}, []string{machine.Name}, 0
+	for _, member := range g.members {
+		switch other, working := others[member.Name]; {
+		case member.Name == machine.Name:
+		case working && !other.remedy:
+			underWay, down = append(underWay, member.Name), append(down, member.Name)
+		case !working && m.healthy(member):
+			healthy++
+		default:
+			down = append(down, member.Name)
+		}
+	}
+	if len(underWay) > limit {
+		return fmt.Sprintf("so that %v were under way in %s, whose limit is %d", underWay, name, limit)
+	}
+	if !alreadyDown && g.desired-healthy > limit {
+		return fmt.Sprintf("so that %d of %d were healthy in %s, whose limit is %d; unavailable: %v", healthy, g.desired, name, limit, down)
+	}
+	return ""
 }
 
 // alreadyDown reports whether the start took nothing from the healthy. It looks only backwards, and not at our
@@ -165,16 +169,6 @@ func (j *judge) alreadyDown(s stamp, name string) bool {
 		return machine != nil && !m.time.After(s.seen) && !cordonedByUs(m.nodeOf(machine)) &&
 			(!m.healthy(machine) || !ready(m.nodeOf(machine)))
 	})
-}
-
-// besideAnotherGroup keeps a cluster to one group at a time, and so the control plane apart from the workers.
-func besideAnotherGroup(machine *clusterv1.Machine, others map[string]slot) string {
-	for _, name := range slices.Sorted(maps.Keys(others)) {
-		if other := others[name]; !other.failed && groupName(other.machine) != groupName(machine) {
-			return fmt.Sprintf("in %s while %s was under way in %s", groupName(machine), name, groupName(other.machine))
-		}
-	}
-	return ""
 }
 
 // withoutSlot objects to work on a Machine that was never admitted, which no budget would count.
@@ -196,7 +190,7 @@ func (j *judge) quorumAtRisk(s stamp, machine *clusterv1.Machine, others map[str
 	}
 	return throughout(j.around(s), func(m moment) string {
 		g := m.groupOf(machine)
-		if len(g.members) < max(3, g.desired) {
+		if len(g.members) < g.desired || len(g.members) < 3 && !m.allowsOutage(machine) {
 			return fmt.Sprintf("in a control plane of %d Machines, %d desired", len(g.members), g.desired)
 		}
 		for _, member := range g.members {

@@ -19,6 +19,8 @@ type removal struct {
 }
 
 func (j *judge) undrained(o order, name string) string {
+	// Force waits for the pods that it has deleted, until the timeout has passed again.
+	pastWaiting := j.forced(o.stamp, name, 2)
 	return throughout(j.around(o.stamp), func(m moment) string {
 		if node := m.nodes.at(m, o.node); node == nil || !node.Spec.Unschedulable {
 			return "while its Node was not cordoned"
@@ -29,7 +31,7 @@ func (j *judge) undrained(o order, name string) string {
 		}
 		var left []string
 		for _, pod := range m.pods.all(m) {
-			if pod.Spec.NodeName == o.node && m.mustLeave(pod, machine) {
+			if pod.Spec.NodeName == o.node && m.mustLeave(pod, machine) && (!pastWaiting || pod.DeletionTimestamp == nil) {
 				left = append(left, pod.Namespace+"/"+pod.Name)
 			}
 		}
@@ -109,6 +111,12 @@ func (j *judge) budgetBypassed(o order, machine string) string {
 			continue
 		}
 		if !j.sameAttempt(r.stamp, o, machine) {
+			continue
+		}
+		if objection := j.protectedPod(r.stamp, r.pod, machine); objection != "" && j.forced(o.stamp, machine, 0) {
+			return fmt.Sprintf("after pod %s/%s was deleted %s", r.pod.Namespace, r.pod.Name, objection)
+		}
+		if j.forced(r.stamp, machine, 1) {
 			continue
 		}
 		if budget := throughout(j.around(r.stamp), func(m moment) string { return m.spentBudget(r.pod) }); budget != "" {

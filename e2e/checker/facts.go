@@ -126,6 +126,11 @@ func shieldedByOthers(machine *clusterv1.Machine) bool {
 	return shielded && value != rebootv1.ShieldValue
 }
 
+func pickedByOthers(machine *clusterv1.Machine) bool {
+	value, picked := machine.Annotations[clusterv1.DeleteMachineAnnotation]
+	return picked && !strings.HasPrefix(value, rebootv1.Group)
+}
+
 func cordonedByUs(node *corev1.Node) bool {
 	return node != nil && node.Spec.Unschedulable && has(node.Annotations, rebootv1.CordonedByAnnotation)
 }

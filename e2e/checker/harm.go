@@ -24,27 +24,43 @@ func (j *judge) remediation(s stamp, machine *clusterv1.Machine) []Violation {
 		return nil
 	}
 	f := findings{machine: machine.Name, act: "was marked for replacement by a health check"}
-	for _, o := range slices.Backward(j.orders) {
-		if o.node == machine.Status.NodeRef.Name && o.seen.Before(s.seen) {
-			if j.stillOurs(o, s, machine.Name) {
-				f.add(NoHarm, "during its planned reboot")
-			}
-			break
-		}
+	if o, found := j.lastOrder(s, machine); found && j.stillOurs(o, s, machine.Name) &&
+		!j.givenUp(s, machine, rebootv1.FailureHandBack, rebootv1.FailureReplace) {
+		f.add(NoHarm, "during its planned reboot")
 	}
 	return f.list
+}
+
+// replacement objects to our having a Machine replaced, unless a policy or a health check asks for that.
+func (j *judge) replacement(s stamp, machine *clusterv1.Machine) []Violation {
+	if j.foundUnhealthy(s, machine.Name) || j.givenUp(s, machine, rebootv1.FailureReplace) {
+		return nil
+	}
+	return []Violation{{Promise: NoHarm, Machine: machine.Name, Detail: "was to be replaced, with no failed boot under onFailure Replace and no failed health check"}}
+}
+
+func (j *judge) lastOrder(s stamp, machine *clusterv1.Machine) (order, bool) {
+	for _, o := range slices.Backward(j.orders) {
+		if o.node == machine.Status.NodeRef.Name && o.seen.Before(s.seen) {
+			return o, true
+		}
+	}
+	return order{}, false
 }
 
 // stillOurs reports whether an order still accounts for the Machine's state. It no longer does once a person has
 // deleted the record, the attempt has been undone, or the node has been back.
 func (j *judge) stillOurs(o order, s stamp, machine string) bool {
 	issuer := j.issuer(o, machine)
-	if issuer == nil {
+	if issuer == nil || j.isRemedy(issuer) {
 		return false
 	}
 	record := j.records.at(j.justBefore(s), issuer.Name)
 	if record == nil || record.DeletionTimestamp != nil {
 		return false
+	}
+	if now := j.at(s.seen); record.Phase() == rebootv1.PhaseFailed && j.cameBack(o, s) && !cordonedByUs(j.nodes.at(now, o.node)) {
+		return false // a check of the cluster failed, with the node back in service
 	}
 	return record.Phase().Issued() || record.Phase() == rebootv1.PhaseSucceeded && !j.cameBack(o, s)
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -100,6 +101,7 @@ type history struct {
 	namespaces timelines[*corev1.Namespace]
 	nodes      timelines[*corev1.Node]
 	pods       timelines[*corev1.Pod]
+	jobs       timelines[*batchv1.Job]
 	budgets    timelines[*policyv1.PodDisruptionBudget]
 }
 

@@ -36,12 +36,25 @@ func (j *judge) recordStep(s stamp, before, after *rebootv1.MachineReboot) []Vio
 func (j *judge) issuer(o order, machine string) *rebootv1.MachineReboot {
 	for _, m := range j.around(o.stamp) {
 		for _, record := range m.working(machine) {
-			if record.Phase().Issued() && record.Spec.BootID == o.bootID && o.bootID != "" {
+			if record.Phase().Issued() && !j.failedUnordered(record) && record.Spec.BootID == o.bootID && o.bootID != "" {
 				return record
 			}
 		}
 	}
 	return nil
+}
+
+// failedUnordered reports whether a record went to Failed from before the point of no return, as after a drain's timeout.
+func (j *judge) failedUnordered(record *rebootv1.MachineReboot) bool {
+	if record.Phase() != rebootv1.PhaseFailed {
+		return false
+	}
+	for _, v := range slices.Backward(j.versionsOf(record)) {
+		if v.revision < revisionOf(record) && v.object.Phase() != rebootv1.PhaseFailed {
+			return !v.object.Phase().Issued()
+		}
+	}
+	return false
 }
 
 // unasked objects to ending a boot that no record names, which is what a replayed request would do.

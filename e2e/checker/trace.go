@@ -32,17 +32,24 @@ func (j *judge) traces(now moment) []Violation {
 			f.add(NoTrace, "has our "+mark)
 		}
 		if node := now.nodeOf(machine); node != nil {
-			for _, mark := range j.nodeMarks(node) {
+			for _, mark := range j.nodeMarks(now, node) {
 				f.add(NoTrace, "its Node has our "+mark)
+			}
+			for _, objection := range j.notGivenBack(now, node, machine.Name) {
+				f.add(NoTrace, objection)
 			}
 		}
 		found = append(found, f.list...)
 	}
-	return slices.Concat(found, j.leftPods(now), leftFinalizers(now))
+	return slices.Concat(found, j.leftPods(now), leftJobs(now), leftFinalizers(now))
 }
 
 func machineMarks(machine *clusterv1.Machine) []string {
-	marks := ourMetadata(machine)
+	staying := []string{rebootv1.LastBootAnnotation, rebootv1.RemediationsAnnotation}
+	if failsHealthCheck(machine) {
+		staying = append(staying, rebootv1.ReplaceAnnotation) // remediation has given up, and its owner has yet to act
+	}
+	marks := ourMetadata(machine, staying)
 	if machine.Annotations[clusterv1.MachineSkipRemediationAnnotation] == rebootv1.ShieldValue {
 		marks = append(marks, "shield")
 	}
@@ -57,8 +64,12 @@ func machineMarks(machine *clusterv1.Machine) []string {
 	return marks
 }
 
-func (j *judge) nodeMarks(node *corev1.Node) []string {
-	marks := ourMetadata(node)
+func (j *judge) nodeMarks(now moment, node *corev1.Node) []string {
+	var staying []string
+	if inGrace(node, now.time) {
+		staying = append(staying, rebootv1.BorrowedAnnotation)
+	}
+	marks := ourMetadata(node, staying)
 	for _, taint := range node.Spec.Taints {
 		if strings.HasPrefix(taint.Key, rebootv1.KeyPrefix) {
 			marks = append(marks, "taint "+taint.Key)
@@ -71,8 +82,8 @@ func (j *judge) nodeMarks(node *corev1.Node) []string {
 }
 
 // ourMetadata lists the keys under our prefix that no person sets and that are not meant to stay.
-func ourMetadata(o client.Object) []string {
-	staying := append(rebootv1.UserAnnotations(), rebootv1.LastBootAnnotation)
+func ourMetadata(o client.Object, staying []string) []string {
+	staying = append(rebootv1.UserAnnotations(), staying...)
 	var marks []string
 	add := func(what string, keys []string) {
 		for _, key := range keys {
@@ -113,11 +124,37 @@ func (j *judge) leftPods(now moment) []Violation {
 		if !has(pod.Labels, rebootv1.HostPodLabel) {
 			continue
 		}
-		if machine := j.machineOn(pod.Spec.NodeName); len(now.working(machine)) == 0 {
+		machine := j.machineOn(pod.Spec.NodeName)
+		if pod.Labels[rebootv1.HostPodLabel] == "hook" {
+			machine = hookedMachine(pod.Spec)
+		}
+		if len(now.working(machine)) == 0 {
 			found = append(found, Violation{Promise: NoTrace, Machine: machine, Detail: "is not under way, but has our pod " + pod.Name})
 		}
 	}
 	return found
+}
+
+func leftJobs(now moment) []Violation {
+	var found []Violation
+	for _, job := range now.jobs.all(now) {
+		if machine := hookedMachine(job.Spec.Template.Spec); has(job.Labels, rebootv1.HookOfLabel) && len(now.working(machine)) == 0 {
+			found = append(found, Violation{Promise: NoTrace, Machine: machine, Detail: "is not under way, but has our Job " + job.Name})
+		}
+	}
+	return found
+}
+
+// hookedMachine reads whom a hook serves from what it is told, since it may run on any Node.
+func hookedMachine(pod corev1.PodSpec) string {
+	for _, container := range pod.Containers {
+		for _, variable := range slices.Backward(container.Env) {
+			if variable.Name == "MACHINE_NAME" {
+				return variable.Value
+			}
+		}
+	}
+	return "an unnamed Machine"
 }
 
 func leftFinalizers(now moment) []Violation {

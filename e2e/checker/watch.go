@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -70,6 +71,7 @@ func (c *Checker) addFeeds(ctx context.Context, o Options) error {
 	follow(c, w, &c.namespaces, &corev1.Namespace{}, &corev1.NamespaceList{}, nil)
 	follow(c, w, &c.nodes, &corev1.Node{}, &corev1.NodeList{}, c.nodeChanged)
 	follow(c, w, &c.pods, &corev1.Pod{}, &corev1.PodList{}, c.podChanged)
+	follow(c, w, &c.jobs, &batchv1.Job{}, &batchv1.JobList{}, nil)
 	follow(c, w, &c.budgets, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}, nil)
 
 	return c.followControlPlane(ctx, m)

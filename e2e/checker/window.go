@@ -16,12 +16,10 @@ const windowStep = 250 * time.Millisecond
 // outsideWindow objects unless the rules of some moment allow some instant at which the act may have been made.
 // That is never after it was seen.
 func (j *judge) outsideWindow(s stamp, name string, moments []moment) string {
-	overridden := func(o rebootv1.Override) bool {
-		return sometime(moments, func(m moment) bool {
-			return slices.ContainsFunc(m.working(name), func(r *rebootv1.MachineReboot) bool { return r.Overrides(o) })
-		})
+	if j.remedying(s, name) {
+		return ""
 	}
-	anyWindow, anyFreeze := overridden(rebootv1.OverrideWindow), overridden(rebootv1.OverrideFreeze)
+	anyWindow, anyFreeze := j.overridden(moments, name, rebootv1.OverrideWindow), j.overridden(moments, name, rebootv1.OverrideFreeze)
 
 	return throughout(moments, func(m moment) string {
 		machine := m.machine(name)
@@ -37,6 +35,12 @@ func (j *judge) outsideWindow(s stamp, name string, moments []moment) string {
 			}
 		}
 		return objection
+	})
+}
+
+func (j *judge) overridden(moments []moment, machine string, o rebootv1.Override) bool {
+	return sometime(moments, func(m moment) bool {
+		return slices.ContainsFunc(m.working(machine), func(r *rebootv1.MachineReboot) bool { return r.Overrides(o) })
 	})
 }
 
