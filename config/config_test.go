@@ -130,7 +130,8 @@ var _ = Describe("config/default", func() {
 		}
 	})
 
-	It("holds every generated CRD", func() {
+	It("holds every generated CRD, labelled so that a move takes its objects", func() {
+		Expect(all[metav1.PartialObjectMetadata]("CustomResourceDefinition")).To(HaveEach(HaveField("Labels", HaveKey("clusterctl.cluster.x-k8s.io"))))
 		Expect(filepath.Glob("crd/bases/*.yaml")).To(HaveLen(len(all[metav1.PartialObjectMetadata]("CustomResourceDefinition"))))
 	})
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -26,7 +27,10 @@ import (
 
 // Annotations judges our annotations on Cluster API's kinds and on control planes, wherever in the
 // object they are written. It looks only at values that a write adds or changes.
-type Annotations struct{}
+type Annotations struct {
+	// Reader finds the policies that will make a request wait.
+	Reader client.Reader
+}
 
 // SetupWithManager serves the webhook.
 func (w Annotations) SetupWithManager(mgr ctrl.Manager) error {
@@ -35,7 +39,7 @@ func (w Annotations) SetupWithManager(mgr ctrl.Manager) error {
 }
 
 // Handle judges one write.
-func (Annotations) Handle(_ context.Context, req admission.Request) admission.Response {
+func (w Annotations) Handle(ctx context.Context, req admission.Request) admission.Response {
 	object, err := decodeAnnotated(req.Object.Raw)
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
@@ -57,7 +61,8 @@ func (Annotations) Handle(_ context.Context, req admission.Request) admission.Re
 		case err != nil:
 			errs = append(errs, field.Invalid(c.path(), field.OmitValueType{}, err.Error()))
 		case !copied:
-			warnings = append(warnings, c.advice(req.Kind.Kind, places[0], time.Now())...)
+			byPolicy := func(start time.Time) []string { return w.policyWaits(ctx, req.Kind.Kind, object, c.place, start) }
+			warnings = append(warnings, c.advice(req.Kind.Kind, places[0], time.Now(), byPolicy)...)
 		}
 	}
 	if len(errs) == 0 {
@@ -101,7 +106,7 @@ func (c annotationChange) path() *field.Path {
 
 func (c annotationChange) parse() (err error) {
 	switch c.key {
-	case rebootv1.RequestedAtAnnotation:
+	case rebootv1.RequestedAtAnnotation, rebootv1.FailuresAcknowledgedAtAnnotation:
 		_, err = instant.Parse(c.value)
 	case rebootv1.WindowAnnotation:
 		_, err = window.ParseSchedule(c.value)

@@ -13,8 +13,8 @@ import (
 )
 
 // advice warns of an annotation that is not wrong, but will do nothing, or nothing yet. top is the
-// object's own annotations.
-func (c annotationChange) advice(kind string, top place, now time.Time) []string {
+// object's own annotations, and byPolicy says why policies would hold up a reboot asked for at a time.
+func (c annotationChange) advice(kind string, top place, now time.Time, byPolicy func(time.Time) []string) []string {
 	switch {
 	case !slices.Contains(rebootv1.UserAnnotations(), c.key):
 		return []string{c.warning("is not a known key, and is ignored; the keys under %s are %s", rebootv1.KeyPrefix, knownKeys())}
@@ -22,17 +22,28 @@ func (c annotationChange) advice(kind string, top place, now time.Time) []string
 		return []string{c.warning("is ignored here; put it in the metadata of a MachineDeployment or MachinePool, or use a RebootPolicy")}
 	case c.place.reach == reachNone:
 		return []string{c.warning("is ignored on a %s; put it on a Machine, MachineDeployment, MachinePool, control plane or Cluster", kind)}
+	case c.key == rebootv1.FailuresAcknowledgedAtAnnotation:
+		return c.acknowledgesAhead(now)
 	case c.key != rebootv1.RequestedAtAnnotation:
 		return nil
 	case top.reach == reachNone:
-		return c.waits(now, c.place)
+		return c.waits(now, byPolicy, c.place)
 	default:
-		return c.waits(now, c.place, top)
+		return c.waits(now, byPolicy, c.place, top)
 	}
 }
 
-// waits says why a request will not start at once, as far as the annotations around it show.
-func (c annotationChange) waits(now time.Time, around ...place) []string {
+// acknowledgesAhead warns of a time that covers failures which have yet to happen.
+func (c annotationChange) acknowledgesAhead(now time.Time) []string {
+	at, err := instant.Parse(c.value)
+	if err != nil || !at.After(now) {
+		return nil
+	}
+	return []string{c.warning("is in the future (%s), but is meant for failures that have happened; give the present time", prose.Time(at))}
+}
+
+// waits says why a request will not start at once, as far as policies and the annotations around it show.
+func (c annotationChange) waits(now time.Time, byPolicy func(time.Time) []string, around ...place) []string {
 	var warnings []string
 	start := now
 	if at, err := instant.Parse(c.value); err == nil && at.After(now) {
@@ -42,7 +53,12 @@ func (c annotationChange) waits(now time.Time, around ...place) []string {
 	if reason, held := holdIn(around); held {
 		warnings = append(warnings, c.warning("reboots will wait until %s", prose.Because(rebootv1.HoldAnnotation+" is removed", reason)))
 	}
-	if wait := windowWait(start, around); wait != "" {
+	causes := byPolicy(start)
+	for _, cause := range causes {
+		warnings = append(warnings, c.warning("reboots will wait %s", cause))
+	}
+	// What the policies say has the window annotations in it.
+	if wait := windowWait(start, around); wait != "" && len(causes) == 0 {
 		warnings = append(warnings, c.warning("reboots will wait %s", wait))
 	}
 	return warnings

@@ -15,6 +15,7 @@ import (
 type annotated struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
+		ClusterName string `json:"clusterName"`
 		// A MachineDeployment, MachineSet, MachinePool or control plane template has a template.
 		Template struct {
 			template
@@ -32,6 +33,7 @@ type annotated struct {
 
 type template struct {
 	Metadata struct {
+		Labels      map[string]string `json:"labels"`
 		Annotations map[string]string `json:"annotations"`
 	} `json:"metadata"`
 }

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	requestedAt = rebootv1.RequestedAtAnnotation
-	past        = "2024-03-01T00:00:00Z"
+	requestedAt    = rebootv1.RequestedAtAnnotation
+	acknowledgedAt = rebootv1.FailuresAcknowledgedAtAnnotation
+	past           = "2024-03-01T00:00:00Z"
 	// It is a Friday.
 	future = "2100-01-01T12:00:00Z"
 )
@@ -51,6 +52,7 @@ var _ = Describe("Annotations", func() {
 		Entry(nil, rebootv1.WindowAnnotation, "sat,SUN; Mon-Fri 22:00-04:00 Europe/Berlin;"),
 		Entry(nil, rebootv1.MaxUnavailableAnnotation, " 25 %"),
 		Entry(nil, rebootv1.HoldAnnotation, ""),
+		Entry(nil, acknowledgedAt, " 2024-03-01 01:00 +0100\r\n"),
 	)
 
 	DescribeTable("are refused, naming the key and the cure", func(ctx SpecContext, key, value, cure string) {
@@ -60,6 +62,7 @@ var _ = Describe("Annotations", func() {
 		EntryDescription("%[1]s=%[2]q"),
 		Entry(nil, requestedAt, "now", "date -u"),
 		Entry(nil, requestedAt, "", "date -u"),
+		Entry(nil, acknowledgedAt, "true", "date -u"),
 		Entry(nil, requestedAt, "2027-03-01T10:00:00", "2027-03-01T10:00:00Z"),
 		Entry(nil, rebootv1.WindowAnnotation, "Sat 22:00-04:00 Europe/Berlim", "IANA"),
 		Entry(nil, rebootv1.WindowAnnotation, "", "empty"),
@@ -75,7 +78,8 @@ var _ = Describe("Annotations", func() {
 		Expect(annotate(ctx, user, md, requestedAt, past)).To(Succeed())
 		Expect(callsDuring(func() {
 			Expect(user.Create(ctx, machine("w1"))).To(Succeed())
-			for _, key := range append(rebootv1.ManagerAnnotations(), "example.org/window") {
+			others := []string{"example.org/window", rebootv1.PreDrainHookPrefix + "db", rebootv1.PostDrainHookPrefix + "db", rebootv1.PostBootHookPrefix + "db"}
+			for _, key := range append(rebootv1.ManagerAnnotations(), others...) {
 				Expect(callsDuring(func() { Expect(annotate(ctx, user, md, key, "anything")).To(Succeed()) })).
 					To(BeZero(), "the match condition in config/webhook/manifests.yaml must leave out %s", key)
 			}
@@ -85,6 +89,20 @@ var _ = Describe("Annotations", func() {
 			Expect(user.Update(ctx, md)).To(Succeed())
 			Expect(user.Delete(ctx, md)).To(Succeed())
 		})).To(BeZero())
+	})
+
+	It("of hooks and of the manager get no warning beside one that is judged", func(ctx SpecContext) {
+		md.Annotations = annotations{requestedAt: past}
+		for _, key := range append(rebootv1.ManagerAnnotations(), rebootv1.PreDrainHookPrefix+"db", rebootv1.PostBootHookPrefix+"db") {
+			md.Annotations[key] = "anything"
+		}
+		Expect(callsDuring(func() { Expect(user.Update(ctx, md)).To(Succeed()) })).To(BeEquivalentTo(1))
+		Expect(warnings).To(BeEmpty())
+	})
+
+	It("that acknowledge failures in the future get a warning", func(ctx SpecContext) {
+		Expect(annotate(ctx, user, md, acknowledgedAt, future)).To(Succeed())
+		Expect(warnings).To(ConsistOf(SatisfyAll(ContainSubstring(acknowledgedAt), ContainSubstring("in the future (%s)", future))))
 	})
 
 	It("get past while the webhook is down, and are not held against later writes", func(ctx SpecContext) {

@@ -12,6 +12,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -48,7 +49,7 @@ func TestWebhooks(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx SpecContext) {
 	ctrl.SetLogger(GinkgoLogr)
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, clusterv1.AddToScheme, controlplanev1.AddToScheme, rebootv1.AddToScheme)
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, autoscalingv1.AddToScheme, clusterv1.AddToScheme, controlplanev1.AddToScheme, rebootv1.AddToScheme)
 	Expect(types.AddToScheme(scheme)).To(Succeed())
 	module, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
 	Expect(err).NotTo(HaveOccurred())
@@ -83,7 +84,8 @@ func serveWebhooks(at envtest.WebhookInstallOptions) {
 	mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: scheme, WebhookServer: served, Metrics: metricsserver.Options{BindAddress: "0"}})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(webhooks.RebootPolicy{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
-	Expect(webhooks.Annotations{}.SetupWithManager(mgr)).To(Succeed())
+	Expect(webhooks.Annotations{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
+	Expect(webhooks.Rollouts{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
 
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)

@@ -106,3 +106,59 @@ webhooks:
           )].exists(both,
             size(both[0]) + size(both[1]) > 100 ||
             both[0].exists(place, place.exists(entry, !both[1].exists(before, entry in before))))
+  # These two are ignored when they fail as well. They see only the fields that can start a rollout
+  # or widen it, so never a creation or scaling.
+  - name: validate.rollouts.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /validate-rollouts}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 5
+    matchPolicy: Equivalent
+    rules:
+      - apiGroups: [cluster.x-k8s.io]
+        apiVersions: [v1beta2]
+        operations: [UPDATE]
+        resources: [machinedeployments]
+    matchConditions:
+      # The topology controller names itself in its dry runs too.
+      - name: not-the-topology-controller
+        expression: request.?options.?fieldManager.orValue('') != 'capi-topology'
+      - name: rollout-field-changed
+        expression: |
+          [[object, oldObject].map(o, [
+            o.?spec.?template.?spec.?version,
+            o.?spec.?template.?spec.?bootstrap,
+            o.?spec.?template.?spec.?infrastructureRef,
+            o.?spec.?template.?spec.?failureDomain,
+            o.?spec.?rollout.?after,
+            o.?spec.?rollout.?strategy.?type,
+            o.?spec.?rollout.?strategy.?rollingUpdate.?maxUnavailable,
+            o.?spec.?paused,
+            o.metadata.?annotations[?'cluster.x-k8s.io/paused']
+          ])].exists(both, both[0] != both[1])
+  - name: validate.topology-rollouts.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /validate-topology-rollouts}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 5
+    matchPolicy: Equivalent
+    rules:
+      - apiGroups: [cluster.x-k8s.io]
+        apiVersions: [v1beta2]
+        operations: [UPDATE]
+        resources: [clusters]
+    matchConditions:
+      - name: rollout-field-changed
+        expression: |
+          [[object, oldObject].map(o, [
+            dyn([o.?spec.?topology.?version, o.?spec.?topology.?classRef, o.?spec.?topology.?variables]),
+            dyn(o.?spec.?topology.?workers.?machineDeployments.orValue([]).map(w, [
+              w.?class, w.?failureDomain, w.?variables, w.?rollout,
+              w.?metadata.?annotations[?'topology.cluster.x-k8s.io/defer-upgrade'],
+              w.?metadata.?annotations[?'topology.cluster.x-k8s.io/hold-upgrade-sequence']
+            ]))
+          ])].exists(both, both[0] != both[1])
