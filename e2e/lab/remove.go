@@ -30,6 +30,7 @@ var clusterKinds = []schema.GroupVersionKind{
 	rebootv1.GroupVersion.WithKind("MachineReboot"),
 	clusterv1.GroupVersion.WithKind("Cluster"),
 	provider.ClusterKind,
+	provider.MachinePoolKind,
 	provider.MachineKind,
 	provider.MachineTemplateKind,
 	corev1.SchemeGroupVersion.WithKind("Secret"),

@@ -11,7 +11,7 @@ import (
 
 // CRDs defines the provider's kinds. They have no schema, so a test may add any field of the contract.
 func CRDs() []*apiextensionsv1.CustomResourceDefinition {
-	return []*apiextensionsv1.CustomResourceDefinition{crd(ClusterKind), crd(MachineKind), crd(MachineTemplateKind), crd(ControlPlaneKind)}
+	return []*apiextensionsv1.CustomResourceDefinition{crd(ClusterKind), crd(MachineKind), crd(MachineTemplateKind), crd(MachinePoolKind), crd(ControlPlaneKind)}
 }
 
 func crd(kind schema.GroupVersionKind) *apiextensionsv1.CustomResourceDefinition {

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,6 +47,7 @@ func (r machineReconciler) provision(ctx context.Context, infra *LabMachine, mac
 		if err := patch(ctx, r, infra, func() { controllerutil.AddFinalizer(infra, finalizer) }); err != nil {
 			return err
 		}
+		machine.Spec.Version = cmp.Or(infra.Spec.KubeletVersion, machine.Spec.Version)
 		providerID, err := r.hardware.Provision(machine)
 		if err != nil {
 			return err
@@ -53,8 +55,21 @@ func (r machineReconciler) provision(ctx context.Context, infra *LabMachine, mac
 		if err := patch(ctx, r, infra, func() { infra.Spec.ProviderID = providerID }); err != nil {
 			return err
 		}
+		if err := r.place(ctx, infra, cmp.Or(infra.Spec.Zone, machine.Spec.FailureDomain)); err != nil {
+			return err
+		}
 	}
 	return MarkProvisioned(ctx, r.Client, infra)
+}
+
+// place reports the failure domain that the machine is in, if any.
+func (r machineReconciler) place(ctx context.Context, infra *LabMachine, domain string) error {
+	if infra.Status.FailureDomain == domain {
+		return nil
+	}
+	from := client.MergeFrom(new(infra.clone()))
+	infra.Status.FailureDomain = domain
+	return r.Status().Patch(ctx, infra, from)
 }
 
 // MarkProvisioned tells Cluster API that a LabCluster or LabMachine is there.

@@ -13,6 +13,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
 
@@ -39,6 +40,9 @@ func Start(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, har
 			Complete(machineReconciler{Client: manager.GetClient(), hardware: hardware}),
 		ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&LabControlPlane{}).Owns(&clusterv1.Machine{}).
 			Complete(controlPlaneReconciler{Client: manager.GetClient(), live: manager.GetAPIReader()}),
+		ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&clusterv1.MachinePool{}).
+			Watches(&LabMachine{}, handler.EnqueueRequestsFromMapFunc(poolOf)).
+			Complete(poolReconciler{Client: manager.GetClient(), live: manager.GetAPIReader()}),
 	)
 	if err != nil {
 		return nil, err

@@ -20,13 +20,14 @@ const (
 var (
 	MachineKind         = schema.GroupVersionKind{Group: "infrastructure.cluster.x-k8s.io", Version: version, Kind: "LabMachine"}
 	MachineTemplateKind = MachineKind.GroupVersion().WithKind("LabMachineTemplate")
+	MachinePoolKind     = MachineKind.GroupVersion().WithKind("LabMachinePool")
 	ClusterKind         = MachineKind.GroupVersion().WithKind("LabCluster")
 	ControlPlaneKind    = schema.GroupVersionKind{Group: "controlplane.cluster.x-k8s.io", Version: version, Kind: "LabControlPlane"}
 )
 
 // AddToScheme registers the provider's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(MachineKind.GroupVersion(), &LabCluster{}, &LabMachine{}, &LabMachineList{}, &LabMachineTemplate{})
+	scheme.AddKnownTypes(MachineKind.GroupVersion(), &LabCluster{}, &LabMachine{}, &LabMachineList{}, &LabMachineTemplate{}, &LabMachinePool{})
 	scheme.AddKnownTypes(ControlPlaneKind.GroupVersion(), &LabControlPlane{}, &LabControlPlaneList{})
 	metav1.AddToGroupVersion(scheme, MachineKind.GroupVersion())
 	metav1.AddToGroupVersion(scheme, ControlPlaneKind.GroupVersion())
@@ -52,8 +53,14 @@ type LabMachine struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec   LabMachineSpec       `json:"spec"`
-	Status InfrastructureStatus `json:"status,omitzero"`
+	Spec   LabMachineSpec   `json:"spec"`
+	Status LabMachineStatus `json:"status,omitzero"`
+}
+
+// LabMachineStatus says that a machine is there, and where.
+type LabMachineStatus struct {
+	InfrastructureStatus `json:",inline"`
+	FailureDomain        string `json:"failureDomain,omitempty"`
 }
 
 // LabMachineSpec describes a machine.
@@ -62,6 +69,9 @@ type LabMachineSpec struct {
 	ProviderID string `json:"providerID,omitempty"`
 	// External means that something else runs the machine and registers its Node.
 	External bool `json:"external,omitempty"`
+	// Zone and KubeletVersion are set by a pool, whose Machines do not ask for a failure domain or a version.
+	Zone           string `json:"zone,omitempty"`
+	KubeletVersion string `json:"kubeletVersion,omitempty"`
 }
 
 // InfrastructureStatus is what the contract asks of a cluster and of a machine.
