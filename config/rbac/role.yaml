@@ -20,7 +20,6 @@ rules:
   - cluster.x-k8s.io
   resources:
   - clusters
-  - machines
   verbs:
   - get
   - list
@@ -50,6 +49,23 @@ rules:
   - list
   - watch
 - apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machines
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machinesets
+  verbs:
+  - get
+  - list
+- apiGroups:
   - controlplane.cluster.x-k8s.io
   resources:
   - '*'
@@ -64,6 +80,12 @@ rules:
   verbs:
   - create
   - patch
+- apiGroups:
+  - infrastructure.cluster.x-k8s.io
+  resources:
+  - '*'
+  verbs:
+  - get
 - apiGroups:
   - reboot.cluster.x-k8s.io
   resources:
@@ -80,12 +102,14 @@ rules:
   resources:
   - machinereboots/status
   - rebootpolicies/status
+  - rebootremediations/status
   verbs:
   - patch
 - apiGroups:
   - reboot.cluster.x-k8s.io
   resources:
   - rebootpolicies
+  - rebootremediations
   verbs:
   - get
   - list
