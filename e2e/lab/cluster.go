@@ -53,6 +53,9 @@ type ClusterSpec struct {
 	PodSecurity string
 	// ExtraSANs are further names and addresses for the API server's certificate.
 	ExtraSANs []string
+	// SelfManaged makes the management cluster itself the workload cluster: its API server gets the Nodes and pods,
+	// and StopAPIServer leaves it running. A lab can have one such cluster at a time.
+	SelfManaged bool
 }
 
 // Cluster is a running workload cluster and its objects in the management cluster.
@@ -112,7 +115,7 @@ func (c *Cluster) prepare() (err error) {
 	if l.clusters[c.Key()] != nil {
 		return errors.New("the lab already has it: choose another Name or Namespace")
 	}
-	c.plane, err = kube.New(kube.Spec{
+	c.plane, err = c.newPlane(kube.Spec{
 		Name: c.Name, Dir: filepath.Join(l.Dir, c.Namespace+"."+c.Name), Programs: l.programs, Etcd: l.etcd,
 		ExtraSANs: c.spec.ExtraSANs, PodSecurity: cmp.Or(c.spec.PodSecurity, "baseline"), Controllers: workloadControllers,
 		NodeGracePeriod: cmp.Or(c.spec.NodeGracePeriod, DefaultNodeGracePeriod),

@@ -50,6 +50,15 @@ func (c *Cluster) AddWorkers(ctx context.Context, w Workers) error {
 	return createAll(ctx, c.management, machineTemplate(c.Key(), w), machineDeployment(c.Key(), w))
 }
 
+// SetBehavior changes what the new nodes of a MachineDeployment start with.
+func (c *Cluster) SetBehavior(deployment string, behavior simnode.Behavior) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	w := c.workers[deployment]
+	w.Behavior = &behavior
+	c.workers[deployment] = w
+}
+
 // KubeletKubeconfig gives a kubeconfig for a real kubelet, with the rights of that one node. server is the
 // URL by which it reaches APIServerAddress, and its host must be among the cluster's ExtraSANs.
 func (c *Cluster) KubeletKubeconfig(nodeName, server string) ([]byte, error) {

@@ -56,6 +56,9 @@ func (c *Cluster) Remove(ctx context.Context) error {
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		var found int
 		found, last = c.purge(ctx, wholeNamespace)
+		if c.spec.SelfManaged {
+			last = errors.Join(last, c.clearNodes(ctx))
+		}
 		return found == 0 && last == nil, nil
 	})
 	if err != nil {

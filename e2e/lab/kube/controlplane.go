@@ -48,6 +48,8 @@ type ControlPlane struct {
 	prefix       string
 	authority    *pki.Authority
 	releasePorts func()
+	// guest means that the API server is another control plane's.
+	guest bool
 
 	apiServer, controllerManager, scheduler *process.Process
 }
@@ -71,6 +73,13 @@ func New(spec Spec) (*ControlPlane, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// Guest returns a control plane that runs further controllers and a scheduler against this one's API server, which
+// it neither starts nor stops.
+func (c *ControlPlane) Guest(spec Spec) (*ControlPlane, error) {
+	guest := &ControlPlane{Port: c.Port, Admin: c.Admin, spec: spec, authority: c.authority, releasePorts: func() {}, guest: true}
+	return guest, guest.writeFiles()
 }
 
 func (c *ControlPlane) writeFiles() error {
@@ -119,6 +128,9 @@ func (c *ControlPlane) User(name string, groups ...string) (*rest.Config, error)
 
 // StartAPIServer starts the API server, unless it runs, and waits until it is ready.
 func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
+	if c.guest {
+		return nil
+	}
 	client, err := rest.HTTPClientFor(c.Admin)
 	if err != nil {
 		return err
