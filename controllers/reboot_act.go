@@ -30,7 +30,7 @@ func (s *scope) act(ctx context.Context, step lifecycle.Step) error {
 	case lifecycle.ResumeJob:
 		return s.hooks().Resume(ctx, step.Job)
 	case lifecycle.DeleteJob:
-		return s.hooks().Delete(ctx, step.Job)
+		return s.told(ctx, step, s.hooks().Delete(ctx, step.Job))
 	case lifecycle.WriteNode:
 		return s.workload.Patch(ctx, step.Node, lockedOn(s.Node))
 	case lifecycle.Issue:

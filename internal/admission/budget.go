@@ -8,18 +8,26 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
-// judgeBudget looks for a free slot: in the Machine's group, its cluster and the fleet.
+// judgeBudget looks for a free slot from the widest limit to the narrowest. While clusters or groups take turns, the
+// wide one is what stays full, so a waiting Machine's message does not change with each turn.
 func (c *cluster) judgeBudget(r *Request) Obstacle {
 	if r.overrides(rebootv1.OverrideBudget) {
 		return Obstacle{}
 	}
-	if !r.member.group.fits(r.member) {
-		return c.noSlot(r.member.group)
+	if r.member.group.limit == 0 {
+		return c.judgeGroup(r)
 	}
-	for _, judge := range []func(*Request) Obstacle{c.judgeTurn, c.judgeClusterLimit, c.judgeDomains, c.judgeFleet} {
+	for _, judge := range []func(*Request) Obstacle{c.judgeFleet, c.judgeClusterLimit, c.judgeDomains, c.judgeGroup, c.judgeTurn} {
 		if obstacle := judge(r); obstacle.Blocks() {
 			return obstacle
 		}
+	}
+	return Obstacle{}
+}
+
+func (c *cluster) judgeGroup(r *Request) Obstacle {
+	if g := r.member.group; !g.fits(r.member) {
+		return c.noSlot(g)
 	}
 	return Obstacle{}
 }

@@ -3,11 +3,13 @@ package admission
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
@@ -163,14 +165,21 @@ func methodUnavailable(_ *cluster, r *Request) string {
 	return ""
 }
 
-// opening asks for room for a whole reboot, unless it has started or will first wait for pods anyway.
+// opening asks for room for a whole reboot at the moment when the drain would begin: at the start or, for a node
+// that first waits cordoned for its pods, after that.
 func (c *cluster) opening(r *Request) rules.Opening {
+	m, attempt := r.member, r.Progress.Attempt
 	exempt := rules.Exemption{Window: r.overrides(rebootv1.OverrideWindow), Freeze: r.overrides(rebootv1.OverrideFreeze)}
-	opening := r.member.rules.Opening(exempt, 0)
-	if opening.Until.IsZero() || r.started || exempt.Window || r.ease == runsProtectedPods {
+	switch opening := m.rules.Opening(exempt, 0); {
+	case opening.Until.IsZero() || exempt.Window || r.ease == runsProtectedPods:
+		return opening
+	case !r.started:
+		return m.rules.Opening(exempt, m.group.usualDuration(c.now))
+	case attempt.Bare && marks.Unshielded(m.machine) && m.node != nil && m.node.Spec.Unschedulable:
+		return m.rules.Opening(exempt, time.Duration(attempt.UsualSeconds)*time.Second)
+	default:
 		return opening
 	}
-	return r.member.rules.Opening(exempt, r.member.group.usualDuration(c.now))
 }
 
 func closed(reason string) func(*cluster, *Request) Obstacle {

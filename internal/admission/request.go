@@ -56,6 +56,11 @@ func (r *Request) overrides(o rebootv1.Override) bool {
 	return (r.remedy && o != rebootv1.OverrideGates) || (r.Record != nil && r.Record.Overrides(o))
 }
 
+// UsualDuration is how long the group's reboots have taken lately, or zero.
+func (r *Request) UsualDuration(now time.Time) time.Duration {
+	return r.member.group.usualDuration(now)
+}
+
 // Template is a digest of what a rollout of the Machine's MachineDeployment would change. It is empty for
 // other Machines.
 func (r *Request) Template() string {

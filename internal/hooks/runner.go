@@ -108,11 +108,16 @@ func stateOf(job *batchv1.Job, now time.Time) (lifecycle.JobState, string) {
 		}
 	}
 	timeout := time.Duration(ptr.Deref(job.Spec.ActiveDeadlineSeconds, defaultTimeoutSeconds)) * time.Second
-	switch started := job.Status.StartTime; {
-	case ptr.Deref(job.Spec.Suspend, false):
+	// A Job that some other controller manages or suspends may never start.
+	started, cleanup := job.Status.StartTime, stored.HookJobOf(&job.ObjectMeta).Stage == string(rules.Cleanup)
+	if started == nil && !cleanup && !job.CreationTimestamp.IsZero() {
+		started = &job.CreationTimestamp
+	}
+	switch {
+	case cleanup && ptr.Deref(job.Spec.Suspend, false):
 		return lifecycle.JobSuspended, ""
 	case started != nil && now.Sub(started.Time) > timeout+stuckAfter:
-		return lifecycle.JobFailed, "it ran past its timeout, and its pods do not end"
+		return lifecycle.JobFailed, "it ran past its timeout, and has not ended"
 	}
 	return lifecycle.JobRunning, ""
 }

@@ -82,6 +82,12 @@ func (r reboot) machineDeleting() Step {
 	if !r.phase.Issued() && r.Record.CancelRequested() {
 		return r.undo(r.whyGivenUp(), noFault)
 	}
+	// The deletion may take long, and what preDrain set must not stay meanwhile.
+	if r.Unreachable == "" {
+		if run := r.cleanUp(); run.busy {
+			return run.step
+		}
+	}
 	return r.wait("The Machine is being deleted; its slot is free once it is gone")
 }
 

@@ -183,12 +183,16 @@ func (r reboot) cleanUp() hookRun {
 	return result
 }
 
-// clearJobs deletes the Jobs once cleanUp is done with them.
+// clearJobs deletes the Jobs once cleanUp is done with them. An event is all that is left of a failed one.
 func (r reboot) clearJobs() (Step, bool) {
 	if r.Jobs != nil {
 		for _, job := range r.Jobs.Items {
-			if job.State != JobDeleting {
-				return Step{Action: DeleteJob, Job: job}, true
+			switch step := (Step{Action: DeleteJob, Job: job}); job.State {
+			case JobDeleting:
+			case JobFailed:
+				return step.warn(rebootv1.HookFailedReason, r.await(job).failure), true
+			default:
+				return step, true
 			}
 		}
 	}

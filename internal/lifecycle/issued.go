@@ -10,6 +10,9 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
+// catchUp is time for the kubelet and Cluster API to find an API server again.
+const catchUp = 90 * time.Second
+
 // heartbeatPatience outlasts the five minutes that a kubelet leaves between reports when nothing changes.
 const heartbeatPatience = 6 * time.Minute
 
@@ -57,7 +60,24 @@ func (r reboot) reasonToWithdraw() string {
 }
 
 func (r reboot) bootTimeout() time.Time {
-	return r.progress.Attempt.BootFrom.Add(r.Clearance.Settings.BootTimeout)
+	attempt := r.progress.Attempt
+	if timeout := attempt.BootFrom.Add(r.Clearance.Settings.BootTimeout); timeout.After(attempt.GraceUntil) {
+		return timeout
+	}
+	return attempt.GraceUntil
+}
+
+// noteSight writes down an outage of the workload cluster and its end. What it shows in the moments after is not
+// yet the truth, and must not fail a reboot whose timeout ran out meanwhile.
+func (r reboot) noteSight() (Step, bool) {
+	attempt, blind := &r.progress.Attempt, r.Unreachable != ""
+	if !r.phase.Issued() || r.phase == rebootv1.PhaseFailed || attempt.Blind == blind {
+		return Step{}, false
+	}
+	if attempt.Blind = blind; !blind {
+		attempt.GraceUntil = r.Now.Add(catchUp).UTC()
+	}
+	return r.save(r.phase), true
 }
 
 func (r reboot) waitForBoot() Step {

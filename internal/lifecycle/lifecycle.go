@@ -176,8 +176,10 @@ func Next(f Facts) Step {
 	case f.Machine == nil || f.Cluster == nil:
 		return r.machineGone()
 	}
-	if step, needed := r.adopt(); needed {
-		return step
+	for _, upkeep := range []func() (Step, bool){r.adopt, r.noteSight} {
+		if step, needed := upkeep(); needed {
+			return step
+		}
 	}
 	switch {
 	case r.progress.Attempt.Undo != "":
@@ -214,6 +216,9 @@ func (r reboot) tend() (Step, bool) {
 		marks.Steer(m, r.Clearance.RolloutTakes)
 		if r.phase.Issued() && r.progress.Attempt.Failure == "" {
 			marks.Shield(m)
+		}
+		if r.bootFault() == "" {
+			marks.Keep(m)
 		}
 	})
 }

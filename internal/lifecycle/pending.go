@@ -17,7 +17,8 @@ func Start(request *admission.Request, now time.Time) *rebootv1.MachineReboot {
 	progress.Remember(request.Policies)
 	progress.Cause, progress.NotBefore = stored.Cause{}, time.Time{}
 	progress.Attempt = stored.Attempt{
-		NodeName: request.Machine.Status.NodeRef.Name, StartedAt: now.UTC(), Template: request.Template(), Budgets: request.Budgets,
+		NodeName: request.Machine.Status.NodeRef.Name, StartedAt: now.UTC(),
+		Template: request.Template(), Budgets: request.Budgets, UsualSeconds: int32(request.UsualDuration(now) / time.Second),
 	}
 	return advance(request.Record, rebootv1.PhasePreparing, progress)
 }
@@ -91,6 +92,9 @@ func (r reboot) trigger() time.Time {
 func (r reboot) releaseUnbooted(machine *clusterv1.Machine) {
 	if r.ownsMachine() {
 		marks.Release(machine)
+	}
+	if r.ownsMachine() && !stored.ForRemediation(r.Record) {
+		marks.Keep(machine)
 	}
 	if r.Record.CancelRequested() && !r.trigger().IsZero() {
 		stored.AdvanceLastBoot(machine, stored.LastBoot{Cancelled: r.trigger()})

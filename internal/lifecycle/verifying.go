@@ -28,11 +28,15 @@ func (r reboot) verifying() Step {
 	case r.progress.NewBootID == "":
 		return r.noteNewBoot()
 	}
+	if step, needed := r.tend(); needed {
+		return step
+	}
 	if !r.progress.Attempt.VerifiedAt.IsZero() {
 		return r.handBack()
 	}
-	if step, needed := r.tend(); needed {
-		return step
+	// Remediation gives up a boot that did not cure the Machine, in order to ask for the next.
+	if stored.ForRemediation(r.Record) && r.Record.CancelRequested() {
+		return r.undo(r.whyGivenUp(), noFault)
 	}
 	for _, stage := range []func() (Step, bool){r.awaitBoot, r.checkNode, r.postBootHooks} {
 		if step, busy := stage(); busy {
@@ -46,6 +50,9 @@ func (r reboot) verifying() Step {
 func (r reboot) noteNewBoot() Step {
 	if r.progress.Attempt.BootFrom.IsZero() {
 		r.progress.Attempt.BootFrom = r.Now.UTC()
+	}
+	if r.phase != rebootv1.PhaseFailed && !r.Now.Before(r.bootTimeout()) {
+		r.progress.Attempt.GraceUntil = r.Now.Add(catchUp).UTC()
 	}
 	r.progress.NewBootID = r.bootID()
 	step := r.resume()
@@ -148,6 +155,9 @@ func devices(node *corev1.Node) corev1.ResourceList {
 func (r reboot) postBootHooks() (Step, bool) {
 	run := r.runHooks(rules.PostBoot)
 	switch {
+	case run.busy && r.progress.Attempt.HealthyAt.IsZero():
+		r.progress.Attempt.HealthyAt = r.Now.UTC()
+		return r.resume(), true
 	case run.failure != "":
 		return r.fail(stored.FailureCheck, stored.Cause{Reason: rebootv1.HookFailedReason, Message: run.failure + ". Delete a failed Job to run it again"}), true
 	case run.busy && run.step.Action == Wait && r.phase == rebootv1.PhaseFailed:

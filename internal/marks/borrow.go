@@ -24,9 +24,10 @@ func BorrowedBy(n *corev1.Node) string {
 // Borrow keeps the cluster autoscaler away from a Node and, with exclude, load balancers too.
 func Borrow(n *corev1.Node, request string, exclude bool) {
 	borrowed := stored.BorrowedOf(n)
+	wasOver := !borrowed.Until.IsZero()
 	borrowed.Reboot, borrowed.Until = request, time.Time{}
-	if prior, present := n.Annotations[ScaleDownDisabled]; prior != "true" && !borrowed.Protected {
-		if borrowed.Protected = true; present {
+	if prior, present := n.Annotations[ScaleDownDisabled]; prior != "true" && (!borrowed.Protected || wasOver) {
+		if borrowed.Protected, borrowed.Prior = true, nil; present {
 			borrowed.Prior = &prior
 		}
 		metav1.SetMetaDataAnnotation(&n.ObjectMeta, ScaleDownDisabled, "true")

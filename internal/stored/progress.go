@@ -63,6 +63,12 @@ type Attempt struct {
 	Template string `json:"template,omitempty"`
 	// Budgets are the PodDisruptionBudgets, as namespace/name, that the drain was expected to draw on.
 	Budgets []string `json:"budgets,omitempty"`
+	// UsualSeconds is how long the group's reboots took at admission.
+	UsualSeconds int32 `json:"usualSeconds,omitempty"`
+	// Blind means that the workload cluster was last seen to be unreachable. GraceUntil puts the boot timeout off
+	// after such a time, or one in which no manager ran.
+	Blind      bool      `json:"blind,omitempty"`
+	GraceUntil time.Time `json:"graceUntil,omitzero"`
 	// Bare is written before the Node is cordoned without a shield on the Machine.
 	Bare bool `json:"bare,omitempty"`
 	// Hooked is written before the first hook's Job is created.
