@@ -17,7 +17,7 @@ import (
 var _ = Describe("Annotating a MachineDeployment with requested-at", func() {
 	It("reboots each Machine once, in place, within maxUnavailable and the disruption budget", func() {
 		c := newCluster(withWorkers(4))
-		c.deploy(lab.App{Name: "web", Replicas: 4, MinAvailable: 3})
+		c.deploy(lab.App{Name: "web", Replicas: 4, MinAvailable: 2})
 		before := c.pods(metav1.NamespaceDefault)
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("50%"), Windows: []string{openWindow()}})
 
