@@ -44,7 +44,7 @@ func (c *cluster) named(name string) metav1.ObjectMeta {
 func (c *cluster) live(o client.Object) func() (client.Object, error) {
 	reader := c.clientFor(o)
 	return func() (client.Object, error) {
-		fresh := o.DeepCopyObject().(client.Object)
+		fresh := o.DeepCopyObject().(client.Object) //nolint:forcetypeassert // A copy has the type of its original.
 		return fresh, reader.Get(ctx, client.ObjectKeyFromObject(o), fresh)
 	}
 }
@@ -216,8 +216,8 @@ func (c *cluster) setNodeCondition(name string, conditionType corev1.NodeConditi
 	GinkgoHelper()
 	node := c.node(name)
 	c.editStatus(node, func() {
-		others := slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == conditionType })
-		node.Status.Conditions = append(others, corev1.NodeCondition{
+		node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == conditionType })
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{
 			Type: conditionType, Status: status, Reason: "SetBySpec", LastTransitionTime: metav1.NewTime(time.Now().Add(-age)),
 		})
 	})

@@ -13,7 +13,7 @@ import (
 )
 
 var _ = Describe("A condition gate", func() {
-	const recovering, backup = "CephRecovering", "BackupRunning"
+	const recovering, rebuilding, backup = "CephRecovering", "RAIDRebuilding", "BackupRunning"
 
 	It("is closed by any Node of the group, and stops no reboot that has started", func() {
 		c := newCluster(withWorkers(2))
@@ -55,10 +55,10 @@ var _ = Describe("A condition gate", func() {
 	It("looks at other groups only if its scope is the Cluster", func() {
 		c := newCluster(lab.ClusterSpec{Workers: []lab.Workers{{Name: "apps", Replicas: 1}, {Name: "storage", Replicas: 1}}})
 		app, storage := c.w[0], c.w[1]
-		c.setNodeCondition(storage, recovering, corev1.ConditionTrue, 0)
+		c.setNodeCondition(storage, rebuilding, corev1.ConditionTrue, time.Hour)
 		policy := c.addPolicy(rebootv1.RebootPolicySpec{Gates: &rebootv1.Gates{
 			Scope:                   rebootv1.GateScopeCluster,
-			UnhealthyNodeConditions: []rebootv1.UnhealthyNodeCondition{{Type: recovering, Status: corev1.ConditionTrue}},
+			UnhealthyNodeConditions: []rebootv1.UnhealthyNodeCondition{{Type: rebuilding, Status: corev1.ConditionTrue, TimeoutSeconds: new(int32(600))}},
 		}})
 
 		c.awaitWaiting(c.request(app), rebootv1.GateClosedReason, storage)

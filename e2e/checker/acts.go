@@ -63,7 +63,7 @@ func (c *Checker) recordChanged(s stamp, before, after *rebootv1.MachineReboot) 
 }
 
 func (c *Checker) machineChanged(s stamp, before, after *clusterv1.Machine) {
-	if before == nil || after == nil || before.UID != after.UID || after.Spec.ClusterName != c.history.cluster {
+	if before == nil || after == nil || before.UID != after.UID || after.Spec.ClusterName != c.cluster {
 		return
 	}
 	if !markedForRemediation(before) && markedForRemediation(after) {

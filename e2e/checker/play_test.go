@@ -51,11 +51,10 @@ func (p *play) enter(phase rebootv1.Phase) *play {
 	return p
 }
 
-func (p *play) wait(reason, message string) *play {
+func (p *play) wait(reason, message string) {
 	why := metav1.Condition{Type: rebootv1.RebootAllowedCondition, Status: metav1.ConditionFalse, Reason: reason, Message: message}
 	editStatus(p.record, func() { meta.SetStatusCondition(&p.record.Status.Conditions, why) })
 	editStatus(p.machine, func() { meta.SetStatusCondition(&p.machine.Status.Conditions, why) })
-	return p
 }
 
 func (p *play) start() *play {

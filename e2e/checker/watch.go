@@ -78,7 +78,7 @@ func (c *Checker) addFeeds(ctx context.Context, o Options) error {
 // followControlPlane watches only metadata, since the kind is the provider's.
 func (c *Checker) followControlPlane(ctx context.Context, m source) error {
 	cluster := &clusterv1.Cluster{}
-	if err := m.client.Get(ctx, client.ObjectKey{Namespace: m.namespace, Name: c.history.cluster}, cluster); err != nil {
+	if err := m.client.Get(ctx, client.ObjectKey{Namespace: m.namespace, Name: c.cluster}, cluster); err != nil {
 		return err
 	}
 	ref := cluster.Spec.ControlPlaneRef
@@ -104,7 +104,11 @@ func follow[T client.Object](c *Checker, s source, into *timelines[T], kind T, l
 		if missed {
 			object = stale.Obj
 		}
-		v := version[T]{object: object.(T), gone: gone}
+		typed, ok := object.(T)
+		if !ok {
+			panic(fmt.Sprintf("the watch of the %T delivered a %T", list, object))
+		}
+		v := version[T]{object: typed, gone: gone}
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
 		v.stamp = stamp{seen: time.Now(), server: s.server, revision: revisionOf(v.object)}
@@ -145,19 +149,23 @@ func (s source) key(o client.Object) string {
 func (s source) listWatch(empty client.ObjectList) *cache.ListWatch {
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			list := empty.DeepCopyObject().(client.ObjectList)
+			list := clone(empty)
 			return list, untilAnswered(ctx, func() error {
 				return s.client.List(ctx, list, &client.ListOptions{Namespace: s.namespace, Limit: o.Limit, Continue: o.Continue, Raw: &o})
 			})
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (w watch.Interface, err error) {
 			err = untilAnswered(ctx, func() error {
-				w, err = s.client.Watch(ctx, empty.DeepCopyObject().(client.ObjectList), &client.ListOptions{Namespace: s.namespace, Raw: &o})
+				w, err = s.client.Watch(ctx, clone(empty), &client.ListOptions{Namespace: s.namespace, Raw: &o})
 				return err
 			})
 			return w, err
 		},
 	}
+}
+
+func clone(list client.ObjectList) client.ObjectList {
+	return list.DeepCopyObject().(client.ObjectList) //nolint:forcetypeassert // A copy has the type of its original.
 }
 
 // untilAnswered rides out an outage of the API server. An informer would back off for longer than the tolerance,
@@ -176,7 +184,7 @@ func untilAnswered(ctx context.Context, call func() error) error {
 // catchUp waits until the watches have delivered all that is stored now, so that a dead watch is no clean bill.
 func (c *Checker) catchUp(ctx context.Context) error {
 	for _, f := range c.feeds {
-		list := f.list.DeepCopyObject().(client.ObjectList)
+		list := clone(f.list)
 		if err := f.client.List(ctx, list, client.InNamespace(f.namespace)); err != nil {
 			return fmt.Errorf("reading the %T: %w", list, err)
 		}
@@ -194,7 +202,7 @@ func (c *Checker) hasSeen(f feed, list client.ObjectList) bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return meta.EachListItem(list, func(item runtime.Object) error {
-		if object := item.(client.Object); f.revision(f.key(object)) < revisionOf(object) {
+		if object, ok := item.(client.Object); !ok || f.revision(f.key(object)) < revisionOf(object) {
 			return errors.New("not seen yet")
 		}
 		return nil
