@@ -142,15 +142,19 @@ var _ = Describe("config/default", func() {
 		Expect(containers[0].Args).To(ContainElement("--host-helper-image=" + containers[0].Image))
 	})
 
-	It("binds each role to the manager, and none with a wildcard verb", func() {
+	It("binds each role to the manager or gives it to Cluster API's, and none with a wildcard verb", func() {
 		account := only[appsv1.Deployment]("Deployment").Spec.Template.Spec.ServiceAccountName
 		Expect(only[corev1.ServiceAccount]("ServiceAccount").Name).To(Equal(account))
 		manager := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: account}
 		for _, kind := range []string{"Role", "ClusterRole"} {
 			for _, role := range all[rbacv1.Role](kind) {
+				Expect(role.Rules).To(HaveEach(HaveField("Verbs", Not(ContainElement("*")))))
+				if role.Labels["cluster.x-k8s.io/aggregate-to-manager"] == "true" {
+					Expect(role.Rules).To(HaveEach(HaveField("APIGroups", ConsistOf("reboot.cluster.x-k8s.io"))))
+					continue
+				}
 				Expect(all[rbacv1.RoleBinding](kind + "Binding")).To(ContainElement(SatisfyAll(
 					HaveField("RoleRef.Name", role.Name), HaveField("Subjects", ConsistOf(manager)))))
-				Expect(role.Rules).To(HaveEach(HaveField("Verbs", Not(ContainElement("*")))))
 			}
 		}
 	})

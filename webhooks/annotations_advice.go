@@ -39,7 +39,7 @@ func (c annotationChange) acknowledgesAhead(now time.Time) []string {
 	if err != nil || !at.After(now) {
 		return nil
 	}
-	return []string{c.warning("is in the future (%s), but is meant for failures that have happened; give the present time", prose.Time(at))}
+	return []string{c.warning("is in the future (%s), so no failure until then will count toward maxFailures; give the present time", prose.Time(at))}
 }
 
 // waits says why a request will not start at once, as far as policies and the annotations around it show.

@@ -106,7 +106,7 @@ var _ = Describe("A MachineDeployment under EnforceWindows", func() {
 		EntryDescription("%s"),
 		Entry(nil, `{"spec":{"replicas":40}}`),
 		Entry(nil, `{"spec":{"template":{"metadata":{"labels":{"a":"b"}},"spec":{"minReadySeconds":5}}}}`),
-		Entry(nil, `{"spec":{"rollout":{"strategy":null}},"metadata":{"finalizers":["example.org/wait"]}}`),
+		Entry(nil, `{"metadata":{"finalizers":["example.org/wait"]}}`),
 		Entry(nil, `{"metadata":{"annotations":{"clusterctl.cluster.x-k8s.io/delete-for-move":""}}}`),
 	)
 
