@@ -1,0 +1,173 @@
+package e2e_test
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
+)
+
+// holdDeletion is a hook of Cluster API's that keeps a deleted Machine, and its node, in place.
+const holdDeletion = clusterv1.PreDrainDeleteHookAnnotationPrefix + "/held"
+
+// versionsOf returns a function that lists every version of the watched objects so far, for what polling would miss.
+func versionsOf[T client.Object](api client.WithWatch, list client.ObjectList, namespace string) func() []sighting[T] {
+	GinkgoHelper()
+	changes, err := api.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(changes.Stop)
+	var mutex sync.Mutex
+	var seen []sighting[T]
+	go func() {
+		for change := range changes.ResultChan() {
+			if object, ok := change.Object.(T); ok {
+				mutex.Lock()
+				seen = append(seen, sighting[T]{object, time.Now()})
+				mutex.Unlock()
+			}
+		}
+	}()
+	return func() []sighting[T] {
+		mutex.Lock()
+		defer mutex.Unlock()
+		return slices.Clone(seen)
+	}
+}
+
+type sighting[T client.Object] struct {
+	object T
+	at     time.Time
+}
+
+// machinesEver returns a function that names the Machines that have matched since this call, in order.
+func (c *cluster) machinesEver(matches func(*clusterv1.Machine) bool) func() []string {
+	versions := versionsOf[*clusterv1.Machine](c.management, &clusterv1.MachineList{}, c.Namespace)
+	return func() []string {
+		var names []string
+		for _, v := range versions() {
+			if matches(v.object) && !slices.Contains(names, v.object.Name) {
+				names = append(names, v.object.Name)
+			}
+		}
+		return names
+	}
+}
+
+func beingDeleted(m *clusterv1.Machine) bool { return !m.DeletionTimestamp.IsZero() }
+
+func steeredTo(m *clusterv1.Machine) bool {
+	return m.Annotations[clusterv1.DeleteMachineAnnotation] == rebootv1.ShieldValue
+}
+
+var _ = Describe("A Machine that is about to be replaced", func() {
+	It("is not rebooted, whether it is marked for deletion or a rollout is due", func() {
+		c := newCluster(withWorkers(1))
+		machine, deployment := c.machine(c.w[0]), c.deployment(md)
+		c.annotate(machine, clusterv1.DeleteMachineAnnotation, "")
+		c.requestAll(machine)
+		record := c.recordOf(machine.Name)
+		c.awaitWaiting(record, rebootv1.RolloutInProgressReason, clusterv1.DeleteMachineAnnotation)
+
+		By("scheduling a rollout for a time at which the reboot might still be under way")
+		due := time.Now().Add(20 * time.Minute)
+		c.edit(deployment, func() { deployment.Spec.Rollout.After = metav1.NewTime(due) })
+		Eventually(c.live(deployment)).Should(HaveField("Status.ObservedGeneration", deployment.Generation))
+		c.unannotate(machine, clusterv1.DeleteMachineAnnotation)
+		c.awaitWaiting(record, rebootv1.RolloutInProgressReason, inMessages(due))
+
+		c.edit(deployment, func() { deployment.Spec.Rollout.After = metav1.Now() })
+		c.awaitPhase(record, rebootv1.PhaseCancelled)
+		Expect(c.journal.started()).To(BeEmpty())
+	})
+})
+
+var _ = Describe("A Machine that is rebooting", func() {
+	It("counts against the maxUnavailable of a rollout that starts, and is the first that it deletes", func() {
+		spec := withWorkers(3)
+		spec.Workers[0].Edit = func(d *clusterv1.MachineDeployment) {
+			d.Spec.Rollout.Strategy.Type = clusterv1.RollingUpdateMachineDeploymentStrategyType
+			d.Spec.Rollout.Strategy.RollingUpdate.MaxUnavailable = limit("1")
+			// Left to itself, Cluster API would then take ours last.
+			d.Spec.Deletion.Order = clusterv1.OldestMachineSetDeletionOrder
+		}
+		c := newCluster(spec)
+		ours := slices.MaxFunc(c.machines(), func(a, b clusterv1.Machine) int {
+			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		}).Name
+		deleted, steered := c.machinesEver(beingDeleted), c.machinesEver(steeredTo)
+		// Its Node stays Ready, so that only the readiness gate can tell Cluster API.
+		c.Node(ours).Configure(func(b *simnode.Behavior) { b.ShutdownDelay = time.Hour })
+		record := c.request(ours)
+		Eventually(func() []simnode.Event { return c.Events(simnode.Signalled) }).Should(HaveLen(1))
+		Eventually(c.live(c.deployment(md))).Should(HaveField("Status.AvailableReplicas", HaveValue(BeEquivalentTo(2))))
+		Expect(steered()).To(BeEmpty())
+
+		By("starting a rollout whose first new Machine is slow")
+		c.SetBehavior(md, simnode.Behavior{NotReady: true})
+		Expect(c.RollOut(ctx, md)).To(Succeed())
+		Eventually(c.Nodes).Should(HaveLen(4))
+		Eventually(steered).Should(Equal([]string{ours}))
+		Consistently(deleted).Should(BeEmpty())
+
+		c.SetBehavior(md, simnode.Behavior{})
+		c.Configure(func(b *simnode.Behavior) { b.NotReady = false })
+		Expect(c.WaitSettled(ctx)).To(Succeed())
+		Expect(deleted()).To(And(ConsistOf(c.w), HaveExactElements(ours, Not(Equal(ours)), Not(Equal(ours)))))
+		c.awaitPhase(record, rebootv1.PhaseCancelled)
+	})
+
+	It("is not offered to a plain scale-down", func() {
+		c := newCluster(withWorkers(2))
+		ours, chosen := c.w[0], c.w[1]
+		deleted, steered := c.machinesEver(beingDeleted), c.machinesEver(steeredTo)
+		release := c.keepDown(ours)
+		c.awaitPhase(c.request(ours), rebootv1.PhaseRebooting)
+
+		c.annotate(c.machine(chosen), clusterv1.DeleteMachineAnnotation, "")
+		c.annotate(c.machine(chosen), holdDeletion, "")
+		Expect(c.Scale(ctx, md, 1)).To(Succeed())
+		Eventually(c.live(c.deployment(md))).Should(haveCondition(clusterv1.ScalingDownCondition, metav1.ConditionTrue, ""))
+		Consistently(steered).Should(BeEmpty())
+		c.unannotate(c.machine(chosen), holdDeletion)
+		release()
+
+		c.awaitRebooted(ours)
+		Expect(deleted()).To(Equal([]string{chosen}))
+		Expect(steered()).To(BeEmpty())
+	})
+})
+
+var _ = Describe("A policy with rollouts: EnforceWindows", func() {
+	It("refuses a rollout outside the window but no scaling, and lets a paused one go in the window", func() {
+		c := newCluster(withWorkers(1))
+		window, opens := closedWindow()
+		policy := c.addPolicy(rebootv1.RebootPolicySpec{Rollouts: rebootv1.RolloutsEnforceWindows, Windows: []string{window}, MaxUnavailable: limit("1")})
+		deployment := c.deployment(md)
+		setPaused := func(paused bool) error { return c.tryEdit(deployment, func() { deployment.Spec.Paused = &paused }) }
+
+		Expect(c.RollOut(ctx, md)).To(beRefused("spec.template.spec", policy.Name, inMessages(opens)))
+		Expect(c.tryEdit(deployment, func() { deployment.Spec.Rollout.Strategy.RollingUpdate.MaxUnavailable = limit("2") })).
+			To(beRefused("rollingUpdate.maxUnavailable", policy.Name))
+		Expect(c.Scale(ctx, md, 2)).To(Succeed())
+		Expect(c.WaitSettled(ctx)).To(Succeed())
+
+		Expect(setPaused(true)).To(Succeed())
+		Expect(c.RollOut(ctx, md)).To(Succeed())
+		Expect(setPaused(false)).To(beRefused("spec.paused", inMessages(opens)))
+		Expect(c.machine(c.w[0]).DeletionTimestamp).To(BeNil())
+
+		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Windows = []string{openWindow()} })
+		Expect(setPaused(false)).To(Succeed())
+		Expect(c.WaitSettled(ctx)).To(Succeed())
+		Expect(c.machines()).NotTo(ContainElement(HaveField("Name", c.w[0])))
+	})
+})
