@@ -98,27 +98,36 @@ func (m moment) domainOf(by rebootv1.Domain, machine *clusterv1.Machine) string 
 	return ""
 }
 
-// OverFleetLimit returns the starts that took the number of Machines under way, in all the checkers' Clusters
-// together, past a limit. The Clusters must have one management cluster.
+// OverFleetLimit returns the starts that took all the checkers' Clusters together past a limit, counting Machines
+// that are unavailable for any cause. The Clusters must have one management cluster.
 func OverFleetLimit(limit int, fleet ...*Checker) []Violation {
 	var found []Violation
 	for _, own := range fleet {
 		for _, s := range own.budgetedStarts() {
-			var underWay []string
-			for _, c := range fleet {
-				except := ""
-				if c == own {
-					except = s.record.Spec.MachineName
-				}
-				underWay = append(underWay, c.plannedUnderWay(s.stamp, except)...)
-			}
-			if len(underWay) >= limit {
-				found = append(found, Violation{Promise: Budget, Machine: s.record.Spec.MachineName, At: s.seen,
-					Detail: fmt.Sprintf("started while %v were under way in the fleet, whose limit is %d", underWay, limit)})
+			if objection := overFleetLimit(limit, s, own, fleet); objection != "" {
+				found = append(found, Violation{Promise: Budget, Machine: s.record.Spec.MachineName, At: s.seen, Detail: "started " + objection})
 			}
 		}
 	}
 	return found
+}
+
+func overFleetLimit(limit int, s start, own *Checker, fleet []*Checker) string {
+	all := own.share(s.stamp, s.record.Spec.MachineName)
+	for _, c := range fleet {
+		if c != own {
+			theirs := c.share(s.stamp, "")
+			all.underWay, all.down = append(all.underWay, theirs.underWay...), all.down+theirs.down
+		}
+	}
+	switch {
+	case len(all.underWay) >= limit:
+		return fmt.Sprintf("while %v were under way in the fleet, whose limit is %d", all.underWay, limit)
+	case all.down >= limit && !all.alreadyDown:
+		return fmt.Sprintf("while %d Machines were unavailable in the fleet, whose limit is %d", all.down, limit)
+	default:
+		return ""
+	}
 }
 
 func (c *Checker) budgetedStarts() []start {
@@ -129,10 +138,25 @@ func (c *Checker) budgetedStarts() []start {
 	})
 }
 
-func (c *Checker) plannedUnderWay(s stamp, except string) []string {
+// share is what a Cluster took of the fleet's limit at a start, apart from the Machine that started.
+type share struct {
+	underWay []string
+	// down is the fewest that were under way or unavailable at any moment around the start.
+	down        int
+	alreadyDown bool
+}
+
+func (c *Checker) share(s stamp, starting string) share {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	others := c.othersUnderWay(s, except)
+	others := c.othersUnderWay(s, starting)
+	var counts []int
+	for _, m := range c.around(s) {
+		counts = append(counts, len(slices.DeleteFunc(m.clusterMachines(), func(machine *clusterv1.Machine) bool {
+			_, working := others[machine.Name]
+			return machine.Name == starting || !working && m.healthy(machine)
+		})))
+	}
 	maps.DeleteFunc(others, func(_ string, other slot) bool { return other.remedy })
-	return slices.Sorted(maps.Keys(others))
+	return share{underWay: slices.Sorted(maps.Keys(others)), down: slices.Min(counts), alreadyDown: c.alreadyDown(s, starting)}
 }

@@ -127,11 +127,6 @@ var _ = Describe("Drained", func() {
 var _ = Describe("No harm", func() {
 	BeforeEach(setStage)
 
-	mark := func(name string) {
-		setCondition(name, clusterv1.MachineHealthCheckSucceededCondition, metav1.ConditionFalse)
-		setCondition(name, clusterv1.MachineOwnerRemediatedCondition, metav1.ConditionFalse)
-	}
-
 	It("is broken by an order with no shield", func() {
 		watch()
 		request("w1").start().cordon().finish()
@@ -142,8 +137,8 @@ var _ = Describe("No harm", func() {
 		watch()
 		request("w1").prepare().issue().signal()
 		letItSinkIn()
-		mark("w1")
-		mark("w2")
+		markUnhealthy("w1")
+		markUnhealthy("w2")
 		Expect(verdict()).To(ConsistOf(broken(checker.NoHarm, "w1", "marked for replacement")))
 	})
 
@@ -153,7 +148,7 @@ var _ = Describe("No harm", func() {
 		Expect(api.Delete(ctx, p.record)).To(Succeed())
 		edit(p.node, func() { p.node.Annotations = nil })
 		p.deletePod().release()
-		mark("w1")
+		markUnhealthy("w1")
 		Expect(verdict()).To(BeEmpty())
 	})
 })

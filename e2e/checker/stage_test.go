@@ -30,12 +30,11 @@ var (
 
 // setStage makes a Cluster with a MachineDeployment of w1 to w4.
 func setStage() {
-	created := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "stage-"}}
-	Expect(api.Create(ctx, created)).To(Succeed())
-	namespace = created.Name
+	namespace = newNamespace()
+	own := namespace
 	DeferCleanup(func() {
 		Expect(api.DeleteAllOf(ctx, &corev1.Node{})).To(Succeed())
-		for _, ns := range []string{namespace, rebootv1.HostNamespace} {
+		for _, ns := range []string{own, rebootv1.HostNamespace} {
 			Expect(api.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(ns), client.GracePeriodSeconds(0))).To(Succeed())
 		}
 	})
@@ -47,6 +46,12 @@ func setStage() {
 		Template: clusterv1.MachineTemplateSpec{Spec: machineSpec()},
 	}})
 	addMachines(labels, "w1", "w2", "w3", "w4")
+}
+
+func newNamespace() string {
+	created := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "stage-"}}
+	create(created)
+	return created.Name
 }
 
 func machineSpec() clusterv1.MachineSpec {
