@@ -55,6 +55,10 @@ const (
 	// manager's, what they replaced, and until when they stay.
 	BorrowedAnnotation = KeyPrefix + "borrowed"
 
+	// SteeredUntilAnnotation is a time, on a Machine under way whose MachineDeployment is about to be changed.
+	// Until then it is the first to be deleted, whether or not the rollout shows yet.
+	SteeredUntilAnnotation = KeyPrefix + "steered-until"
+
 	// FailuresAnnotation is JSON on a Cluster: the failures in a row of each of its groups.
 	FailuresAnnotation = KeyPrefix + "failures"
 
@@ -123,5 +127,6 @@ func ManagerAnnotations() []string {
 	return []string{
 		GrantedToAnnotation, LastBootAnnotation, CordonedByAnnotation, ProgressAnnotation, TriggeredAtAnnotation, OrderAnnotation,
 		BorrowedAnnotation, FailuresAnnotation, ReplaceAnnotation, ReplacingAnnotation, RemediationsAnnotation, HookAnnotation,
+		SteeredUntilAnnotation,
 	}
 }

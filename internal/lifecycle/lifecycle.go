@@ -162,6 +162,14 @@ type reboot struct {
 
 // Next returns the next step of a reboot.
 func Next(f Facts) Step {
+	step := next(f)
+	if f.Machine != nil && step.Action == Wait && marks.SteeredUntil(f.Machine).After(f.Now) {
+		step.WakeAt = rules.Earliest(step.WakeAt, marks.SteeredUntil(f.Machine))
+	}
+	return step
+}
+
+func next(f Facts) Step {
 	// Damaged progress reads as none: a Pending record then waits, and one under way assumes the worst.
 	progress, _ := stored.ProgressOf(f.Record)
 	r := reboot{Facts: f, phase: f.Record.Phase(), progress: progress}
@@ -213,7 +221,7 @@ func (r reboot) tend() (Step, bool) {
 		return Step{}, false
 	}
 	return r.editMachine(func(m *clusterv1.Machine) {
-		marks.Steer(m, r.Clearance.RolloutTakes)
+		marks.Steer(m, r.Clearance.RolloutTakes || r.Now.Before(marks.SteeredUntil(m)))
 		if r.phase.Issued() && r.progress.Attempt.Failure == "" {
 			marks.Shield(m)
 		}

@@ -4,6 +4,7 @@ package marks
 
 import (
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -69,6 +70,22 @@ func Expose(m *clusterv1.Machine) {
 // Steer has a rollout delete this Machine first, or stops that.
 func Steer(m *clusterv1.Machine, first bool) {
 	claim(m, clusterv1.DeleteMachineAnnotation, first)
+	if !first {
+		delete(m.Annotations, rebootv1.SteeredUntilAnnotation)
+	}
+}
+
+// SteerAhead is Steer for a change that is not stored yet, and may never be. With no surge, Cluster API picks a
+// Machine to delete the moment that it is.
+func SteerAhead(m *clusterv1.Machine, until time.Time) {
+	Steer(m, true)
+	metav1.SetMetaDataAnnotation(&m.ObjectMeta, rebootv1.SteeredUntilAnnotation, until.UTC().Format(time.RFC3339))
+}
+
+// SteeredUntil returns when SteerAhead ends. It is zero if the Machine has none.
+func SteeredUntil(m *clusterv1.Machine) time.Time {
+	until, _ := time.Parse(time.RFC3339, m.Annotations[rebootv1.SteeredUntilAnnotation])
+	return until
 }
 
 // Replace asks for the Machine to be replaced.
