@@ -169,7 +169,7 @@ var _ = Describe("Past the point of no return", func() {
 			w.hostBoots()
 			w.kubeletReports()
 			w.settle()
-			Expect(w.writesAfter("record Failed")).To(Equal([]string{verifying, uncordoned, unshielded, released, succeeded}))
+			Expect(w.writesAfter("record Failed")).To(Equal([]string{verifying, verified, uncordoned, unshielded, released, succeeded}))
 		})
 
 		It("keeps its slot after spec.cancel", func() {

@@ -21,23 +21,34 @@ const (
 	granted    = "machine +grant"
 	started    = "record Preparing"
 	shielded   = "machine +gate +shield"
-	cordoned   = "node +claim +cordon"
+	cordoned   = "node +claim +cordon +exclude +keep +loan"
 	draining   = "record Draining"
 	evicted    = "evict"
 	issued     = "record Rebooting"
 	ordered    = "create pod"
 	verifying  = "record Verifying"
+	verified   = "record verified"
 	podDeleted = "delete pod"
-	uncordoned = "node -claim -cordon"
+	uncordoned = "node -claim -cordon -exclude -keep -loan"
 	unshielded = "machine -gate -shield"
 	released   = "machine -grant"
 	succeeded  = "record Succeeded"
 )
 
+// The writes of other paths.
+const (
+	cordonedBare = "node +claim +cordon +keep +loan"
+	undone       = "record undo"
+	failed       = "record Failed"
+	counted      = "cluster failures=1"
+	exposed      = "machine -shield"
+	replaced     = "machine -shield +replace"
+)
+
 var (
 	beforeNoReturn = []string{enrolled, granted, started, shielded, cordoned, draining, evicted}
-	pastNoReturn   = []string{ordered, verifying, podDeleted, uncordoned, unshielded, released}
-	allMarks       = []string{"grant", "shield", "gate", "cordon", "claim"}
+	pastNoReturn   = []string{ordered, verifying, verified, podDeleted, uncordoned, unshielded, released}
+	allMarks       = []string{"grant", "shield", "gate", "cordon", "claim", "exclude", "keep", "loan"}
 )
 
 // after makes a table's entries for the moments after some writes.
@@ -58,7 +69,7 @@ var _ = Describe("A reboot", func() {
 		w.settle()
 		Expect(w.writes).To(Equal([]string{
 			enrolled, granted, started, shielded, cordoned, draining, evicted, issued, ordered,
-			verifying, podDeleted, uncordoned, unshielded, released, succeeded,
+			verifying, verified, podDeleted, uncordoned, unshielded, released, succeeded,
 		}))
 		Expect(w.traces()).To(BeEmpty())
 		Expect(w.record.Finalizers).To(BeEmpty())

@@ -18,7 +18,10 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
+const (
+	deleteForMove     = "clusterctl.cluster.x-k8s.io/delete-for-move"
+	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+)
 
 // host is the computer behind the Node.
 type host struct {
@@ -185,6 +188,41 @@ func (w *world) triggered() time.Time {
 	w.record = lifecycle.NewTriggerRecord(w.cluster, "w1", oldBoot, rules.Trigger{At: at, Source: "the Machine"}, []string{"mornings"})
 	w.record.CreationTimestamp = metav1.NewTime(w.now)
 	return at
+}
+
+// sickly makes the record the remedy for a Machine that a health check has handed over.
+func (w *world) sickly() {
+	w.setCondition(clusterv1.MachineHealthCheckSucceededCondition, false)
+	w.setCondition(clusterv1.MachineExternallyRemediatedCondition, false)
+	w.record = lifecycle.NewRemedyRecord(w.cluster, "w1", oldBoot, w.now)
+	w.record.CreationTimestamp = metav1.NewTime(w.now)
+}
+
+func (w *world) recovers() {
+	if w.machine != nil {
+		w.setCondition(clusterv1.MachineHealthCheckSucceededCondition, true)
+	}
+}
+
+func (w *world) remedy() bool {
+	return w.record.Labels[rebootv1.TriggerLabel] == rebootv1.TriggerRemediation
+}
+
+func (w *world) joinDeployment() {
+	w.deployment = &clusterv1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Name: "md"}}
+	w.deployment.Spec.Template.Spec.Version = "v1.33.0"
+	metav1.SetMetaDataLabel(&w.machine.ObjectMeta, clusterv1.MachineDeploymentNameLabel, "md")
+}
+
+func (w *world) rolloutBegins() {
+	if w.deployment != nil {
+		w.deployment.Spec.Template.Spec.Version = "v1.34.0"
+	}
+}
+
+// policy is the world's one policy.
+func (w *world) policy() *rebootv1.RebootPolicySpec {
+	return &w.policies[0].Spec
 }
 
 // outcomeWithoutRecords is what admission would do with the Machine if all records were pruned.

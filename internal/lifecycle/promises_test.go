@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -25,10 +26,13 @@ func (w *world) checkPromises(step lifecycle.Step) {
 	}
 	w.promise(!w.paused() || w.movedAway(), "nothing is written for a paused Cluster")
 	switch step.Action {
-	case lifecycle.Evict:
+	case lifecycle.Evict, lifecycle.ForceOut:
 		w.checkDisruption()
+		w.checkShield()
+		w.promise(!w.runsProtectedPod(), "a protected pod is never evicted")
+		w.promise(step.Action == lifecycle.Evict || w.drainIsForced(), "only onTimeout: Force deletes pods")
 		w.promise(w.node.Spec.Unschedulable, "pods are evicted only from a cordoned Node")
-		w.promise(step.NotAfter.Equal(w.closes()), "evictions stop when the window closes")
+		w.promise(w.remedy() || step.NotAfter.Equal(w.closes()), "evictions stop when the window closes")
 	case lifecycle.WriteNode:
 		w.checkNodeWrite(step.Node)
 	case lifecycle.WriteMachine:
@@ -36,22 +40,31 @@ func (w *world) checkPromises(step lifecycle.Step) {
 	case lifecycle.WriteRecord, lifecycle.Issue:
 		w.promise(!w.phase().Finished() || step.Record.Phase() == w.phase(), "a finished record never runs")
 		w.promise(step.Record.Phase() != rebootv1.PhaseSucceeded || w.host.bootID() != oldBoot, "success means a new boot")
+		w.promise(!w.owesCleanup || step.Record.Phase().UnderWay(), "cleanup has run before a reboot that got as far as preDrain is over")
+	case lifecycle.WriteCluster:
+		w.promise(!w.remedy(), "a remedy leaves the count of failures alone")
 	default:
 	}
 }
 
 func (w *world) checkDisruption() {
-	w.promise(w.now.Hour() >= 10 && w.now.Hour() < 12, "nothing is disrupted outside the window")
+	w.promise(w.remedy() || (w.now.Hour() >= 10 && w.now.Hour() < 12), "nothing is disrupted outside the window")
 	w.promise(!metav1.HasAnnotation(w.machine.ObjectMeta, rebootv1.HoldAnnotation), "nothing is disrupted under a hold")
 	w.promise(!w.record.Spec.Cancel && w.record.DeletionTimestamp.IsZero(), "nothing is disrupted for a cancelled request")
 	w.promise(w.machine.Labels[rebootv1.InProgressLabel] == "true", "nothing is disrupted without a slot")
-	w.promise(metav1.HasAnnotation(w.machine.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation), "nothing is disrupted without a shield")
+}
+
+func (w *world) checkShield() {
+	w.promise(w.remedy() || metav1.HasAnnotation(w.machine.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation), "nothing is disrupted without a shield")
 }
 
 func (w *world) checkNodeWrite(next *corev1.Node) {
 	switch was, is := w.node.Spec.Unschedulable, next.Spec.Unschedulable; {
 	case is && !was:
 		w.checkDisruption()
+		if !w.runsProtectedPod() {
+			w.checkShield()
+		}
 	case was && !is:
 		w.promise(!w.theirCordon, "someone else's cordon stays")
 		w.promise(!w.mayGoDown(), "the Node stays cordoned while an order could still take it down")
@@ -61,20 +74,36 @@ func (w *world) checkNodeWrite(next *corev1.Node) {
 
 func (w *world) checkMachineWrite(next *clusterv1.Machine) {
 	w.promise(!w.theirShield || next.Annotations[clusterv1.MachineSkipRemediationAnnotation] == "admin", "someone else's shield stays")
-	if len(machineMarks(next)) < len(machineMarks(w.machine)) && w.record.DeletionTimestamp.IsZero() {
+	before, after := machineMarks(w.machine), machineMarks(next)
+	gains := func(mark string) bool { return slices.Contains(after, mark) && !slices.Contains(before, mark) }
+	loses := func(mark string) bool { return slices.Contains(before, mark) && !slices.Contains(after, mark) }
+	if gains("replace") || (loses("shield") && slices.Contains(after, "gate")) {
+		w.checkOnFailure(gains("replace"))
+	} else if (loses("grant") || loses("shield") || loses("gate")) && w.record.DeletionTimestamp.IsZero() {
 		w.promise(!w.mayGoDown(), "slot and shield stay while an order could still take the node down")
 	}
-	if slices.Contains(machineMarks(next), "gate") && !slices.Contains(machineMarks(w.machine), "gate") {
+	w.promise(!w.remedy() || !gains("shield"), "a remedy has no shield")
+	if gains("gate") {
 		w.promise(meta.IsStatusConditionFalse(w.machine.Status.Conditions, rebootv1.InServiceCondition), "the condition comes before its gate")
 	}
 }
 
+func (w *world) checkOnFailure(replaces bool) {
+	action := w.policy().OnFailure
+	w.promise(action == rebootv1.FailureReplace || (action == rebootv1.FailureHandBack && !replaces), "a failed Machine is held unless the policy says otherwise")
+	w.promise(w.phase() == rebootv1.PhaseFailed && len(w.orders) > 0, "onFailure is for a node that was told to reboot")
+	w.promise(w.node == nil || w.node.Status.Conditions[0].Status != corev1.ConditionTrue, "onFailure leaves a Ready node alone")
+	w.promise(!slices.Contains(w.writes, verified), "onFailure is not for a node that has come back")
+}
+
 func (w *world) checkOrder(order stored.Order) {
 	w.checkDisruption()
+	w.checkShield()
+	w.promise(!w.runsProtectedPod(), "a node that runs a protected pod is not told to reboot")
 	w.promise(w.phase() == rebootv1.PhaseRebooting && order.Deadline.Equal(w.progress().Attempt.Deadline), "the point of no return is stored before any pod exists")
 	w.promise(order.BootID == oldBoot && order.Reboot == w.record.Name, "an order names its request and boot")
-	w.promise(order.Deadline.After(w.now) && !order.Deadline.After(w.closes()), "an order's deadline is within the window")
-	w.promise(w.node.Spec.Unschedulable && (!w.occupied || w.skipsDrain()), "only a cordoned, drained node is told to reboot")
+	w.promise(order.Deadline.After(w.now) && (w.remedy() || !order.Deadline.After(w.closes())), "an order's deadline is within the window")
+	w.promise(w.node.Spec.Unschedulable && (!w.occupied || w.skipsDrain() || w.drainIsForced() || w.remedy()), "only a cordoned, drained node is told to reboot")
 	w.promise(w.pod == nil, "there is one pod at a time")
 }
 
@@ -87,7 +116,11 @@ func (w *world) closes() time.Time {
 }
 
 func (w *world) skipsDrain() bool {
-	return w.policies[0].Spec.Drain != nil && *w.policies[0].Spec.Drain.Skip
+	return w.policy().Drain != nil && ptr.Deref(w.policy().Drain.Skip, false)
+}
+
+func (w *world) drainIsForced() bool {
+	return w.policy().Drain != nil && w.policy().Drain.OnTimeout == rebootv1.DrainForce && w.now.Sub(w.progress().Attempt.DrainFrom) >= drainTimeout
 }
 
 func (w *world) promise(kept bool, words string) {

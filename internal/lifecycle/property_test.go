@@ -2,6 +2,7 @@ package lifecycle_test
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,6 +13,8 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // happening is something that befalls a reboot. Its weight is how often it is drawn.
@@ -45,6 +48,20 @@ var happenings = []happening{
 	{"a pod lands", 1, func(w *world) { w.occupied = true }},
 	{"the pod is deleted as another lands", 1, func(w *world) { w.pod, w.occupied = nil, true }},
 
+	{"a job lands", 1, (*world).jobLands},
+	{"the job ends", 2, (*world).jobEnds},
+	{"the hooks succeed", 5, func(w *world) { w.jobsEnd(lifecycle.JobSucceeded) }},
+	{"the hooks fail", 2, func(w *world) { w.jobsEnd(lifecycle.JobFailed) }},
+	{"someone deletes the failed Jobs", 1, (*world).deleteFailedJobs},
+	{"a controller holds the drain", 1, func(w *world) { w.annotate(rebootv1.PreDrainHookPrefix+"db", "") }},
+	{"a controller holds the uncordon", 1, func(w *world) { w.annotate(rebootv1.PostBootHookPrefix+"db", "") }},
+	{"a rollout begins", 1, (*world).rolloutBegins},
+	{"the health check is content", 1, (*world).recovers},
+
+	{"Jobs are refused", 1, func(w *world) { w.jobRefusal = "quota" }},
+	{"lists fail", 1, func(w *world) { w.listFault = "forbidden" }},
+	{"the GPUs are gone", 2, func(w *world) { w.offerGPUs("0") }},
+	{"a workload is down", 2, func(w *world) { w.workloadFault = "Deployment shop/web has 1 of 2 ready" }},
 	{"the drain is blocked", 1, (*world).blockDrain},
 	{"pods are refused", 1, func(w *world) { w.podRefusal = "quota" }},
 	{"the cluster is lost", 1, (*world).loseCluster},
@@ -78,6 +95,10 @@ func (w *world) skipToNextWindow() {
 func (w *world) mend() {
 	w.unreachable, w.drainBlocker, w.podRefusal = "", "", ""
 	w.clusterAPILags, w.crashAtIssue = false, false
+	w.jobRefusal, w.listFault, w.workloadFault = "", "", ""
+	w.offerGPUs("8")
+	w.unannotate(rebootv1.PreDrainHookPrefix + "db")
+	w.unannotate(rebootv1.PostBootHookPrefix + "db")
 	w.unhold()
 	w.unpause()
 }
@@ -85,18 +106,23 @@ func (w *world) mend() {
 // calmDown ends all trouble, and gives the reboot the time to finish.
 func (w *world) calmDown() {
 	w.mend()
+	w.jobEnds()
 	if w.machine != nil && !w.machine.DeletionTimestamp.IsZero() {
 		w.machine = nil
 	}
 	for round := 0; round < 20 && !w.phase().Finished(); round++ {
-		if w.progress().GaveUp {
+		if w.progress().GaveUp || w.progress().Attempt.Failure == stored.FailureDrain || w.failures() > 1 {
 			w.cancel()
 		}
 		if w.phase() == rebootv1.PhasePending {
 			w.skipToNextWindow()
 		}
+		w.deleteFailedJobs()
 		w.kubeletReports()
+		w.offerGPUs("8")
+		w.runHooks(lifecycle.JobSucceeded)
 		w.pass(time.Minute)
+		w.runHooks(lifecycle.JobSucceeded)
 		if w.helperRuns(); w.host.signalled {
 			w.hostBoots()
 		}
@@ -109,16 +135,48 @@ func (w *world) calmDown() {
 // drawWorld begins anywhere in a reboot, so that late steps meet trouble as often as early ones.
 func drawWorld(t *rapid.T) *world {
 	w := newWorld(NewWithT(t))
-	if rapid.Bool().Draw(t, "triggered") {
+	for _, o := range options {
+		if rapid.Bool().Draw(t, o.name) {
+			o.do(w)
+		}
+	}
+	w.policy().OnFailure = rapid.SampledFrom([]rebootv1.FailureAction{"", "Replace", "HandBack"}).Draw(t, "onFailure")
+	w.policy().Drain = &rebootv1.Drain{OnTimeout: rapid.SampledFrom([]rebootv1.DrainTimeoutAction{"", "Fail", "Force"}).Draw(t, "onTimeout")}
+	moments := slices.Concat([]string{"", ordered, ordered}, beforeNoReturn[1:], pastNoReturn)
+	switch rapid.SampledFrom([]string{"triggered", "asked", "immediately", "remedy"}).Draw(t, "origin") {
+	case "triggered":
 		w.triggered()
-	} else if rapid.Bool().Draw(t, "immediately") {
+	case "immediately":
 		w.record.Spec.Start = rebootv1.StartImmediately
+	case "remedy":
+		w.sickly()
+		moments = slices.DeleteFunc(moments, func(write string) bool { return write == shielded || write == unshielded })
 	}
 	w.step()
-	if write := rapid.SampledFrom(slices.Concat([]string{"", ordered, ordered}, beforeNoReturn[1:], pastNoReturn)).Draw(t, "after"); write != "" {
+	switch write := rapid.SampledFrom(moments).Draw(t, "after"); write {
+	case "":
+		w.jobLands()
+	case ordered:
+		if w.runUntil(write); rapid.Bool().Draw(t, "never back") {
+			w.helperRuns()
+			w.nodeGoesQuiet()
+			w.pass(bootTimeout)
+		}
+	default:
 		w.runUntil(write)
 	}
 	return w
+}
+
+var options = []happening{
+	{name: "hooks", do: (*world).addHooks},
+	{name: "pods gate", do: func(w *world) { w.protectJobs(nil) }},
+	{name: "cordonFirst", do: func(w *world) { w.protectJobs(&rebootv1.CordonFirst{}) }},
+	{name: "GPUs", do: func(w *world) { w.offerGPUs("8") }},
+	{name: "workloads", do: func(w *world) { w.baseline.Workloads = webShop }},
+	{name: "load balancers", do: func(w *world) { w.baseline.LoadBalancers = true }},
+	{name: "settling", do: func(w *world) { w.policy().Verify = &rebootv1.Verify{SettleSeconds: new(int32(20))} }},
+	{name: "MachineDeployment", do: (*world).joinDeployment},
 }
 
 var _ = Describe("Whatever happens", func() {
@@ -142,7 +200,10 @@ var _ = Describe("Whatever happens", func() {
 				seen[write] = true
 			}
 		})
-		for _, write := range []string{succeeded, "record Failed", "record Cancelled", "record undo", "node -claim"} {
+		for _, write := range []string{
+			succeeded, "record Failed", "record Cancelled", "record undo", "node -claim -exclude -keep -loan", cordonedBare,
+			"run cleanup", "stop preDrain", "machine +steer", exposed, replaced, counted,
+		} {
 			Expect(seen).To(HaveKey(write), "the cases are too tame")
 		}
 	})
@@ -151,6 +212,7 @@ var _ = Describe("Whatever happens", func() {
 func (w *world) expectCleanEnd() {
 	w.promise(w.phase().Finished() && len(w.record.Finalizers) == 0, "it comes to an end")
 	w.promise(!slices.ContainsFunc(w.traces(), func(trace string) bool { return trace != "cordon" }), "nothing of ours is left")
+	w.promise(w.failures() <= strings.Count(strings.Join(w.writes, ","), started), "an attempt counts as one failure at most")
 	if w.node == nil || w.machine == nil {
 		return
 	}

@@ -29,7 +29,7 @@ var _ = Describe("Before the point of no return", func() {
 		w.runUntil(evicted)
 		w.hold()
 		w.settle()
-		Expect(w.writesAfter(evicted)).To(Equal([]string{"record undo", uncordoned, "machine -gate -grant -shield", "record Pending"}))
+		Expect(w.writesAfter(evicted)).To(Equal([]string{"record undo", uncordoned, unshielded, released, "record Pending"}))
 		Expect(w.events).To(ContainElement(And(HaveField("Warning", true), HaveField("Message", ContainSubstring("incident")))))
 	})
 

@@ -1,7 +1,6 @@
 package lifecycle_test
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -28,7 +27,7 @@ const (
 	bootTimeout   = 30 * time.Minute
 	drainTimeout  = 30 * time.Minute
 	// mostWrites is far more than any reboot needs between two waits.
-	mostWrites = 30
+	mostWrites = 40
 )
 
 // The world's one policy has the window 10:00-12:00, and its clock starts at 10:30.
@@ -51,6 +50,12 @@ type world struct {
 	node     *corev1.Node
 	pod      *lifecycle.Pod
 	host     host
+	// deployment is nil for a Machine in no group.
+	deployment *clusterv1.MachineDeployment
+	// history is the finished records of earlier reboots.
+	history []rebootv1.MachineReboot
+	workload
+	hookJobs
 
 	// occupied means that the Node has pods to evict.
 	occupied bool
@@ -91,7 +96,11 @@ func newWorld(g Gomega) *world {
 }
 
 func (w *world) objects() admission.Objects {
-	o := admission.Objects{Cluster: w.cluster, Policies: w.policies, Reboots: []rebootv1.MachineReboot{*w.record}}
+	o := admission.Objects{Cluster: w.cluster, Policies: w.policies, Reboots: append([]rebootv1.MachineReboot{*w.record}, w.history...)}
+	o.Observed = w.observed()
+	if w.deployment != nil {
+		o.MachineDeployments = []clusterv1.MachineDeployment{*w.deployment}
+	}
 	o.AllNodes, o.Unreachable = w.unreachable == "", w.unreachable != ""
 	if w.machine != nil {
 		o.Machines = []clusterv1.Machine{*w.machine}
@@ -116,33 +125,19 @@ func (w *world) facts() lifecycle.Facts {
 // next answers the lifecycle's questions until it writes or waits.
 func (w *world) next() lifecycle.Step {
 	f := w.facts()
+	asked := map[string]bool{}
 	for {
 		step := lifecycle.Next(f)
-		switch step.Action {
-		case lifecycle.CheckPod:
-			w.Expect(f.PodCheck).To(BeNil(), "asked twice for a dry run")
-			f.PodCheck = &lifecycle.Finding{Problem: w.podRefusal}
-		case lifecycle.Evict, lifecycle.InspectDrain:
-			w.Expect(f.Remaining).To(BeNil(), "asked twice about the drain")
-			w.checkPromises(step)
-			f.Remaining = w.drain(step.Action == lifecycle.Evict)
-		default:
-			w.Expect(reflect.DeepEqual(f.Record, w.record) && reflect.DeepEqual(f.Machine, w.machine) &&
-				(f.Node == nil || reflect.DeepEqual(f.Node, w.node))).To(BeTrue(), "the facts were changed")
+		if !w.answer(&f, step) {
+			w.promise(reflect.DeepEqual(f.Record, w.record) && reflect.DeepEqual(f.Machine, w.machine) && reflect.DeepEqual(f.Cluster, w.cluster) &&
+				(f.Node == nil || reflect.DeepEqual(f.Node, w.node)), "the facts are not changed")
 			return step
 		}
+		question := string(step.Action) + " " + step.Hook.ID()
+		w.promise(!asked[question], "nothing is asked twice: "+question)
+		w.promise(w.unreachable == "", "a cluster that cannot be read is asked nothing: "+question)
+		asked[question] = true
 	}
-}
-
-func (w *world) drain(evict bool) *lifecycle.Finding {
-	if evict && w.occupied && w.drainBlocker == "" {
-		w.occupied = false
-		w.writes = append(w.writes, "evict")
-	}
-	if !w.occupied {
-		return &lifecycle.Finding{}
-	}
-	return &lifecycle.Finding{Problem: cmp.Or(w.drainBlocker, "waiting for pod shop/web to leave")}
 }
 
 // step has the manager make one write, and reports whether there was one to make.
@@ -236,10 +231,11 @@ func (w *world) runUntil(write string) {
 		w.Expect(n).To(BeNumerically("<", 2*mostWrites), "it never wrote %q: %v", write, w.writes)
 		switch {
 		case w.step():
+		case w.jobsEnd(lifecycle.JobSucceeded):
 		case w.pod != nil && w.host.bootID() == oldBoot:
 			w.reboots()
 		default:
-			w.now = w.now.Add(time.Second)
+			w.now = w.now.Add(min(max(w.waiting.WakeAt.Sub(w.now), time.Second), time.Minute))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package lifecycle_test
 import (
 	"maps"
 	"slices"
+	"strconv"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,13 @@ func (w *world) apply(step lifecycle.Step) {
 		w.createPod(step.Order)
 	case lifecycle.DeletePod:
 		w.pod, w.writes = nil, append(w.writes, "delete pod")
+	case lifecycle.WriteCluster:
+		w.cluster = step.Cluster
+		w.writes = append(w.writes, "cluster failures="+strconv.Itoa(w.failures()))
+	case lifecycle.ResumeJob:
+		w.resumeJob(step.Job)
+	case lifecycle.DeleteJob:
+		w.deleteJob(step.Job)
 	default:
 		w.Expect(step.Action).To(BeEmpty(), "the world does not know this action")
 	}
@@ -49,6 +57,8 @@ func (w *world) storeRecord(record *rebootv1.MachineReboot) {
 		write += " " + phase
 	} else if progress, _ := stored.ProgressOf(record); progress.Attempt.Undo != "" {
 		write += " undo"
+	} else if before, _ := stored.ProgressOf(w.record); !progress.Attempt.VerifiedAt.Equal(before.Attempt.VerifiedAt) {
+		write += " verified"
 	}
 	w.record, w.writes = record, append(w.writes, write)
 }
@@ -93,9 +103,11 @@ func machineMarks(m *clusterv1.Machine) []string {
 		return nil
 	}
 	return present(map[string]bool{
-		"grant":  metav1.HasLabel(m.ObjectMeta, rebootv1.InProgressLabel) || metav1.HasAnnotation(m.ObjectMeta, rebootv1.GrantedToAnnotation),
-		"shield": m.Annotations[clusterv1.MachineSkipRemediationAnnotation] == rebootv1.ShieldValue,
-		"gate":   slices.Contains(m.Spec.ReadinessGates, clusterv1.MachineReadinessGate{ConditionType: rebootv1.InServiceCondition}),
+		"grant":   metav1.HasLabel(m.ObjectMeta, rebootv1.InProgressLabel) || metav1.HasAnnotation(m.ObjectMeta, rebootv1.GrantedToAnnotation),
+		"shield":  m.Annotations[clusterv1.MachineSkipRemediationAnnotation] == rebootv1.ShieldValue,
+		"gate":    slices.Contains(m.Spec.ReadinessGates, clusterv1.MachineReadinessGate{ConditionType: rebootv1.InServiceCondition}),
+		"steer":   m.Annotations[clusterv1.DeleteMachineAnnotation] == rebootv1.ShieldValue,
+		"replace": metav1.HasAnnotation(m.ObjectMeta, rebootv1.ReplaceAnnotation),
 	})
 }
 
@@ -104,8 +116,11 @@ func nodeMarks(n *corev1.Node) []string {
 		return nil
 	}
 	return present(map[string]bool{
-		"cordon": n.Spec.Unschedulable,
-		"claim":  metav1.HasAnnotation(n.ObjectMeta, rebootv1.CordonedByAnnotation),
+		"cordon":  n.Spec.Unschedulable,
+		"claim":   metav1.HasAnnotation(n.ObjectMeta, rebootv1.CordonedByAnnotation),
+		"exclude": metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers),
+		"keep":    n.Annotations[scaleDownDisabled] == "true",
+		"loan":    metav1.HasAnnotation(n.ObjectMeta, rebootv1.BorrowedAnnotation),
 	})
 }
 
@@ -115,5 +130,12 @@ func present(set map[string]bool) []string {
 
 // traces lists all that is set on the Machine and in the workload cluster.
 func (w *world) traces() []string {
-	return slices.Concat(machineMarks(w.machine), nodeMarks(w.node), present(map[string]bool{"pod": w.pod != nil}))
+	return slices.Concat(machineMarks(w.machine), nodeMarks(w.node), present(map[string]bool{"pod": w.pod != nil, "job": len(w.jobs) > 0}))
+}
+
+// failures counts those of all groups.
+func (w *world) failures() int {
+	all, err := stored.FailuresOf(w.cluster)
+	w.Expect(err).NotTo(HaveOccurred())
+	return len(slices.Concat(slices.Collect(maps.Values(all))...))
 }
