@@ -2,7 +2,8 @@
 //
 // Three controllers work on a whole Cluster: the requester turns triggers into records, the admitter grants
 // slots, and the reporter writes conditions. They are apart so that writing thousands of conditions never
-// holds up a start. A fourth carries out each record, and a fifth keeps the status of policies.
+// holds up a start. A fourth carries out each record, and a fifth keeps the status of policies. Two more deal with
+// sick Machines: one serves RebootRemediations, and the replacer has those replaced that no reboot helps.
 package controllers
 
 import (
@@ -77,6 +78,12 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	}
 	if err := setupRebootController(ctx, mgr, e); err != nil {
 		return fmt.Errorf("setting up the MachineReboot controller: %w", err)
+	}
+	if err := setupRemediationController(mgr, e); err != nil {
+		return fmt.Errorf("setting up the RebootRemediation controller: %w", err)
+	}
+	if err := setupReplacer(mgr, e); err != nil {
+		return fmt.Errorf("setting up the replacer: %w", err)
 	}
 	if err := setupPolicyController(mgr, e); err != nil {
 		return fmt.Errorf("setting up the RebootPolicy controller: %w", err)

@@ -2,9 +2,24 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+// Reasons of a RebootRemediation's Ready condition, beside WaitReasons. It is never True: the health check
+// deletes the request of a Machine that has recovered.
+const (
+	// NotMarkedReason means that no health check holds the Machine to be unhealthy.
+	NotMarkedReason = "NotMarked"
+	// RebootingReason means that a reboot of the Machine is under way, or about to start.
+	RebootingReason = "Rebooting"
+	// WaitingForHealthReason means that the node has rebooted, and has time left to pass its health check.
+	WaitingForHealthReason = "WaitingForHealth"
+	// ReplacingReason means that no more reboots are tried, and the Machine is to be replaced.
+	ReplacingReason = "Replacing"
+	// NotReplaceableReason means the same, but the Machine has no owner that would replace it.
+	NotReplaceableReason = "NotReplaceable"
+)
+
 // RebootRemediationSpec says how long reboots are tried on an unhealthy Machine before it is replaced.
 type RebootRemediationSpec struct {
-	// maxReboots is how many reboots are tried. The default is 1.
+	// maxReboots is the most reboots that are tried. The default is 1.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=10
@@ -32,7 +47,7 @@ type RebootRemediationStatus struct {
 	// +kubebuilder:validation:MaxItems=32
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// reboots is how many have been tried.
+	// reboots is how many count toward maxReboots, those of earlier requests included.
 	// +optional
 	Reboots int32 `json:"reboots,omitempty"`
 }

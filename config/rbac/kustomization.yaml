@@ -8,3 +8,4 @@ resources:
   - role_binding.yaml
   - diagnostics.yaml
   - leader_election.yaml
+  - health_checks.yaml

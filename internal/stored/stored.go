@@ -12,7 +12,7 @@ import (
 )
 
 type value interface {
-	Progress | LastBoot | Order | Borrowed | Failures | HookJob
+	Progress | LastBoot | Order | Borrowed | Failures | HookJob | Replacing | Remediations
 }
 
 var zoneOffset = regexp.MustCompile(`[-+]\d\d:\d\d"`)

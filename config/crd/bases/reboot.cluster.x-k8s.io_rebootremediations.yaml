@@ -67,7 +67,7 @@ spec:
                 minimum: 1
                 type: integer
               maxReboots:
-                description: maxReboots is how many reboots are tried. The default
+                description: maxReboots is the most reboots that are tried. The default
                   is 1.
                 format: int32
                 maximum: 10
@@ -147,7 +147,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               reboots:
-                description: reboots is how many have been tried.
+                description: reboots is how many count toward maxReboots, those of
+                  earlier requests included.
                 format: int32
                 type: integer
             type: object

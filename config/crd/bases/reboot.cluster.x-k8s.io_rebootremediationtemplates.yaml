@@ -64,8 +64,8 @@ spec:
                         minimum: 1
                         type: integer
                       maxReboots:
-                        description: maxReboots is how many reboots are tried. The
-                          default is 1.
+                        description: maxReboots is the most reboots that are tried.
+                          The default is 1.
                         format: int32
                         maximum: 10
                         minimum: 1

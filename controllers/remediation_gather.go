@@ -1,0 +1,73 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/remediation"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+)
+
+// examine adds the Node, the rules and the records to the facts of a Machine.
+func (c *remediationController) examine(ctx context.Context, f *remediation.Facts) error {
+	var err error
+	if f.Node, err = c.nodeOf(ctx, f.Machine); err != nil {
+		f.Unreachable = prose.Failure(err)
+	}
+	if f.KeepOff, err = c.keepOff(ctx, f.Cluster, f.Machine, f.Node); err != nil {
+		return err
+	}
+	f.Now = time.Now()
+	if f.Holder, err = snapshot.Get[rebootv1.MachineReboot](ctx, c.live, f.Machine.Namespace, marks.Grantee(f.Machine)); err != nil || f.Node == nil {
+		return err
+	}
+	name := lifecycle.NewRemedyRecord(f.Cluster, f.Machine.Name, f.Node.Status.NodeInfo.BootID, f.Now).Name
+	f.Record, err = snapshot.Get[rebootv1.MachineReboot](ctx, c.live, f.Machine.Namespace, name)
+	return err
+}
+
+// nodeOf reads a Machine's Node from its API server. It is nil if there is none. A move drops the Machine's link
+// to it, and a Node that is merely not linked must not pass for a dead one.
+func (e *env) nodeOf(ctx context.Context, machine *clusterv1.Machine) (*corev1.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, workloadTimeout)
+	defer cancel()
+	if machine.Status.NodeRef.IsDefined() {
+		return e.Workloads.LiveNode(ctx, machine)
+	}
+	nodes, err := e.Workloads.Nodes(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
+	i := slices.IndexFunc(nodes, func(n corev1.Node) bool { return n.Spec.ProviderID == machine.Spec.ProviderID })
+	if err != nil || i < 0 || machine.Spec.ProviderID == "" {
+		return nil, err
+	}
+	linked := machine.DeepCopy()
+	linked.Status.NodeRef.Name = nodes[i].Name
+	return e.Workloads.LiveNode(ctx, linked)
+}
+
+// keepOff returns the pause, hold or unreadable policy that forbids touching a Machine at all. The Node may be nil.
+func (e *env) keepOff(ctx context.Context, cluster *clusterv1.Cluster, machine *clusterv1.Machine, node *corev1.Node) (admission.Obstacle, error) {
+	objects, err := e.snapshots(e.live).Machine(ctx, cluster, machine)
+	if err != nil {
+		return admission.Obstacle{}, err
+	}
+	if node != nil {
+		objects.Nodes = []corev1.Node{*node}
+	}
+	draft := &rebootv1.MachineReboot{Spec: rebootv1.MachineRebootSpec{MachineName: machine.Name}}
+	switch obstacle := admission.Recheck(objects, draft, time.Now()).Obstacle; obstacle.Reason {
+	case rebootv1.PausedReason, rebootv1.HeldReason, rebootv1.InvalidPolicyReason:
+		return obstacle, nil
+	default:
+		return admission.Obstacle{}, nil
+	}
+}

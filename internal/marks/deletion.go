@@ -1,0 +1,9 @@
+package marks
+
+import clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+// SkipDrain has Cluster API delete the Machine without draining its Node or waiting for its volumes, or stops that.
+func SkipDrain(m *clusterv1.Machine, skip bool) {
+	claim(m, clusterv1.ExcludeNodeDrainingAnnotation, skip)
+	claim(m, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, skip)
+}
