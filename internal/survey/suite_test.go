@@ -1,0 +1,48 @@
+package survey_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
+)
+
+// The API server has no controllers, so specs write each status themselves.
+var (
+	admin client.Client
+	// stranger is a user who may do nothing.
+	stranger  client.Client
+	namespace string
+)
+
+func TestSurvey(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Survey")
+}
+
+var _ = BeforeSuite(func(ctx SpecContext) {
+	log.SetLogger(GinkgoLogr)
+	server, err := apiserver.Start(ctx)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(server.Stop)
+	admin, err = client.New(server.Config, client.Options{})
+	Expect(err).NotTo(HaveOccurred())
+
+	user, err := server.Environment.AddUser(envtest.User{Name: "stranger"}, nil)
+	Expect(err).NotTo(HaveOccurred())
+	stranger, err = client.New(user.Config(), client.Options{})
+	Expect(err).NotTo(HaveOccurred())
+})
+
+var _ = BeforeEach(func(ctx SpecContext) {
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "survey-"}}
+	Expect(admin.Create(ctx, ns)).To(Succeed())
+	namespace = ns.Name
+})
