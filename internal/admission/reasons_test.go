@@ -80,11 +80,16 @@ var _ = Describe("The reason to wait", func() {
 			}
 		})
 
-		It(fmt.Sprintf("%s stops a reboot that has started: %t", first.reason, first.lasting), func() {
+		It(fmt.Sprintf("%s stays the reason once a reboot has started: %t", first.reason, first.lasting), func() {
 			f := newFleet().addControlPlane(3)
 			record := f.underWay("cp-1", rebootv1.PhaseDraining)
 			first.raise(f)
-			Expect(admission.Recheck(f.Objects, record, now).Obstacle.Reason).To(Equal(map[bool]string{true: first.reason}[first.lasting]))
+			// A rollout may take another member of the control plane at any moment.
+			want := map[string]string{"RolloutInProgress": "ControlPlaneUnsafe"}[first.reason]
+			if first.lasting {
+				want = first.reason
+			}
+			Expect(admission.Recheck(f.Objects, record, now).Obstacle.Reason).To(Equal(want))
 		})
 
 		It(first.reason+" is set aside by its own override and no other", func() {

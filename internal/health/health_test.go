@@ -67,3 +67,45 @@ var _ = DescribeTable("A health check has marked a Machine", func(machine *clust
 	Entry("not since a later time", failing("HealthCheckSucceeded"), noon.Add(time.Second), false),
 	Entry("not by another condition", failing("Ready"), noon, false),
 )
+
+var _ = DescribeTable("A sick Machine", func(machine *clusterv1.Machine, replaced, external bool) {
+	Expect(health.BeingReplaced(machine)).To(Equal(replaced))
+	Expect(health.AwaitsExternalRemediation(machine)).To(Equal(external))
+},
+	Entry("is replaced by its owner", failing("HealthCheckSucceeded", "OwnerRemediated"), true, false),
+	Entry("is replaced by the manager", &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"reboot.cluster.x-k8s.io/replace": ""}}}, true, false),
+	Entry("awaits a remediation template", failing("HealthCheckSucceeded", "ExternallyRemediated"), false, true),
+	Entry("is neither once it has recovered", failing("OwnerRemediated", "ExternallyRemediated"), false, false),
+)
+
+var _ = DescribeTable("A kubelet is silent", func(node *corev1.Node, silent bool) {
+	Expect(health.KubeletSilent(node)).To(Equal(silent))
+},
+	Entry("if Ready is unknown", nodeWith(corev1.NodeCondition{Type: "Ready", Status: "Unknown"}), true),
+	Entry("if the Node is missing", nil, true),
+	Entry("not if it says that it is not Ready", nodeWith(corev1.NodeCondition{Type: "Ready", Status: "False"}), false),
+	Entry("not if it is Ready", nodeWith(corev1.NodeCondition{Type: "Ready", Status: "True"}), false),
+)
+
+var _ = DescribeTable("A sick component", func(machine *clusterv1.Machine, want string) {
+	Expect(health.SickComponent(machine)).To(Equal(want))
+},
+	Entry("is named", failing("Ready", "SchedulerPodHealthy"), "SchedulerPodHealthy is False"),
+	Entry("is none if the provider reports none", failing("Ready"), ""),
+)
+
+var _ = DescribeTable("A pod", func(phase corev1.PodPhase, status corev1.ConditionStatus, ready, finished bool) {
+	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: phase, Conditions: []corev1.PodCondition{{Type: "PodScheduled", Status: "True"}, {Type: "Ready", Status: status}}}}
+	Expect(health.PodReady(pod)).To(Equal(ready))
+	Expect(health.PodFinished(pod)).To(Equal(finished))
+},
+	Entry("that serves", corev1.PodRunning, corev1.ConditionTrue, true, false),
+	Entry("that is starting", corev1.PodPending, corev1.ConditionFalse, false, false),
+	Entry("that has succeeded", corev1.PodSucceeded, corev1.ConditionFalse, false, true),
+	Entry("that has failed", corev1.PodFailed, corev1.ConditionFalse, false, true),
+)
+
+var _ = It("A typed name matches in any letter case and with spaces around it, but not in part", func() {
+	Expect(health.SameName("StorageReady", " storageREADY\r\n")).To(BeTrue())
+	Expect(health.SameName("StorageReady", "Storage")).To(BeFalse())
+})

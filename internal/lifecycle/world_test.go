@@ -230,7 +230,7 @@ func (w *world) runUntil(write string) {
 	for n := 0; !slices.Contains(w.writes, write); n++ {
 		w.Expect(n).To(BeNumerically("<", 2*mostWrites), "it never wrote %q: %v", write, w.writes)
 		switch {
-		case w.step():
+		case w.step() || slices.Contains(w.writes, write):
 		case w.jobsEnd(lifecycle.JobSucceeded):
 		case w.pod != nil && w.host.bootID() == oldBoot:
 			w.reboots()

@@ -49,6 +49,36 @@ var _ = Describe("Marks on a Machine", func() {
 		Entry("without the gate", func() { machine.Spec.ReadinessGates = nil }),
 	)
 
+	It("keep the gate when the Machine is exposed to health checks", func() {
+		marks.Shield(machine)
+		marks.Expose(machine)
+		Expect(machine.Annotations).To(BeEmpty())
+		Expect(machine.Spec.ReadinessGates).To(HaveLen(1))
+	})
+
+	It("steer a rollout until they are released", func() {
+		marks.Steer(machine, true)
+		Expect(machine.Annotations).To(Equal(map[string]string{"cluster.x-k8s.io/delete-machine": "reboot.cluster.x-k8s.io"}))
+		marks.Release(machine)
+		Expect(machine.Annotations).To(BeEmpty())
+	})
+
+	It("leave someone else's choice of the Machine to delete", func() {
+		machine.Annotations = map[string]string{clusterv1.DeleteMachineAnnotation: ""}
+		marks.Steer(machine, true)
+		marks.Steer(machine, false)
+		Expect(machine.Annotations).To(Equal(map[string]string{clusterv1.DeleteMachineAnnotation: ""}))
+	})
+
+	It("ask for a replacement with the first reason, and take that back", func() {
+		marks.Shield(machine)
+		marks.Replace(machine, "first")
+		marks.Replace(machine, "second")
+		Expect(machine.Annotations).To(Equal(map[string]string{"reboot.cluster.x-k8s.io/replace": "first"}))
+		marks.Keep(machine)
+		Expect(machine.Annotations).To(BeEmpty())
+	})
+
 	It("keep the slot when the shield is lifted", func() {
 		marks.Grant(machine, "mine")
 		marks.Shield(machine)

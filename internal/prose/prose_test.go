@@ -1,6 +1,9 @@
 package prose_test
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -62,3 +65,12 @@ var _ = Describe("An event's note", func() {
 		Expect(note).To(HaveSuffix("再..."))
 	})
 })
+
+var _ = DescribeTable("A failure", func(err error, want string) {
+	Expect(prose.Failure(err)).To(Equal(want))
+},
+	Entry("is one line", errors.New("bad\nanswer"), "bad answer"),
+	Entry("is the same for every timeout", fmt.Errorf("after 10.002s: %w", context.DeadlineExceeded), "no answer came in time"),
+	Entry("loses the port that differs at each try", errors.New("read tcp 127.0.0.1:51234->127.0.0.1:9090: reset"), "read tcp 127.0.0.1:9090: reset"),
+	Entry("does so for IPv6 too", errors.New("read tcp [::1]:51234->[::1]:9090: reset"), "read tcp [::1]:9090: reset"),
+)

@@ -51,6 +51,12 @@ var _ = Describe("A record's status", func() {
 		Expect(record).To(Equal(before))
 	}, EntryDescription("%s: %s"), Entry(nil, "Draining", "False"), Entry(nil, "Failed", "False"), Entry(nil, "Cancelled", "False"), Entry(nil, "Succeeded", "True"))
 
+	It("has a duration only if the reboot went well", func() {
+		Expect(report.Record(record, stored.Cause{Reason: "Succeeded"}).DurationSeconds).To(BeNil())
+		stored.Progress{TookSeconds: 90}.WriteTo(record)
+		Expect(report.Record(record, stored.Cause{Reason: "Succeeded"}).DurationSeconds).To(HaveValue(BeEquivalentTo(90)))
+	})
+
 	It("is rebuilt from the metadata, in the whole seconds that the API server keeps", func() {
 		stored.Progress{
 			Attempt:    stored.Attempt{NodeName: "node-1", StartedAt: now.Add(time.Millisecond), IssuedAt: now.Add(time.Minute), Deadline: now.Add(2 * time.Minute)},

@@ -141,7 +141,7 @@ var _ = Describe("The opening", func() {
 	windows := func(texts ...string) spec { return spec{Windows: texts} }
 
 	DescribeTable("is", func(s scene, reason string, until, changes time.Time) {
-		opening := s.rules().Opening(rules.Exemption{})
+		opening := s.rules().Opening(rules.Exemption{}, 0)
 		Expect(opening.Reason).To(Equal(reason))
 		Expect(opening.Until).To(Equal(until))
 		Expect(opening.Changes).To(Equal(changes))
@@ -161,15 +161,27 @@ var _ = Describe("The opening", func() {
 		Entry("judged again when a freeze begins outside the window", scene{specs: []spec{windows("16:00-18:00"), {Freezes: freeze(12, 13)}}}, "OutsideWindow", at(16), at(12)),
 	)
 
+	DescribeTable("for work of an hour is", func(s spec, reason string, until, changes time.Time) {
+		r := under(s)
+		Expect(r.Opening(rules.Exemption{}, 0).Reason).To(BeEmpty())
+		Expect(r.Opening(rules.Exemption{}, time.Hour)).To(And(HaveField("Reason", reason), HaveField("Until", until), HaveField("Changes", changes)))
+	},
+		Entry("endless by default", spec{}, "", never, never),
+		Entry("open until an hour before the end", windows("09:00-13:00"), "", at(13), at(12)),
+		Entry("the next window that is long enough", windows("09:00-11:00", "12:00-12:30", "14:00-16:00"), "OutsideWindow", at(14), at(11)),
+		Entry("after a freeze that would cut it short", spec{Freezes: freeze(11, 13)}, "OutsideWindow", at(13), at(11)),
+		Entry("none if no window is long enough", windows("10:15-11:00"), "OutsideWindow", never, at(11)),
+	)
+
 	It("sets aside windows and freezes each on its own", func() {
 		r := under(spec{Windows: []string{"Sun"}, Freezes: freeze(10, 12)})
-		Expect(r.Opening(rules.Exemption{Window: true}).Reason).To(Equal("Frozen"))
-		Expect(r.Opening(rules.Exemption{Freeze: true}).Reason).To(Equal("OutsideWindow"))
-		Expect(r.Opening(rules.Exemption{Window: true, Freeze: true})).To(BeZero())
+		Expect(r.Opening(rules.Exemption{Window: true}, 0).Reason).To(Equal("Frozen"))
+		Expect(r.Opening(rules.Exemption{Freeze: true}, 0).Reason).To(Equal("OutsideWindow"))
+		Expect(r.Opening(rules.Exemption{Window: true, Freeze: true}, 0)).To(BeZero())
 	})
 
 	It("names the windows that never overlap", func() {
-		Expect(under(windows("Mon"), windows("Tue")).Opening(rules.Exemption{}).Message).To(
+		Expect(under(windows("Mon"), windows("Tue")).Opening(rules.Exemption{}, 0).Message).To(
 			And(ContainSubstring("RebootPolicy a, RebootPolicy b"), ContainSubstring("never overlap")))
 	})
 })

@@ -23,6 +23,7 @@ type setting struct {
 
 func timeouts(t rebootv1.Timeouts) spec { return spec{Timeouts: &t} }
 func drain(d rebootv1.Drain) spec       { return spec{Drain: &d} }
+func verify(v rebootv1.Verify) spec     { return spec{Verify: &v} }
 func hostPod(p rebootv1.HostPod) spec   { return spec{HostPod: &p} }
 
 func secret(name string) spec {
@@ -48,6 +49,18 @@ var (
 		{"drain.gracePeriodSeconds", drain(rebootv1.Drain{GracePeriodSeconds: long}), drain(rebootv1.Drain{GracePeriodSeconds: new(int32(0))}), false},
 		{"drain.skip", drain(rebootv1.Drain{Skip: new(false)}), drain(rebootv1.Drain{Skip: new(true)}), false},
 		{"drain.podSelector", drain(rebootv1.Drain{PodSelector: &metav1.LabelSelector{}}), drain(rebootv1.Drain{PodSelector: selector("app", "web")}), false},
+		{"drain.onTimeout, Retry or Fail", drain(rebootv1.Drain{OnTimeout: "Retry"}), drain(rebootv1.Drain{OnTimeout: "Fail"}), false},
+		{"drain.onTimeout, Fail or Force", drain(rebootv1.Drain{OnTimeout: "Fail"}), drain(rebootv1.Drain{OnTimeout: "Force"}), false},
+		{"drain.loadBalancerSeconds", drain(rebootv1.Drain{LoadBalancerSeconds: long}), drain(rebootv1.Drain{LoadBalancerSeconds: new(int32(0))}), false},
+		{"drain.autoscalerGraceSeconds", drain(rebootv1.Drain{AutoscalerGraceSeconds: long}), drain(rebootv1.Drain{AutoscalerGraceSeconds: new(int32(0))}), false},
+		{"timeouts.nodeChecksSeconds", timeouts(rebootv1.Timeouts{NodeChecksSeconds: long}), timeouts(rebootv1.Timeouts{NodeChecksSeconds: short}), false},
+		{"timeouts.clusterChecksSeconds", timeouts(rebootv1.Timeouts{ClusterChecksSeconds: long}), timeouts(rebootv1.Timeouts{ClusterChecksSeconds: short}), false},
+		{"verify.allocatable", verify(rebootv1.Verify{Allocatable: new(true)}), verify(rebootv1.Verify{Allocatable: new(false)}), false},
+		{"verify.workloads", verify(rebootv1.Verify{Workloads: new(true)}), verify(rebootv1.Verify{Workloads: new(false)}), false},
+		{"verify.settleSeconds", verify(rebootv1.Verify{SettleSeconds: long}), verify(rebootv1.Verify{SettleSeconds: new(int32(0))}), false},
+		{"onFailure, Hold or HandBack", spec{OnFailure: "Hold"}, spec{OnFailure: "HandBack"}, false},
+		{"onFailure, HandBack or Replace", spec{OnFailure: "HandBack"}, spec{OnFailure: "Replace"}, false},
+		{"allowControlPlaneOutage", spec{AllowControlPlaneOutage: new(false)}, spec{AllowControlPlaneOutage: new(true)}, false},
 		{"hostPod.image", hostPod(rebootv1.HostPod{Image: "one"}), hostPod(rebootv1.HostPod{Image: "two"}), true},
 		{"hostPod.priorityClassName", hostPod(rebootv1.HostPod{PriorityClassName: "one"}), hostPod(rebootv1.HostPod{PriorityClassName: "two"}), true},
 		{"hostPod.imagePullSecrets", secret("one"), secret("two"), true},
@@ -57,7 +70,35 @@ var (
 
 var _ = Describe("Settings", func() {
 	It("have defaults", func() {
-		Expect(under().Settings).To(Equal(rules.Settings{DrainTimeout: 30 * time.Minute, SignalTimeout: 5 * time.Minute, BootTimeout: 30 * time.Minute}))
+		Expect(under().Settings).To(Equal(rules.Settings{
+			DrainTimeout: 30 * time.Minute, SignalTimeout: 5 * time.Minute, BootTimeout: 30 * time.Minute,
+			OnDrainTimeout: "Retry", OnFailure: "Hold", Hooks: map[rules.Stage][]rules.Hook{},
+			Verify: rules.Verify{Allocatable: true, Workloads: true, NodeTimeout: 15 * time.Minute, ClusterTimeout: 30 * time.Minute},
+		}))
+	})
+
+	It("hold the node conditions of all policies", func() {
+		needs := func(kind string) spec {
+			return verify(rebootv1.Verify{NodeConditions: []rebootv1.NodeConditionRequirement{{Type: kind, Status: "True"}}})
+		}
+		Expect(under(needs("One"), ranked(9, needs("Two"))).Settings.Verify.NodeConditions).To(ConsistOf(HaveField("Type", "One"), HaveField("Type", "Two")))
+	})
+
+	It("hold the hooks of all policies, by the policy's name and then as listed", func() {
+		hooks := under(
+			spec{Hooks: &rebootv1.Hooks{PreDrain: []rebootv1.Hook{{Name: "z"}, {Name: "y", Namespace: "storage"}}}},
+			ranked(9, spec{Hooks: &rebootv1.Hooks{PreDrain: []rebootv1.Hook{{Name: "z"}}, Cleanup: []rebootv1.Hook{{Name: "z"}}}}),
+		).Settings.Hooks
+		hook := func(id, namespace string, order int) OmegaMatcher {
+			return And(HaveField("ID()", id), HaveField("Namespace", namespace), HaveField("Order", order))
+		}
+		// A Job carries its hook's ID, so a new wording would run the hooks of a reboot under way again.
+		Expect(hooks[rules.PreDrain]).To(HaveExactElements(
+			hook("preDrain hook z of RebootPolicy a", "capi-reboot-host", 0),
+			hook("preDrain hook y of RebootPolicy a", "storage", 1),
+			hook("preDrain hook z of RebootPolicy b", "capi-reboot-host", 2),
+		))
+		Expect(hooks[rules.Cleanup]).To(HaveExactElements(hook("cleanup hook z of RebootPolicy b", "capi-reboot-host", 0)))
 	})
 
 	It("merge field by field", func() {
@@ -69,10 +110,10 @@ var _ = Describe("Settings", func() {
 			ranked(9, hostPod(rebootv1.HostPod{Image: "one"})),
 			secret("two"),
 		).Settings
-		Expect(merged).To(Equal(rules.Settings{
-			DrainTimeout: time.Minute, SignalTimeout: 5 * time.Minute, BootTimeout: 10 * time.Minute, SkipDrain: true, GracePeriodSeconds: short,
-			HostPod: rebootv1.HostPod{Image: "one", ImagePullSecrets: []corev1.LocalObjectReference{{Name: "two"}}},
-		}))
+		want := under().Settings
+		want.DrainTimeout, want.BootTimeout, want.SkipDrain, want.GracePeriodSeconds = time.Minute, 10*time.Minute, true, short
+		want.HostPod = rebootv1.HostPod{Image: "one", ImagePullSecrets: []corev1.LocalObjectReference{{Name: "two"}}}
+		Expect(merged).To(Equal(want))
 	})
 
 	for _, s := range settings {
