@@ -125,6 +125,34 @@ var _ = Describe("A Machine that is rebooting", func() {
 		c.awaitPhase(record, rebootv1.PhaseCancelled)
 	})
 
+	It("is marked before the edit is stored, since a rollout with no surge deletes a Machine at once", func() {
+		spec := withWorkers(2)
+		spec.Workers[0].Edit = func(d *clusterv1.MachineDeployment) {
+			d.Spec.Rollout.Strategy.Type = clusterv1.RollingUpdateMachineDeploymentStrategyType
+			d.Spec.Rollout.Strategy.RollingUpdate.MaxUnavailable = limit("1")
+			d.Spec.Rollout.Strategy.RollingUpdate.MaxSurge = limit("0")
+		}
+		c := newCluster(spec)
+		ours := c.w[1]
+		deleted, steered := c.machinesEver(beingDeleted), c.machinesEver(steeredTo)
+		c.Node(ours).Configure(func(b *simnode.Behavior) { b.ShutdownDelay = time.Hour })
+		record := c.request(ours)
+		Eventually(c.live(c.deployment(md))).Should(HaveField("Status.AvailableReplicas", HaveValue(BeEquivalentTo(1))))
+		c.awaitPhase(record, rebootv1.PhaseRebooting)
+
+		old := c.deployment(md)
+		edited := old.DeepCopy()
+		edited.Spec.Template.Spec.FailureDomain = "elsewhere"
+		Expect(c.management.Patch(ctx, edited, client.MergeFrom(old), client.DryRunAll)).To(Succeed())
+		Expect(steered()).To(BeEmpty())
+		Expect(steeredTo(c.machine(ours))).To(BeFalse())
+
+		Expect(c.RollOut(ctx, md)).To(Succeed())
+		Expect(c.machine(ours).Annotations).To(HaveKey(rebootv1.SteeredUntilAnnotation))
+		Eventually(deleted).Should(HaveExactElements(ours, c.w[0]))
+		c.awaitPhase(record, rebootv1.PhaseCancelled)
+	})
+
 	It("is not offered to a plain scale-down", func() {
 		c := newCluster(withWorkers(2))
 		ours, chosen := c.w[0], c.w[1]

@@ -33,13 +33,13 @@ func (c annotationChange) advice(kind string, top place, now time.Time, byPolicy
 	}
 }
 
-// acknowledgesAhead warns of a time that covers failures which have yet to happen.
+// acknowledgesAhead warns of a time that resumes nothing yet.
 func (c annotationChange) acknowledgesAhead(now time.Time) []string {
 	at, err := instant.Parse(c.value)
 	if err != nil || !at.After(now) {
 		return nil
 	}
-	return []string{c.warning("is in the future (%s), so no failure until then will count toward maxFailures; give the present time", prose.Time(at))}
+	return []string{c.warning("is in the future (%s), and has no effect until then; give the present time", prose.Time(at))}
 }
 
 // waits says why a request will not start at once, as far as policies and the annotations around it show.

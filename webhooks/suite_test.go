@@ -85,6 +85,7 @@ func serveWebhooks(at envtest.WebhookInstallOptions) {
 	Expect(err).NotTo(HaveOccurred())
 	Expect(webhooks.RebootPolicy{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
 	Expect(webhooks.Annotations{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
+	Expect(webhooks.Steering{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
 	Expect(webhooks.Rollouts{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
 
 	ctx, cancel := context.WithCancel(context.Background())

@@ -22,8 +22,8 @@ const (
 	// MachinePool, and ignored elsewhere.
 	MaxUnavailableAnnotation = KeyPrefix + "max-unavailable"
 
-	// FailuresAcknowledgedAtAnnotation is a time. Failures before it no longer count toward maxFailures.
-	// It is read where RequestedAtAnnotation is.
+	// FailuresAcknowledgedAtAnnotation is a time. Once it has passed, failures before it no longer count
+	// toward maxFailures. It is read where RequestedAtAnnotation is.
 	FailuresAcknowledgedAtAnnotation = KeyPrefix + "failures-acknowledged-at"
 )
 

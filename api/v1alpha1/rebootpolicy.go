@@ -53,7 +53,8 @@ type RebootPolicySpec struct {
 
 	// rollouts says whether the windows and maxUnavailable also bind a MachineDeployment's own rollouts.
 	// With Ignore, the default, they do not. With EnforceWindows, a change that would start a rollout outside
-	// the window is refused, and so is a rollout maxUnavailable above this policy's.
+	// the window that all policies and annotations leave its Machines is refused, and so is a rollout
+	// maxUnavailable above this policy's.
 	// +optional
 	Rollouts RolloutMode `json:"rollouts,omitempty"`
 

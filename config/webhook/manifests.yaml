@@ -100,7 +100,7 @@ webhooks:
             ).map(place,
               place[1].?metadata.?annotations.orValue({}).map(key,
                 key.lowerAscii().startsWith('reboot.cluster.x-k8s.io/') &&
-                  !(key.split('/')[1] in ['borrowed', 'cordoned-by', 'failures', 'granted-to', 'hook', 'last-boot', 'order', 'progress', 'remediations', 'replace', 'replacing', 'triggered-at']),
+                  !(key.split('/')[1] in ['borrowed', 'cordoned-by', 'failures', 'granted-to', 'hook', 'last-boot', 'order', 'progress', 'remediations', 'replace', 'replacing', 'steered-until', 'triggered-at']),
                 [place[0], key, place[1].metadata.annotations[key]])
             ).filter(entries, size(entries) > 0)
           )].exists(both,
@@ -135,6 +135,33 @@ webhooks:
             o.?spec.?rollout.?after,
             o.?spec.?rollout.?strategy.?type,
             o.?spec.?rollout.?strategy.?rollingUpdate.?maxUnavailable,
+            o.?spec.?paused,
+            o.metadata.?annotations[?'cluster.x-k8s.io/paused']
+          ])].exists(both, both[0] != both[1])
+  # It refuses nothing. It marks the Machines that are rebooting, so that the rollout takes them first.
+  - name: steer.rollouts.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /steer-rollouts}
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
+    matchPolicy: Equivalent
+    rules:
+      - apiGroups: [cluster.x-k8s.io]
+        apiVersions: [v1beta2]
+        operations: [UPDATE]
+        resources: [machinedeployments]
+    matchConditions:
+      - name: may-start-a-rollout
+        expression: |
+          [[object, oldObject].map(o, [
+            o.?spec.?template.?spec.?version,
+            o.?spec.?template.?spec.?bootstrap,
+            o.?spec.?template.?spec.?infrastructureRef,
+            o.?spec.?template.?spec.?failureDomain,
+            o.?spec.?rollout.?after,
+            o.?spec.?rollout.?strategy.?type,
             o.?spec.?paused,
             o.metadata.?annotations[?'cluster.x-k8s.io/paused']
           ])].exists(both, both[0] != both[1])

@@ -19,7 +19,8 @@ type Rules struct {
 	PolicyNames []string
 	// Paused, Held and Invalid are messages, empty where they do not apply.
 	Paused, Held, Invalid string
-	// Trigger is the latest requested-at that has passed, and NextTrigger the earliest that has not.
+	// Trigger is the latest requested-at that has passed, and NextTrigger the earliest time in an annotation
+	// that has not.
 	Trigger     Trigger
 	NextTrigger time.Time
 	// TriggerUnreadable means that a requested-at could not be read, so that Trigger may be too early.
@@ -141,9 +142,13 @@ func (r *Rules) addAcknowledgement(s Source) {
 		return
 	}
 	at, err := instant.Parse(text)
-	if err != nil {
+	switch {
+	case err != nil:
 		r.Invalid = cmp.Or(r.Invalid, Unreadable(s, rebootv1.FailuresAcknowledgedAtAnnotation, err))
-	} else if at.After(r.Acknowledged) {
+	case at.After(r.now):
+		// Nobody can acknowledge a failure that has yet to happen, and a mistyped year must not switch maxFailures off.
+		r.NextTrigger = Earliest(r.NextTrigger, at)
+	case at.After(r.Acknowledged):
 		r.Acknowledged = at
 	}
 }

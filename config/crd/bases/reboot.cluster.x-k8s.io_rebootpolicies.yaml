@@ -331,8 +331,9 @@ spec:
                         are safe.
                       properties:
                         alerts:
-                          description: alerts closes the gate while a matching alert
-                            is firing. Pending alerts never do.
+                          description: |-
+                            alerts closes the gate while a matching alert is firing. Pending alerts never do, and Alertmanager's
+                            silences are not seen. It is also closed while a rule that it selects is missing or not evaluated.
                           properties:
                             ignoreNames:
                               description: ignoreNames are alerts that never count,
@@ -376,7 +377,8 @@ spec:
                         secretRef:
                           description: |-
                             secretRef names a Secret in the policy's namespace with any of the keys token, username and password,
-                            ca.crt, and tls.crt and tls.key.
+                            ca.crt, and tls.crt and tls.key. Its annotation reboot.cluster.x-k8s.io/prometheus-url must be this
+                            gate's url. It cannot go with service, since an API server passes on no credentials.
                           properties:
                             name:
                               default: ""
@@ -495,8 +497,9 @@ spec:
                           minLength: 1
                           type: string
                         selector:
-                          description: selector selects objects by their labels. With
-                            neither it nor objectName, all are selected.
+                          description: |-
+                            selector selects objects by their labels. With neither it nor objectName, all are selected.
+                            More than 1000 close the gate.
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -1061,7 +1064,8 @@ spec:
                 description: |-
                   rollouts says whether the windows and maxUnavailable also bind a MachineDeployment's own rollouts.
                   With Ignore, the default, they do not. With EnforceWindows, a change that would start a rollout outside
-                  the window is refused, and so is a rollout maxUnavailable above this policy's.
+                  the window that all policies and annotations leave its Machines is refused, and so is a rollout
+                  maxUnavailable above this policy's.
                 enum:
                 - Ignore
                 - EnforceWindows
