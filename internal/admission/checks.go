@@ -171,7 +171,13 @@ func (c *cluster) opening(r *Request) rules.Opening {
 	m, attempt := r.member, r.Progress.Attempt
 	exempt := rules.Exemption{Window: r.overrides(rebootv1.OverrideWindow), Freeze: r.overrides(rebootv1.OverrideFreeze)}
 	switch opening := m.rules.Opening(exempt, 0); {
-	case opening.Until.IsZero() || exempt.Window || r.ease == runsProtectedPods:
+	case opening.Until.IsZero() || exempt.Window:
+		return opening
+	case r.ease == runsProtectedPods:
+		// Any later window will do, but there must be one.
+		if fit := m.rules.Opening(exempt, m.group.usualDuration(c.now)); fit.Reason != "" && fit.Until.IsZero() {
+			return fit
+		}
 		return opening
 	case !r.started:
 		return m.rules.Opening(exempt, m.group.usualDuration(c.now))

@@ -71,10 +71,15 @@ func (r reboot) bootTimeout() time.Time {
 // yet the truth, and must not fail a reboot whose timeout ran out meanwhile.
 func (r reboot) noteSight() (Step, bool) {
 	attempt, blind := &r.progress.Attempt, r.Unreachable != ""
-	if !r.phase.Issued() || r.phase == rebootv1.PhaseFailed || attempt.Blind == blind {
+	if !r.phase.Issued() || attempt.Blind == blind {
 		return Step{}, false
 	}
-	if attempt.Blind = blind; !blind {
+	switch attempt.Blind = blind; {
+	case blind:
+	case r.phase == rebootv1.PhaseFailed:
+		// It stays Failed, but onFailure waits anew.
+		attempt.FailedAt = r.Now.UTC()
+	default:
 		attempt.GraceUntil = r.Now.Add(catchUp).UTC()
 	}
 	return r.save(r.phase), true
