@@ -68,6 +68,8 @@ linters:
             - "**/internal/budget/**"
             - "**/internal/instant/**"
             - "**/internal/lifecycle/**"
+            - "**/internal/remediation/**"
+            - "**/internal/replace/**"
             - "**/internal/rules/**"
             - "**/internal/window/**"
           deny:
