@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/gates"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/window"
@@ -29,20 +30,36 @@ const comparisonTimeout = 5 * time.Second
 type RebootPolicy struct {
 	// Reader lists the policies, Clusters and Machines of a namespace.
 	Reader client.Reader
+	// ForbidURLs refuses a prometheus gate that has a url.
+	ForbidURLs bool
 }
 
 // SetupWithManager serves the webhook.
 func (w RebootPolicy) SetupWithManager(mgr ctrl.Manager) error {
-	mgr.GetWebhookServer().Register("/validate-rebootpolicy", admission.WithValidator[*rebootv1.RebootPolicy](mgr.GetScheme(), w))
+	hook := admission.WithValidator[*rebootv1.RebootPolicy](mgr.GetScheme(), w)
+	hook.Handler = strictTemplates(hook.Handler)
+	mgr.GetWebhookServer().Register("/validate-rebootpolicy", hook)
 	return nil
 }
 
-// ValidateCreate judges a new policy.
+// ValidateCreate judges a new policy, as a change from an empty one.
 func (w RebootPolicy) ValidateCreate(ctx context.Context, source *rebootv1.RebootPolicy) (admission.Warnings, error) {
+	return w.ValidateUpdate(ctx, &rebootv1.RebootPolicy{}, source)
+}
+
+// ValidateUpdate judges a changed policy.
+func (w RebootPolicy) ValidateUpdate(ctx context.Context, old, source *rebootv1.RebootPolicy) (admission.Warnings, error) {
+	spec := field.NewPath("spec")
 	policy, errs := rules.Compile(source)
-	errs = slices.Concat(errs, validateHostPod(field.NewPath("spec", "hostPod"), source.Spec.HostPod))
+	errs = slices.Concat(errs,
+		validateHostPod(spec.Child("hostPod"), source.Spec.HostPod),
+		gates.Validate(spec.Child("gates"), source.Spec.Gates),
+		validateHooks(spec.Child("hooks"), source.Spec.Hooks))
+	if w.ForbidURLs {
+		errs = append(errs, forbiddenURLs(spec.Child("gates"), old.Spec.Gates, source.Spec.Gates)...)
+	}
 	if len(errs) > 0 {
-		return nil, apierrors.NewInvalid(rebootv1.GroupVersion.WithKind("RebootPolicy").GroupKind(), source.Name, errs)
+		return nil, invalidPolicy(source.Name, errs)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, comparisonTimeout)
@@ -51,12 +68,11 @@ func (w RebootPolicy) ValidateCreate(ctx context.Context, source *rebootv1.Reboo
 	if err != nil {
 		warnings = append(warnings, "spec.windows: could not be compared with those of other policies: "+prose.Text(err.Error()))
 	}
-	return warnings, nil
+	return append(warnings, gateWarnings(spec.Child("gates"), source.Spec.Gates)...), nil
 }
 
-// ValidateUpdate judges a changed policy as it would a new one.
-func (w RebootPolicy) ValidateUpdate(ctx context.Context, _, policy *rebootv1.RebootPolicy) (admission.Warnings, error) {
-	return w.ValidateCreate(ctx, policy)
+func invalidPolicy(name string, errs field.ErrorList) *apierrors.StatusError {
+	return apierrors.NewInvalid(rebootv1.GroupVersion.WithKind("RebootPolicy").GroupKind(), name, errs)
 }
 
 // ValidateDelete allows every deletion.

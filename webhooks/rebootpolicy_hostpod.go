@@ -19,10 +19,7 @@ func validateHostPod(path *field.Path, pod *rebootv1.HostPod) field.ErrorList {
 	}
 	var errs field.ErrorList
 	if pod.Image != "" {
-		if _, err := name.ParseReference(pod.Image); err != nil {
-			errs = append(errs, field.Invalid(path.Child("image"), pod.Image,
-				"is not an image: write it as registry.example.org/team/reboot:v1, in lower case, with no spaces and no https://"))
-		}
+		errs = validateImage(path.Child("image"), pod.Image)
 	}
 	for i, secret := range pod.ImagePullSecrets {
 		errs = append(errs, validateObjectName(path.Child("imagePullSecrets").Index(i).Child("name"), secret.Name,
@@ -35,6 +32,14 @@ func validateHostPod(path *field.Path, pod *rebootv1.HostPod) field.ErrorList {
 		errs = append(errs, validateResources(path.Child("resources"), pod.Resources)...)
 	}
 	return errs
+}
+
+func validateImage(path *field.Path, image string) field.ErrorList {
+	if _, err := name.ParseReference(image); err != nil {
+		return field.ErrorList{field.Invalid(path, image,
+			"is not an image: write it as registry.example.org/team/reboot:v1, in lower case, with no spaces and no https://")}
+	}
+	return nil
 }
 
 func validateObjectName(path *field.Path, value, of string) field.ErrorList {

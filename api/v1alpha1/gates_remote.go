@@ -5,6 +5,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// PrometheusURLAnnotation is on a Secret, and holds the url of the gates that may use it. Without it, whoever can
+// write a policy could have any Secret of the namespace sent to a server of their own.
+const PrometheusURLAnnotation = KeyPrefix + "prometheus-url"
+
 // PrometheusGate asks a Prometheus whether reboots are safe.
 // +kubebuilder:validation:XValidation:rule="has(self.url) != has(self.service)",message="give exactly one of url and service"
 // +kubebuilder:validation:XValidation:rule="has(self.query) != has(self.alerts)",message="give exactly one of query and alerts"
@@ -26,7 +30,8 @@ type PrometheusGate struct {
 	Service *ServiceReference `json:"service,omitempty"`
 
 	// secretRef names a Secret in the policy's namespace with any of the keys token, username and password,
-	// ca.crt, and tls.crt and tls.key.
+	// ca.crt, and tls.crt and tls.key. Its annotation reboot.cluster.x-k8s.io/prometheus-url must be this
+	// gate's url. It cannot go with service, since an API server passes on no credentials.
 	// +optional
 	SecretRef *corev1.LocalObjectReference `json:"secretRef,omitempty"`
 
@@ -37,7 +42,8 @@ type PrometheusGate struct {
 	// +kubebuilder:validation:MaxLength=4096
 	Query string `json:"query,omitempty"`
 
-	// alerts closes the gate while a matching alert is firing. Pending alerts never do.
+	// alerts closes the gate while a matching alert is firing. Pending alerts never do, and Alertmanager's
+	// silences are not seen. It is also closed while a rule that it selects is missing or not evaluated.
 	// +optional
 	Alerts *AlertSelector `json:"alerts,omitempty"`
 
@@ -79,7 +85,7 @@ type ServiceReference struct {
 	Path string `json:"path,omitempty"`
 }
 
-// AlertSelector selects alerts. Empty, it selects all.
+// AlertSelector selects alerts, in any letter case. Empty, it selects all.
 type AlertSelector struct {
 	// names are the alerts that count. Absent means all.
 	// +optional
@@ -137,6 +143,7 @@ type ResourceGate struct {
 	ObjectName string `json:"objectName,omitempty"`
 
 	// selector selects objects by their labels. With neither it nor objectName, all are selected.
+	// More than 1000 close the gate.
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 
