@@ -127,7 +127,8 @@ var _ = Describe("Too many failures", func() {
 	})
 	fail := func(name string) *play { return request(name).prepare().issue().enter(rebootv1.PhaseFailed) }
 
-	It("is broken by a start after two in a row, though one of the Machines is gone, until they are acknowledged", func() {
+	It("is broken by a start after two in a row, though one of the Machines is gone, until a time of acknowledgement has passed", func() {
+		annotate(deployment(), rebootv1.FailuresAcknowledgedAtAnnotation, time.Now().Add(time.Hour).Format(time.RFC3339))
 		gone := fail("w1")
 		fail("w2")
 		gone.deletePod().enter(rebootv1.PhaseCancelled)

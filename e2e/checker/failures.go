@@ -52,7 +52,7 @@ func (m moment) acknowledged(failure outcome, machine *clusterv1.Machine) bool {
 	return slices.ContainsFunc(values, func(text string) bool {
 		// A spelling that only the product reads raises no alarm.
 		t, err := time.Parse(time.RFC3339, text)
-		return err != nil || failure.seen.Before(t.Add(m.tolerance))
+		return err != nil || !t.After(m.time.Add(m.tolerance)) && failure.seen.Before(t.Add(m.tolerance))
 	})
 }
 
