@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
@@ -40,7 +41,8 @@ func newPlanCommand(program string) *cobra.Command {
 		Long: `Show which Machines would start a reboot, and why the others wait.
 
 It judges objects in files as the manager would, and talks to no cluster. Add the control plane and
-the workload cluster's Nodes for a full answer: what is missing is listed as not checked.`,
+the workload cluster's Nodes, Pods and PodDisruptionBudgets for a fuller answer. What is missing is
+listed as not checked, and so is every prometheus and resources gate.`,
 		Example: fmt.Sprintf(`  %[2]s | %[1]s plan -f -
   %[1]s plan -f objects.yaml -f nodes.yaml -f new-policy.yaml --at 2027-03-26T00:00:00Z -o json`, program, dumpCommand),
 		RunE: options.run,
@@ -67,8 +69,9 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	printWarnings(cmd.ErrOrStderr(), slices.Concat(set.Warnings, strays(set)))
-	verdicts := o.judge(set)
+	clusters := splitByCluster(set)
+	printWarnings(cmd.ErrOrStderr(), slices.Concat(set.Warnings, strays(set), placeWorkloads(set.Workloads, clusters)))
+	verdicts := o.judge(clusters)
 	switch {
 	case len(set.Machines) == 0:
 		return errors.New("the input has no Cluster API Machines to judge: add the output of `kubectl get machines.cluster.x-k8s.io -o yaml`")
@@ -80,10 +83,10 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 	return printPlanTable(cmd.OutOrStdout(), verdicts)
 }
 
-func (o *planOptions) judge(set *manifest.Set) []admission.Verdict {
+func (o *planOptions) judge(clusters map[types.NamespacedName]*cluster) []admission.Verdict {
 	var verdicts []admission.Verdict
 	now := o.at.time()
-	for _, c := range splitByCluster(set) {
+	for _, c := range clusters {
 		if o.namespace == "" || o.namespace == c.Cluster.Namespace {
 			verdicts = append(verdicts, c.judge(now)...)
 		}

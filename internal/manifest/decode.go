@@ -35,6 +35,15 @@ func (s *Set) add(o object) error {
 		return decodeInto(s, o, &s.Policies, checkPolicy)
 	case rebootKind:
 		return decodeInto(s, o, &s.Reboots, checkReboot)
+	case podKind:
+		return decodeInto(s, o, &s.workloadsOf(o).Pods, nil)
+	case budgetKind:
+		return s.addBudget(o)
+	// These two are only checked. What bears on a plan is the MachineReboot that a remediation makes.
+	case remedyKind:
+		return decodeInto(s, o, new([]rebootv1.RebootRemediation), nil)
+	case templateKind:
+		return decodeInto(s, o, new([]rebootv1.RebootRemediationTemplate), nil)
 	}
 	s.addOther(o)
 	return nil
@@ -108,7 +117,7 @@ func (s *Set) settleMetadata(o object, meta metav1.Object) error {
 
 func (s *Set) addOther(o object) {
 	if strings.EqualFold(o.GroupVersionKind().Group, rebootv1.Group) || o.Kind == policyKind.Kind || o.Kind == rebootKind.Kind {
-		s.warn(o, "skipped: of %s, only RebootPolicy and MachineReboot are read", rebootv1.GroupVersion)
+		s.warn(o, "skipped: %s has only RebootPolicy, MachineReboot, RebootRemediation and RebootRemediationTemplate", rebootv1.GroupVersion)
 		return
 	}
 	var other metav1.PartialObjectMetadata
@@ -135,7 +144,7 @@ func replicasOf(o object) *int32 {
 
 // warnOfStrayKeys points out a hold or a window that the manager would not see either.
 func (s *Set) warnOfStrayKeys(o object, meta metav1.Object) {
-	known := slices.Concat(rebootv1.UserAnnotations(), rebootv1.ManagerAnnotations())
+	known := slices.Concat(rebootv1.UserAnnotations(), rebootv1.ManagerAnnotations(), []string{rebootv1.PrometheusURLAnnotation})
 	for _, key := range slices.Sorted(maps.Keys(meta.GetAnnotations())) {
 		if strings.HasPrefix(strings.ToLower(key), rebootv1.KeyPrefix) && !slices.Contains(known, key) {
 			s.warn(o, "annotation %q has no effect: the keys are %s", key, strings.Join(rebootv1.UserAnnotations(), ", "))

@@ -32,6 +32,7 @@ type Set struct {
 	Policies           []rebootv1.RebootPolicy
 	Reboots            []rebootv1.MachineReboot
 	Nodes              []corev1.Node
+	Workloads          []Workloads
 	// Others holds all the rest, since a control plane can be of any kind.
 	Others []Other
 
@@ -91,6 +92,11 @@ func (s *Set) fillNamespaces(objects []object, given string) error {
 	for i := range objects {
 		o := &objects[i]
 		if o.Metadata.Namespace != "" || o.kind == nodeKind {
+			continue
+		}
+		// A workload cluster's namespaces have nothing to do with the Machines'.
+		if o.inWorkloads() {
+			o.Metadata.Namespace = metav1.NamespaceDefault
 			continue
 		}
 		if given == "" && len(choices) > 1 && o.kind != otherKind {

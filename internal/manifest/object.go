@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -28,9 +30,15 @@ var (
 	policyKind     = rebootv1.GroupVersion.WithKind("RebootPolicy")
 	rebootKind     = rebootv1.GroupVersion.WithKind("MachineReboot")
 	nodeKind       = corev1.SchemeGroupVersion.WithKind("Node")
+	podKind        = corev1.SchemeGroupVersion.WithKind("Pod")
+	budgetKind     = policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget")
+	remedyKind     = rebootv1.GroupVersion.WithKind("RebootRemediation")
+	templateKind   = rebootv1.GroupVersion.WithKind("RebootRemediationTemplate")
 	otherKind      = schema.GroupVersionKind{}
 
-	knownKinds = []schema.GroupVersionKind{clusterKind, machineKind, deploymentKind, poolKind, policyKind, rebootKind, nodeKind}
+	knownKinds = []schema.GroupVersionKind{
+		clusterKind, machineKind, deploymentKind, poolKind, policyKind, rebootKind, remedyKind, templateKind, nodeKind, podKind, budgetKind,
+	}
 )
 
 // object is one object of a file, read only as far as is needed to tell what it is.
@@ -40,11 +48,13 @@ type object struct {
 		Name         string `json:"name"`
 		GenerateName string `json:"generateName"`
 		Namespace    string `json:"namespace"`
+		UID          string `json:"uid"`
 	} `json:"metadata"`
 	Items json.RawMessage `json:"items"`
 
 	kind   schema.GroupVersionKind // one of knownKinds, or otherKind
 	origin string                  // file, line and place in a list
+	file   string
 	json   []byte
 }
 
@@ -59,8 +69,12 @@ func (o object) String() string {
 	return fmt.Sprintf("%s: %s %q", o.origin, o.Kind, name)
 }
 
+func (o object) inWorkloads() bool {
+	return o.kind == podKind || o.kind == budgetKind
+}
+
 // identity is the same for two copies of one object.
-type identity struct{ group, kind, namespace, cluster, name, providerID string }
+type identity struct{ group, kind, namespace, cluster, name, instance string }
 
 func (o object) identity() identity {
 	id := identity{
@@ -71,7 +85,11 @@ func (o object) identity() identity {
 	var node corev1.Node
 	if o.kind == nodeKind && kjson.UnmarshalCaseSensitivePreserveInts(o.json, &node) == nil {
 		id.namespace, id.cluster = node.Annotations[clusterv1.ClusterNamespaceAnnotation], node.Annotations[clusterv1.ClusterNameAnnotation]
-		id.providerID = node.Spec.ProviderID
+		id.instance = node.Spec.ProviderID
+	}
+	// So may Pods and budgets, which have no mark of their cluster.
+	if o.inWorkloads() {
+		id.instance = cmp.Or(o.Metadata.UID, o.file)
 	}
 	return id
 }
@@ -88,6 +106,9 @@ func objectsOf(file File) ([]object, error) {
 			return nil, err
 		}
 		objects = append(objects, found...)
+	}
+	for i := range objects {
+		objects[i].file = file.Name
 	}
 	return objects, nil
 }
@@ -179,8 +200,11 @@ func recognize(t metav1.TypeMeta) (schema.GroupVersionKind, error) {
 	return otherKind, nil
 }
 
-// misspells reports whether kind is not the known one, but begins as only that does.
+// misspells reports whether kind is none that is known, but begins as that one does.
 func misspells(kind, known string) bool {
 	const telling = len("RebootPo")
-	return !strings.EqualFold(kind, known) && strings.HasPrefix(strings.ToLower(norm.NFKC.String(kind)), strings.ToLower(known[:telling]))
+	exists := slices.ContainsFunc(knownKinds, func(k schema.GroupVersionKind) bool {
+		return k.Group == rebootv1.Group && strings.EqualFold(kind, k.Kind)
+	})
+	return !exists && strings.HasPrefix(strings.ToLower(norm.NFKC.String(kind)), strings.ToLower(known[:telling]))
 }
