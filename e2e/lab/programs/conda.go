@@ -18,6 +18,7 @@ var condaPackages = map[string]condaPackage{
 	ControllerManager: {"kubernetes-server", KubernetesVersion},
 	Scheduler:         {"kubernetes-server", KubernetesVersion},
 	Kubectl:           {"kubernetes-client", KubernetesVersion},
+	Prometheus:        {"prometheus", "2.34.0"},
 	Kubelet:           {"kubernetes-node", KubernetesVersion},
 }
 

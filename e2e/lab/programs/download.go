@@ -16,19 +16,27 @@ import (
 	"strings"
 )
 
-const etcdRelease = "v3.6.5"
+const (
+	etcdRelease       = "v3.6.5"
+	prometheusRelease = "3.5.0"
+)
 
 // releases holds the addresses under which each project publishes its versions.
-type releases struct{ kubernetes, etcd string }
+type releases struct{ kubernetes, etcd, prometheus string }
 
 var officialReleases = releases{
 	kubernetes: "https://dl.k8s.io/release",
 	etcd:       "https://github.com/etcd-io/etcd/releases/download",
+	prometheus: "https://github.com/prometheus/prometheus/releases/download",
 }
 
 func (f finder) download(ctx context.Context, name string) error {
-	if name == Etcd {
-		return f.downloadEtcd(ctx)
+	switch name {
+	case Etcd:
+		return f.downloadArchive(ctx, name, f.releases.etcd+"/"+etcdRelease, fmt.Sprintf("etcd-%s-%s-%s", etcdRelease, f.os, f.arch), "SHA256SUMS")
+	case Prometheus:
+		return f.downloadArchive(ctx, name, f.releases.prometheus+"/v"+prometheusRelease,
+			fmt.Sprintf("prometheus-%s.%s-%s", prometheusRelease, f.os, f.arch), "sha256sums.txt")
 	}
 	url := fmt.Sprintf("%s/v%s/bin/%s/%s/%s", f.releases.kubernetes, KubernetesVersion, f.os, f.arch, name)
 	program, err := f.getChecked(ctx, url, url+".sha256")
@@ -38,10 +46,8 @@ func (f finder) download(ctx context.Context, name string) error {
 	return f.save(name, bytes.NewReader(program))
 }
 
-func (f finder) downloadEtcd(ctx context.Context) error {
-	base := f.releases.etcd + "/" + etcdRelease
-	stem := fmt.Sprintf("etcd-%s-%s-%s", etcdRelease, f.os, f.arch)
-	compressed, err := f.getChecked(ctx, base+"/"+stem+".tar.gz", base+"/SHA256SUMS")
+func (f finder) downloadArchive(ctx context.Context, name, base, stem, sums string) error {
+	compressed, err := f.getChecked(ctx, base+"/"+stem+".tar.gz", base+"/"+sums)
 	if err != nil {
 		return err
 	}
@@ -52,10 +58,10 @@ func (f finder) downloadEtcd(ctx context.Context) error {
 	for archive := tar.NewReader(plain); ; {
 		header, err := archive.Next()
 		if err != nil {
-			return fmt.Errorf("looking for etcd in %s.tar.gz: %w", stem, err)
+			return fmt.Errorf("looking for %s in %s.tar.gz: %w", name, stem, err)
 		}
-		if path.Clean(header.Name) == stem+"/etcd" {
-			return f.save(Etcd, archive)
+		if path.Clean(header.Name) == stem+"/"+name {
+			return f.save(name, archive)
 		}
 	}
 }

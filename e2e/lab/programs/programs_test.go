@@ -30,12 +30,12 @@ const (
 	etcdBase    = "/etcd/" + etcdRelease + "/"
 )
 
-func etcdArchive() []byte {
+func archiveOf(stem, program string) []byte {
 	var buffer bytes.Buffer
 	compressed := gzip.NewWriter(&buffer)
 	archive := tar.NewWriter(compressed)
-	for _, name := range []string{"etcdctl", "etcd"} {
-		Expect(archive.WriteHeader(&tar.Header{Name: etcdStem + "/" + name, Size: int64(len(name))})).To(Succeed())
+	for _, name := range []string{program + "ctl", program} {
+		Expect(archive.WriteHeader(&tar.Header{Name: stem + "/" + name, Size: int64(len(name))})).To(Succeed())
 		Expect(archive.Write([]byte(name))).To(Equal(len(name)))
 	}
 	Expect(archive.Close()).To(Succeed())
@@ -62,7 +62,7 @@ var _ = Describe("Finding programs", func() {
 		path, assets = GinkgoT().TempDir(), GinkgoT().TempDir()
 		GinkgoT().Setenv("PATH", path)
 		GinkgoT().Setenv("KUBEBUILDER_ASSETS", assets)
-		archive := etcdArchive()
+		archive := archiveOf(etcdStem, Etcd)
 		published = map[string][]byte{
 			kubectlPath:                     []byte("kubectl"),
 			kubectlPath + ".sha256":         fmt.Appendf(nil, "%x", sha256.Sum256([]byte("kubectl"))),
@@ -82,7 +82,7 @@ var _ = Describe("Finding programs", func() {
 		progress = gbytes.NewBuffer()
 		f = finder{
 			dir: GinkgoT().TempDir(), os: "linux", arch: "arm64", progress: progress,
-			releases: releases{kubernetes: server.URL + "/k8s", etcd: server.URL + "/etcd"},
+			releases: releases{kubernetes: server.URL + "/k8s", etcd: server.URL + "/etcd", prometheus: server.URL + "/prometheus"},
 		}
 	})
 
@@ -108,6 +108,16 @@ var _ = Describe("Finding programs", func() {
 		Expect(os.ReadFile(paths[Kubectl])).To(BeEquivalentTo("kubectl"))
 		Expect(requests.Load()).To(BeEquivalentTo(len(published)))
 		Expect(progress).To(gbytes.Say("Downloading"))
+	})
+
+	It("takes Prometheus out of its archive", func(ctx SpecContext) {
+		const base, stem = "/prometheus/v" + prometheusRelease + "/", "prometheus-" + prometheusRelease + ".linux-arm64"
+		archive := archiveOf(stem, Prometheus)
+		published[base+stem+".tar.gz"] = archive
+		published[base+"sha256sums.txt"] = fmt.Appendf(nil, "%x  %s.tar.gz\n", sha256.Sum256(archive), stem)
+		paths, err := f.find(ctx, []string{Prometheus})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(os.ReadFile(paths[Prometheus])).To(BeEquivalentTo(Prometheus))
 	})
 
 	DescribeTable("installs nothing",
