@@ -66,6 +66,7 @@ var _ = Describe("What came before, and what is to come", func() {
 			f.failedAt(anHourAgo, "x")
 		}, "TooManyFailures"),
 		Entry("after failures since the acknowledgement", func() { f.failedAt(anHourAgo, "x", "y"); acknowledge(f.md(), anHourAgo.Add(-time.Second)) }, "TooManyFailures"),
+		Entry("until an acknowledgement's time has come", func() { f.failedAt(anHourAgo, "x", "y"); acknowledge(f.md(), now.Add(time.Minute)) }, "TooManyFailures"),
 		Entry("for an unreadable acknowledgement", func() { annotate(f.md(), rebootv1.FailuresAcknowledgedAtAnnotation, "yes") },
 			"InvalidPolicy", rebootv1.FailuresAcknowledgedAtAnnotation),
 		Entry("for a damaged count", func() { annotate(f.Cluster, rebootv1.FailuresAnnotation, "[") }, "InvalidPolicy", rebootv1.FailuresAnnotation),
@@ -117,6 +118,11 @@ var _ = Describe("What came before, and what is to come", func() {
 		Expect(f.decide().WakeAt).To(Equal(now.Add(10 * time.Minute)))
 		record := f.underWay("md-3", rebootv1.PhaseDraining)
 		Expect(admission.Recheck(f.Objects, record, now.Add(29*time.Minute)).Obstacle).To(BeZero())
+	})
+
+	It("wake admission when an acknowledgement's time comes", func() {
+		acknowledge(f.md(), now.Add(time.Minute))
+		Expect(f.decide().WakeAt).To(BeTemporally("==", now.Add(time.Minute)))
 	})
 
 	It("keep a request for the next boot waiting until the reboot under way is over", func() {

@@ -14,6 +14,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
@@ -217,6 +218,13 @@ func (w *world) joinDeployment() {
 func (w *world) rolloutBegins() {
 	if w.deployment != nil {
 		w.deployment.Spec.Template.Spec.Version = "v1.34.0"
+	}
+}
+
+// rolloutIsAnnounced is the webhook, which sees a change to the MachineDeployment that may never be stored.
+func (w *world) rolloutIsAnnounced() {
+	if w.machine != nil && marks.Granted(w.machine) && marks.Shielded(w.machine) {
+		marks.SteerAhead(w.machine, w.now.Add(30*time.Second))
 	}
 }
 

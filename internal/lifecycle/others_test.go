@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -28,6 +29,18 @@ var _ = Describe("A rollout that begins in mid-reboot", func() {
 		w.runUntil(succeeded)
 		Expect(w.traces()).To(BeEmpty())
 	}, after(shielded, draining, ordered, verifying, uncordoned))
+
+	DescribeTable("is steered ahead of its change, and afterwards only if that was stored", func(happens bool) {
+		w.runUntil(ordered)
+		w.rolloutIsAnnounced()
+		w.pass(20 * time.Second)
+		Expect(w.traces()).To(ContainElement("steer"))
+		if happens {
+			w.rolloutBegins()
+		}
+		w.pass(20 * time.Second)
+		Expect(slices.Contains(w.traces(), "steer")).To(Equal(happens))
+	}, EntryDescription("stored: %t"), Entry(nil, true), Entry(nil, false))
 
 	DescribeTable("is not what happens", func(event func()) {
 		w.runUntil(ordered)

@@ -55,6 +55,7 @@ var happenings = []happening{
 	{"someone deletes the failed Jobs", 1, (*world).deleteFailedJobs},
 	{"a controller holds the drain", 1, func(w *world) { w.annotate(rebootv1.PreDrainHookPrefix+"db", "") }},
 	{"a controller holds the uncordon", 1, func(w *world) { w.annotate(rebootv1.PostBootHookPrefix+"db", "") }},
+	{"a rollout is announced", 1, (*world).rolloutIsAnnounced},
 	{"a rollout begins", 1, (*world).rolloutBegins},
 	{"the health check is content", 1, (*world).recovers},
 
@@ -114,21 +115,28 @@ func (w *world) calmDown() {
 		if w.progress().GaveUp || w.progress().Attempt.Failure == stored.FailureDrain || w.failures() > 1 {
 			w.cancel()
 		}
-		if w.phase() == rebootv1.PhasePending {
+		if w.phase() == rebootv1.PhasePending || w.waiting.Status.Reason == rebootv1.OutsideWindowReason {
 			w.skipToNextWindow()
 		}
 		w.deleteFailedJobs()
 		w.kubeletReports()
 		w.offerGPUs("8")
 		w.runHooks(lifecycle.JobSucceeded)
-		w.pass(time.Minute)
+		w.leap(time.Minute)
 		w.runHooks(lifecycle.JobSucceeded)
 		if w.helperRuns(); w.host.signalled {
 			w.hostBoots()
 		}
 		w.kubeletReports()
-		w.pass(10 * time.Minute)
+		w.leap(10 * time.Minute)
 	}
+	w.settle()
+}
+
+// leap lets time pass with the manager running only at both ends, which spares its many looks in between.
+func (w *world) leap(d time.Duration) {
+	w.settle()
+	w.now = w.now.Add(d)
 	w.settle()
 }
 
@@ -160,7 +168,7 @@ func drawWorld(t *rapid.T) *world {
 		if w.runUntil(write); rapid.Bool().Draw(t, "never back") {
 			w.helperRuns()
 			w.nodeGoesQuiet()
-			w.pass(bootTimeout)
+			w.leap(bootTimeout)
 		}
 	default:
 		w.runUntil(write)

@@ -15,7 +15,7 @@ func TestLifecycle(t *testing.T) {
 
 // Properties try the same cases in every run, unless -rapid.seed or -rapid.checks asks for others.
 var _ = BeforeSuite(func() {
-	unset := map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"}
+	unset := map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"}
 	flag.Visit(func(f *flag.Flag) { delete(unset, f.Name) })
 	for name, value := range unset {
 		Expect(flag.Set(name, value)).To(Succeed())

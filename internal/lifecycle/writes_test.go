@@ -106,7 +106,7 @@ func machineMarks(m *clusterv1.Machine) []string {
 		"grant":   metav1.HasLabel(m.ObjectMeta, rebootv1.InProgressLabel) || metav1.HasAnnotation(m.ObjectMeta, rebootv1.GrantedToAnnotation),
 		"shield":  m.Annotations[clusterv1.MachineSkipRemediationAnnotation] == rebootv1.ShieldValue,
 		"gate":    slices.Contains(m.Spec.ReadinessGates, clusterv1.MachineReadinessGate{ConditionType: rebootv1.InServiceCondition}),
-		"steer":   m.Annotations[clusterv1.DeleteMachineAnnotation] == rebootv1.ShieldValue,
+		"steer":   m.Annotations[clusterv1.DeleteMachineAnnotation] == rebootv1.ShieldValue || metav1.HasAnnotation(m.ObjectMeta, rebootv1.SteeredUntilAnnotation),
 		"replace": metav1.HasAnnotation(m.ObjectMeta, rebootv1.ReplaceAnnotation),
 	})
 }

@@ -1,6 +1,8 @@
 package marks_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -61,6 +63,26 @@ var _ = Describe("Marks on a Machine", func() {
 		Expect(machine.Annotations).To(Equal(map[string]string{"cluster.x-k8s.io/delete-machine": "reboot.cluster.x-k8s.io"}))
 		marks.Release(machine)
 		Expect(machine.Annotations).To(BeEmpty())
+	})
+
+	It("steer ahead until a time, which goes with the mark", func() {
+		until := time.Date(2027, 3, 1, 10, 30, 0, 0, time.UTC)
+		Expect(marks.SteeredUntil(machine)).To(BeZero())
+		marks.SteerAhead(machine, until.In(time.FixedZone("", 3600)))
+		Expect(machine.Annotations).To(Equal(map[string]string{
+			"cluster.x-k8s.io/delete-machine": "reboot.cluster.x-k8s.io", "reboot.cluster.x-k8s.io/steered-until": "2027-03-01T10:30:00Z",
+		}))
+		Expect(marks.SteeredUntil(machine)).To(Equal(until))
+		marks.Release(machine)
+		Expect(machine.Annotations).To(BeEmpty())
+	})
+
+	It("have a deletion skip the drain, and leave someone else's wish for that", func() {
+		machine.Annotations = map[string]string{clusterv1.ExcludeNodeDrainingAnnotation: "admin"}
+		marks.SkipDrain(machine, true)
+		Expect(machine.Annotations).To(HaveKey(clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation))
+		marks.SkipDrain(machine, false)
+		Expect(machine.Annotations).To(Equal(map[string]string{clusterv1.ExcludeNodeDrainingAnnotation: "admin"}))
 	})
 
 	It("leave someone else's choice of the Machine to delete", func() {
