@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
@@ -118,7 +119,8 @@ var _ = Describe("Hooks", func() {
 		})
 		c.deleteHookJob("probe")
 		c.awaitRebooted(name)
-		Expect(c.hooksEnded()[6:]).To(ContainElement("probe"))
+		Expect(c.hooksEnded()[6:]).To(Equal([]string{"probe"}))
+		Eventually(c.eventsOn(record)).Should(ContainElement(And(HavePrefix("Warning HookFailed"), say("postDrain hook broken"))))
 		c.expectNoHookLeft()
 		c.expectInService(name)
 	})
@@ -186,12 +188,15 @@ var _ = Describe("A cleanup hook", func() {
 		c.awaitPhase(record, rebootv1.PhaseSucceeded)
 		Expect(c.hooksEnded()).To(Equal([]string{"set", "unset"}))
 
-		By("deleting a Machine that waits after its drain")
+		By("deleting a Machine that waits after its drain, and whose deletion is slow")
+		const slowDeletion = clusterv1.PreTerminateDeleteHookAnnotationPrefix + "/backup"
+		c.annotate(c.machine(deleted), slowDeletion, "backup-controller")
 		c.annotate(c.machine(deleted), rebootv1.PostDrainHookPrefix+"backup", "backup-controller")
 		record = c.request(deleted)
 		Eventually(c.live(record)).Should(tellAs(rebootv1.PostDrainHookReason))
 		c.delete(c.machine(deleted))
 		Eventually(c.hooksEnded).Should(Equal([]string{"set", "unset", "set", "unset"}))
+		c.unannotate(c.machine(deleted), slowDeletion)
 		c.expectNoHookLeft()
 	})
 })
