@@ -66,6 +66,13 @@ func (c *rebootController) gather(ctx context.Context, hint *rebootv1.MachineReb
 		}
 	}
 
+	if live && hint.Phase().UnderWay() {
+		var err error
+		if s.FleetStopped, err = c.Ledger.Stopped(ctx); err != nil {
+			return nil, err
+		}
+	}
+
 	record, err := snapshot.Get[rebootv1.MachineReboot](ctx, reader, hint.Namespace, hint.Name)
 	if err != nil || record == nil || record.UID != hint.UID {
 		return s, err

@@ -27,6 +27,9 @@ func (c *remediationController) examine(ctx context.Context, f *remediation.Fact
 	if f.KeepOff, err = c.keepOff(ctx, f.Cluster, f.Machine, f.Node); err != nil {
 		return err
 	}
+	if f.Unwatched, err = c.unwatched(ctx, f.Machine); err != nil {
+		return err
+	}
 	f.Now = time.Now()
 	if f.Holder, err = snapshot.Get[rebootv1.MachineReboot](ctx, c.live, f.Machine.Namespace, marks.Grantee(f.Machine)); err != nil || f.Node == nil {
 		return err
@@ -34,6 +37,19 @@ func (c *remediationController) examine(ctx context.Context, f *remediation.Fact
 	name := lifecycle.NewRemedyRecord(f.Cluster, f.Machine.Name, f.Node.Status.NodeInfo.BootID, f.Now).Name
 	f.Record, err = snapshot.Get[rebootv1.MachineReboot](ctx, c.live, f.Machine.Namespace, name)
 	return err
+}
+
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machinehealthchecks,verbs=list
+
+func (c *remediationController) unwatched(ctx context.Context, machine *clusterv1.Machine) (bool, error) {
+	var checks clusterv1.MachineHealthCheckList
+	if err := c.live.List(ctx, &checks, client.InNamespace(machine.Namespace)); err != nil {
+		return false, err
+	}
+	return !slices.ContainsFunc(checks.Items, func(check clusterv1.MachineHealthCheck) bool {
+		_, paused := check.Annotations[clusterv1.PausedAnnotation]
+		return !paused && slices.Contains(check.Status.Targets, machine.Name)
+	}), nil
 }
 
 // nodeOf reads a Machine's Node from its API server. It is nil if there is none. A move drops the Machine's link

@@ -14,6 +14,7 @@ import (
 	admit "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // ValidateCreate refuses a request that must start at once and cannot, and warns of one that will wait.
@@ -96,8 +97,9 @@ func (w MachineReboot) ValidateUpdate(ctx context.Context, old, record *rebootv1
 	if err := w.authorizeOverride(ctx, old, record); err != nil {
 		return nil, err
 	}
+	progress, _ := stored.ProgressOf(old)
 	switch phase := old.Phase(); {
-	case !record.Spec.Cancel || old.Spec.Cancel:
+	case !record.Spec.Cancel || old.Spec.Cancel || progress.Attempt.Failure == stored.FailureDrain:
 	case phase == rebootv1.PhaseFailed:
 		return admission.Warnings{"spec.cancel: a Failed reboot keeps its slot until its node returns; delete the MachineReboot to give the slot up"}, nil
 	case phase.Issued():

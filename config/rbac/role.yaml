@@ -51,6 +51,12 @@ rules:
 - apiGroups:
   - cluster.x-k8s.io
   resources:
+  - machinehealthchecks
+  verbs:
+  - list
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
   - machines
   verbs:
   - delete

@@ -35,7 +35,7 @@ var checks = []check{
 	{rebootv1.TooManyFailuresReason, says(planned(tooManyFailures)), false},
 	{rebootv1.FrozenReason, closed(rebootv1.FrozenReason), false},
 	{rebootv1.OutsideWindowReason, closed(rebootv1.OutsideWindowReason), false},
-	{rebootv1.RolloutInProgressReason, says(planned(rollout)), false},
+	{rebootv1.RolloutInProgressReason, says(rollout), false},
 	{rebootv1.ControlPlaneUnsafeReason, says(controlPlaneUnsafe), true},
 	{rebootv1.GateClosedReason, gateClosed, false},
 	{rebootv1.DrainBlockedReason, says(planned(drainBlocked)), false},

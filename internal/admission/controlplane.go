@@ -34,7 +34,7 @@ func controlPlaneUnsafe(c *cluster, r *Request) string {
 		return fmt.Sprintf("The control plane has only %d of its %d Machines", len(g.members), g.desired)
 	}
 	// A rollout may remove another member at any moment. Before the start it has a reason of its own.
-	if r.started && !r.remedy {
+	if r.started {
 		return g.rollout
 	}
 	return ""

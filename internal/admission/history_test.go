@@ -138,6 +138,8 @@ var _ = Describe("A remedy", func() {
 	binding := map[string]bool{
 		"Paused": true, "Held": true, "InvalidPolicy": true, "PolicyRemoved": true, "ClusterUnreachable": true,
 		"MachineNotReady": true, "MethodUnavailable": true, "ControlPlaneUnsafe": true,
+		// The Machine here is of the control plane.
+		"RolloutInProgress": true,
 	}
 	for _, o := range obstacles {
 		It("waits on "+o.reason+" only if that binds it", func() {
@@ -152,6 +154,14 @@ var _ = Describe("A remedy", func() {
 			}
 		})
 	}
+
+	It("starts on a worker whose group is scaling", func() {
+		f := newFleet().addDeployment("md", 3)
+		f.MachineDeployments[0].Spec.Replicas = new(int32(5))
+		f.handOver("md-1")
+		f.remedy("md-1")
+		Expect(f.verdict("md-1")).To(be(admission.Start))
+	})
 
 	It("starts in a stopped group, on a kubelet that says that it is not Ready", func() {
 		f := newFleet().addDeployment("md", 3)

@@ -15,7 +15,14 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
+// rollout lets a worker's remediation past, but not a control-plane Machine's: that could cost the quorum.
 func rollout(c *cluster, r *Request) string {
+	if r.remedy && r.member.group.kind != controlPlane {
+		return ""
+	}
+	if r.remedy {
+		return r.member.group.rollout
+	}
 	return cmp.Or(r.member.group.rollout, c.aboutToBeReplaced(r.member))
 }
 

@@ -20,6 +20,10 @@ import (
 // cluster renews it sooner.
 const MaxAge = 10 * time.Second
 
+// recountTimeout only ever ends a wait for a cache that is still filling. That cluster is then counted by its Machines
+// alone, and delays no other.
+const recountTimeout = 100 * time.Millisecond
+
 // Ledger remembers tallies, to spare each pass a count of the whole fleet. All of it can be counted again.
 type Ledger struct {
 	Limits admission.FleetLimits
@@ -47,6 +51,19 @@ func (l *Ledger) For(ctx context.Context, objects admission.Objects, granted []c
 // Peek is For with objects that are not all stored, and so must not be remembered.
 func (l *Ledger) Peek(ctx context.Context, objects admission.Objects) (*admission.Fleet, error) {
 	return l.share(ctx, objects, nil, tallyOf)
+}
+
+// Stopped reports whether the fleet has reached its limit on failures.
+func (l *Ledger) Stopped(ctx context.Context) (bool, error) {
+	if l.Limits.MaxFailures == 0 {
+		return false, nil
+	}
+	tallies, err := l.others(ctx, client.ObjectKey{})
+	failures := 0
+	for _, tally := range tallies {
+		failures += tally.Failures
+	}
+	return failures >= l.Limits.MaxFailures, err
 }
 
 func tallyOf(objects admission.Objects) admission.Tally {
@@ -92,7 +109,9 @@ func (l *Ledger) others(ctx context.Context, own client.ObjectKey) (map[string]a
 		}
 		tally, known := l.recall(key)
 		if !known {
+			ctx, cancel := context.WithTimeout(ctx, recountTimeout)
 			objects, err := l.Cached.Cluster(ctx, cluster)
+			cancel()
 			if err != nil {
 				return nil, err
 			}

@@ -55,8 +55,8 @@ func (r reboot) drainEnds() (timeout, regardless time.Time) {
 	case r.Clearance.Remedy:
 		timeout = rules.Earliest(timeout, from.Add(remedyDrain))
 		return timeout, timeout
-	case settings.OnDrainTimeout == rebootv1.DrainForce:
-		return timeout, timeout.Add(settings.DrainTimeout)
+	case settings.OnDrainTimeout == rebootv1.DrainForce && !r.progress.Attempt.ForcedAt.IsZero():
+		return timeout, r.progress.Attempt.ForcedAt.Add(settings.DrainTimeout)
 	}
 	return timeout, time.Time{}
 }
@@ -88,6 +88,10 @@ func (r reboot) drain() (Step, bool) {
 func (r reboot) drainTimedOut() Step {
 	settings := r.Clearance.Settings
 	cause := stored.Cause{Reason: rebootv1.DrainBlockedReason, Message: fmt.Sprintf("The drain did not finish in %s: %s", settings.DrainTimeout, r.Remaining.Problem)}
+	if settings.OnDrainTimeout == rebootv1.DrainForce {
+		r.progress.Attempt.ForcedAt = r.Now.UTC()
+		return r.save(r.phase).warn("Forcing", cause.Message+". Its pods are deleted")
+	}
 	if settings.OnDrainTimeout == rebootv1.DrainFail {
 		cause.Message += ". The Node stays cordoned and keeps its slot; set spec.cancel to put it back in service"
 		return r.fail(stored.FailureDrain, cause)

@@ -15,10 +15,11 @@ import (
 // failureGrace keeps onFailure from acting on the first, stale read of a cluster that was unreachable.
 const failureGrace = time.Minute
 
-// notBack fails a reboot at the boot timeout. A node that is Ready is no case for onFailure, whatever else it lacks.
+// notBack fails a reboot at the boot timeout. A node that is Ready, or has been, is no case for onFailure, whatever else it lacks.
 func (r reboot) notBack(what string) Step {
 	kind := stored.FailureBoot
-	if health.NodeReady(r.Node) || !r.progress.Attempt.HealthyAt.IsZero() {
+	if health.NodeReady(r.Node) || !r.progress.Attempt.HealthyAt.IsZero() ||
+		(r.progress.NewBootID != "" && r.progress.Attempt.Failure == stored.FailureCheck) {
 		kind = stored.FailureCheck
 	}
 	message := fmt.Sprintf("The node was not back within %s: %s. It keeps its slot until it returns, the Machine is deleted, or this MachineReboot is deleted",
@@ -66,12 +67,16 @@ func (r reboot) countFailure() (Step, bool) {
 	})
 }
 
-// countSuccess ends the group's row of failures, unless the row has already stopped it: only a person resumes.
+// countSuccess ends the group's row of failures, unless failures have already stopped reboots: only a person resumes.
 func (r reboot) countSuccess() (Step, bool) {
-	if !r.wentWell() || r.Clearance.GroupStopped {
+	if !r.wentWell() || r.stopped() {
 		return Step{}, false
 	}
 	return r.editCluster(func(cluster *clusterv1.Cluster) { stored.ClearFailures(cluster, r.Clearance.Group) })
+}
+
+func (r reboot) stopped() bool {
+	return r.Clearance.GroupStopped || r.FleetStopped
 }
 
 func (r reboot) wentWell() bool {

@@ -61,6 +61,19 @@ var _ = Describe("onFailure", func() {
 		Entry("to a Node that looks Ready", func(w *world) { w.node.Status.Conditions[0].Status = "True" }),
 	)
 
+	It("holds a node that came back Ready but unhealthy, even if it is then switched off", func() {
+		w.runUntil(ordered)
+		w.reboots()
+		w.runUntil("record Verifying")
+		w.machine.Status.NodeInfo.BootID = "stale"
+		w.now = w.now.Add(bootTimeout)
+		w.runUntil(failed)
+		w.nodeGoesQuiet()
+		w.pass(time.Hour)
+		Expect(w.progress().Attempt.Failure).To(Equal(stored.FailureCheck))
+		Expect(w.traces()).To(ConsistOf(allMarks))
+	})
+
 	It("does not act on the first look after an outage", func() {
 		w.staysDown()
 		w.loseCluster()
@@ -136,6 +149,13 @@ var _ = Describe("A group's failures", func() {
 		failedBefore("MachineDeployment/other", "x1")
 		w.runUntil(succeeded)
 		Expect(stored.FailuresOf(w.cluster)).To(And(HaveLen(1), HaveKey("MachineDeployment/other")))
+	})
+
+	It("are not ended by a success while the fleet is stopped", func() {
+		failedBefore("Other", "a")
+		w.fleetStopped = true
+		w.runUntil(succeeded)
+		Expect(w.failures()).To(Equal(1))
 	})
 
 	It("are left to a person once they have stopped the group", func() {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -126,6 +127,12 @@ func (r reboot) reissue() Step {
 		if r.Remaining.Problem != "" {
 			return r.withdraw(r.Remaining.Problem)
 		}
+	}
+	if admission.InControlPlane(r.Machine) && r.ControlPlane == nil {
+		return Step{Action: InspectControlPlane}
+	}
+	if r.ControlPlane != nil && r.ControlPlane.Problem != "" {
+		return r.withdraw(r.ControlPlane.Problem)
 	}
 	order := r.order(r.progress.Attempt.Deadline)
 	order.Repeat = true

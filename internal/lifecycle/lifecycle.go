@@ -30,6 +30,8 @@ type Facts struct {
 	Cluster   *clusterv1.Cluster
 	Machine   *clusterv1.Machine
 	Clearance admission.Clearance
+	// FleetStopped means that the manager's limit on failures is reached.
+	FleetStopped bool
 
 	// Unreachable says why the workload cluster could not be read. Node and Pod then mean nothing;
 	// otherwise they are nil if they do not exist.

@@ -114,6 +114,10 @@ func (r reboot) letPodsFinish() (Step, bool) {
 	case len(protected.Finishing) == 0 && r.windowClosed():
 		obstacle := r.Clearance.Obstacle
 		return r.waitAs(obstacle.Reason, "The Node stays cordoned. "+obstacle.Message).until(obstacle.Until), true
+	case len(protected.Finishing) == 0 && r.lingering() && r.stopped() && !r.Clearance.Remedy:
+		// It was admitted before the failures, and must not be the next to try what caused them.
+		message := "The Node stays cordoned. Reboots have stopped after too many failures; to resume, set the annotation " + rebootv1.FailuresAcknowledgedAtAnnotation
+		return r.waitAs(rebootv1.TooManyFailuresReason, message).until(r.Now.Add(longestPause)), true
 	case len(protected.Finishing) == 0:
 		return Step{}, false
 	}

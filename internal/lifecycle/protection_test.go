@@ -111,6 +111,15 @@ var _ = Describe("A pods gate", func() {
 			lingersAt(dawn.Add(4*time.Hour), "OutsideWindow")
 		})
 
+		It("stays cordoned if failures have stopped reboots meanwhile", func() {
+			lingersAt(dawn, "WaitingForPods")
+			w.fleetStopped = true
+			w.jobEnds()
+			lingersAt(dawn.Add(time.Minute), "TooManyFailures")
+			w.fleetStopped = false
+			w.runUntil(succeeded)
+		})
+
 		DescribeTable("is undone outside the window too", func(event func(*world)) {
 			lingersAt(dawn, "WaitingForPods")
 			lingersAt(windowEnd, "WaitingForPods")
@@ -165,7 +174,7 @@ var _ = Describe("A drain that times out", func() {
 	It("deletes the pods under Force, and reboots once they are gone", func() {
 		timeOut(rebootv1.DrainForce)
 		w.settle()
-		Expect(w.writesAfter(draining)).To(Equal([]string{"force", issued, ordered}))
+		Expect(w.writesAfter(draining)).To(Equal([]string{"record", "force", issued, ordered}))
 	})
 
 	It("reboots under Force when the timeout has passed again, if they never go", func() {
@@ -175,6 +184,15 @@ var _ = Describe("A drain that times out", func() {
 		Expect(w.orders).To(BeEmpty())
 		w.pass(time.Second)
 		Expect(w.orders).To(HaveLen(1))
+	})
+
+	It("gives the pods their time under Force, however late the manager comes to it", func() {
+		timeOut(rebootv1.DrainForce)
+		w.unkillable = true
+		w.now = w.now.Add(drainTimeout)
+		w.pass(time.Minute)
+		Expect(w.writes).To(ContainElement("force"))
+		Expect(w.orders).To(BeEmpty())
 	})
 
 	It("forces nothing once the window has closed", func() {

@@ -40,6 +40,8 @@ var (
 // world is one Machine and all around it, in memory. It plays the manager by applying each step, and
 // checks the promises at every write.
 type world struct {
+	fleetStopped bool
+
 	Gomega
 	now time.Time
 
@@ -114,7 +116,7 @@ func (w *world) objects() admission.Objects {
 func (w *world) facts() lifecycle.Facts {
 	f := lifecycle.Facts{
 		Now: w.now, Record: w.record.DeepCopy(), Cluster: w.cluster.DeepCopy(), Machine: w.machine.DeepCopy(),
-		Clearance: admission.Recheck(w.objects(), w.record, w.now), Unreachable: w.unreachable,
+		Clearance: admission.Recheck(w.objects(), w.record, w.now), Unreachable: w.unreachable, FleetStopped: w.fleetStopped,
 	}
 	if w.unreachable == "" {
 		f.Node, f.Pod = w.node.DeepCopy(), w.pod

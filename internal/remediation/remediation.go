@@ -37,6 +37,8 @@ type Facts struct {
 	// Unreachable says why the workload cluster could not be read. Otherwise Node is nil if there is none.
 	Unreachable string
 	Node        *corev1.Node
+	// Unwatched means that no running MachineHealthCheck has the Machine as a target.
+	Unwatched bool
 	// Record is the remedy for the Node's present boot, and Holder the record that holds the Machine's slot.
 	// Either may be nil.
 	Record, Holder *rebootv1.MachineReboot

@@ -110,6 +110,20 @@ var _ = Describe("Remediation", func() {
 		Expect(w.created).To(Equal(1))
 	})
 
+	DescribeTable("keeps a Ready Node whose new boot no health check has judged", func(blind func()) {
+		w.run()
+		w.boot("b")
+		w.Node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		blind()
+		w.run()
+		Expect(w.after(timeout)).To(Equal(rebootv1.NotMarkedReason))
+		w.Unwatched, w.Machine.Status.NodeInfo = false, &corev1.NodeSystemInfo{BootID: "b"}
+		Expect(w.run()).To(Equal(rebootv1.ReplacingReason))
+	},
+		Entry("since it is paused or gone", func() { w.Unwatched = true }),
+		Entry("since Cluster API is down", func() { w.Machine.Status.NodeInfo = &corev1.NodeSystemInfo{BootID: "a"} }),
+	)
+
 	It("gives up a boot that stays sick, to try the next", func() {
 		w.Request.Spec.MaxReboots = new(int32(2))
 		w.run()

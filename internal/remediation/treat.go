@@ -88,7 +88,9 @@ func (r remedy) reboot() Step {
 	switch cause := progressOf(r.Record); {
 	case r.Record.Phase() != rebootv1.PhasePending || cause.Reason == string(rebootv1.PhasePending):
 		return wait(rebootv1.RebootingReason, cause.Message)
-	case cause.Reason == rebootv1.MachineNotReadyReason, cause.Reason == rebootv1.MethodUnavailableReason, cause.Reason == rebootv1.TooManyFailuresReason:
+	case cause.Reason == rebootv1.MachineNotReadyReason, cause.Reason == rebootv1.MethodUnavailableReason, cause.Reason == rebootv1.TooManyFailuresReason,
+		// A control plane's rollout may be waiting for this very Machine.
+		cause.Reason == rebootv1.RolloutInProgressReason:
 		return r.stuck(cause)
 	default:
 		return r.standBy(cause.Reason, cause.Message)
@@ -107,7 +109,11 @@ func (r remedy) stuck(cause stored.Cause) Step {
 	return r.replace(fmt.Sprintf("It is unhealthy, and could not be rebooted for %s. %s", r.timeout(), cause.Message))
 }
 
+// replace does not go by a mark that nobody would lift: on a Ready Node it may be from before the cure.
 func (r remedy) replace(why string) Step {
+	if info := r.Machine.Status.NodeInfo; health.NodeReady(r.Node) && (r.Unwatched || (info != nil && info.BootID != r.bootID())) {
+		return r.standBy(rebootv1.NotMarkedReason, "The Node is Ready, and no MachineHealthCheck has judged its present boot; check that one selects the Machine and is not paused")
+	}
 	tried := r.tried
 	tried.StuckSince = time.Time{}
 	step := r.remember(tried)

@@ -44,6 +44,8 @@ type Attempt struct {
 	NodeName  string    `json:"nodeName,omitempty"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	DrainFrom time.Time `json:"drainFrom,omitzero"`
+	// ForcedAt is written before the first pod is deleted past its budget.
+	ForcedAt time.Time `json:"forcedAt,omitzero"`
 	// IssuedAt and Deadline are written at the point of no return.
 	IssuedAt time.Time `json:"issuedAt,omitzero"`
 	Deadline time.Time `json:"deadline,omitzero"`
