@@ -102,8 +102,8 @@ type RebootRemediationTemplateResource struct {
 	Spec RebootRemediationSpec `json:"spec"`
 }
 
-// RebootRemediationTemplate, as a MachineHealthCheck's spec.remediation.templateRef, has it try a reboot
-// before it replaces a Machine.
+// RebootRemediationTemplate has a MachineHealthCheck try a reboot before it replaces a Machine. Name it in the
+// health check's spec.remediation.templateRef.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=rebootremediationtemplates,scope=Namespaced,categories=cluster-api

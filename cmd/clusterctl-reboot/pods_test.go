@@ -16,9 +16,9 @@ func pod(name, app, node, phase string) string {
 		"status": {"phase": %q, "conditions": [{"type": "Ready", "status": "True"}]}}`, name, app, node, phase)
 }
 
-func disruptionBudget(app string, allowed int) string {
+func budgetOfDB(allowed int) string {
 	return fmt.Sprintf(`{"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"namespace": "default", "name": %q},
-		"spec": {"selector": {"matchLabels": {"app": %[1]q}}}, "status": {"observedGeneration": 1, "disruptionsAllowed": %d}}`, app, allowed)
+		"spec": {"selector": {"matchLabels": {"app": %[1]q}}}, "status": {"observedGeneration": 1, "disruptionsAllowed": %d}}`, "db", allowed)
 }
 
 var _ = Describe("plan, on a workload cluster's objects,", func() {
@@ -47,8 +47,8 @@ var _ = Describe("plan, on a workload cluster's objects,", func() {
 	It("does not start two that need the same last disruption", func() {
 		f.policy("maxUnavailable: 2")
 		input := f.String() + pod("db-0", "db", "w1", "Running") + pod("db-1", "db", "w2", "Running")
-		Expect(summarize(plan(input + disruptionBudget("db", 2)))).To(Equal(summary{"Start": "w1 w2"}))
-		Expect(summarize(plan(input + disruptionBudget("db", 1)))).To(Equal(summary{"Start": "w1", "DrainBlocked": "w2"}))
+		Expect(summarize(plan(input + budgetOfDB(2)))).To(Equal(summary{"Start": "w1 w2"}))
+		Expect(summarize(plan(input + budgetOfDB(1)))).To(Equal(summary{"Start": "w1", "DrainBlocked": "w2"}))
 	})
 
 	It("keeps a budget to the cluster of its file, and pods of one name apart", func() {
@@ -56,12 +56,12 @@ var _ = Describe("plan, on a workload cluster's objects,", func() {
 		bank.machines, bank.nodes, bank.deployment = map[string]*clusterv1.Machine{}, map[string]*corev1.Node{}, nil
 		request(bank.addMachine("b1", "app", "any"), bank.addMachine("b2", "app", "any"))
 		file := filepath.Join(GinkgoT().TempDir(), "shop.json")
-		Expect(os.WriteFile(file, []byte(pod("db-0", "db", "w1", "Running")+disruptionBudget("db", 0)), 0o600)).To(Succeed())
+		Expect(os.WriteFile(file, []byte(pod("db-0", "db", "w1", "Running")+budgetOfDB(0)), 0o600)).To(Succeed())
 		Expect(summarize(plan(f.String()+bank.String()+pod("db-0", "db", "b1", "Running"), "-f", file))).To(HaveKeyWithValue("Start", "b1 w2"))
 	})
 
 	It("warns of what it cannot place", func() {
-		Expect(warnings(f.String() + disruptionBudget("db", 1))).To(ContainSubstring("add the workload cluster's Pods"))
+		Expect(warnings(f.String() + budgetOfDB(1))).To(ContainSubstring("add the workload cluster's Pods"))
 		Expect(warnings(f.String() + pod("a", "job", "elsewhere", "Running"))).To(ContainSubstring("its Pods have no effect"))
 		f.policy(podsGate)
 		twins := f.String() + newFleet("bank", "prod").String() + pod("a", "job", "w1", "Running")

@@ -76,6 +76,7 @@ func (m *member) evictsHealthy(pod *corev1.Pod) bool {
 
 // lookAhead works out how a request's drain would go.
 func (c *cluster) lookAhead(r *Request) {
+	r.ease = drainsFreely
 	for pdb, needed := range c.disruptions(r.member) {
 		r.Budgets = append(r.Budgets, pdb.name)
 		switch allowed := pdb.Status.DisruptionsAllowed; {

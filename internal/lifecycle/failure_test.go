@@ -61,11 +61,11 @@ var _ = Describe("onFailure", func() {
 		Entry("to a Node that looks Ready", func(w *world) { w.node.Status.Conditions[0].Status = "True" }),
 	)
 
-	It("holds a node that came back Ready but unhealthy, even if it is then switched off", func() {
+	It("holds a node that came back Ready but unverified, even if it is then switched off", func() {
 		w.runUntil(ordered)
+		w.clusterAPILags = true
 		w.reboots()
 		w.runUntil("record Verifying")
-		w.machine.Status.NodeInfo.BootID = "stale"
 		w.now = w.now.Add(bootTimeout)
 		w.runUntil(failed)
 		w.nodeGoesQuiet()

@@ -21,11 +21,11 @@ var _ = Describe("Hooks", func() {
 	failAt := func(hook string) {
 		w.runUntil("run " + hook)
 		w.jobsEnd(lifecycle.JobFailed)
-		w.runHooks(lifecycle.JobSucceeded)
+		w.runHooks()
 	}
 	expectCleanedUp := func(phase rebootv1.Phase) {
 		GinkgoHelper()
-		w.runHooks(lifecycle.JobSucceeded)
+		w.runHooks()
 		Expect(w.phase()).To(Equal(phase))
 		Expect(w.hooksRun()).To(ContainElement("cleanup"))
 		Expect(slices.Index(w.hooksRun(), "cleanup")).To(Equal(len(w.hooksRun())-1), "it runs once, and last")
@@ -146,7 +146,7 @@ var _ = Describe("Hooks", func() {
 		It("but not if the reboot never got as far as preDrain", func() {
 			w.runUntil(shielded)
 			w.cancel()
-			w.runHooks(lifecycle.JobSucceeded)
+			w.runHooks()
 			Expect(w.phase()).To(Equal(rebootv1.PhaseCancelled))
 			Expect(w.hooksRun()).To(BeEmpty())
 		})

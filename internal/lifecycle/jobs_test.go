@@ -81,9 +81,9 @@ func (w *world) jobsEnd(state lifecycle.JobState) bool {
 	return !slices.Equal(before, w.jobs)
 }
 
-// runHooks has the manager go on for as long as only Jobs hold it up.
-func (w *world) runHooks(outcome lifecycle.JobState) {
-	for w.settle(); w.jobsEnd(outcome); {
+// runHooks has the manager go on for as long as only Jobs hold it up. They all succeed.
+func (w *world) runHooks() {
+	for w.settle(); w.jobsEnd(lifecycle.JobSucceeded); {
 		w.settle()
 	}
 }

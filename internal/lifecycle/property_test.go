@@ -121,9 +121,9 @@ func (w *world) calmDown() {
 		w.deleteFailedJobs()
 		w.kubeletReports()
 		w.offerGPUs("8")
-		w.runHooks(lifecycle.JobSucceeded)
+		w.runHooks()
 		w.leap(time.Minute)
-		w.runHooks(lifecycle.JobSucceeded)
+		w.runHooks()
 		if w.helperRuns(); w.host.signalled {
 			w.hostBoots()
 		}

@@ -191,7 +191,7 @@ var _ = Describe("A drain that times out", func() {
 		w.unkillable = true
 		w.now = w.now.Add(drainTimeout)
 		w.pass(time.Minute)
-		Expect(w.writes).To(ContainElement("force"))
+		Expect(w.says()).To(ContainSubstring("The drain is being forced"))
 		Expect(w.orders).To(BeEmpty())
 	})
 

@@ -10,7 +10,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// ScaleDownDisabled, set to "true" on a Node, keeps the cluster autoscaler from removing it.
+// ScaleDownDisabled keeps the cluster autoscaler from removing a Node on which it is "true".
 const ScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 // BorrowedBy names the request under way that has borrowed marks on the Node, if any.

@@ -24,8 +24,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          RebootRemediationTemplate, as a MachineHealthCheck's spec.remediation.templateRef, has it try a reboot
-          before it replaces a Machine.
+          RebootRemediationTemplate has a MachineHealthCheck try a reboot before it replaces a Machine. Name it in the
+          health check's spec.remediation.templateRef.
         properties:
           apiVersion:
             description: |-
