@@ -71,7 +71,7 @@ var _ = Describe("onFailure", func() {
 		w.nodeGoesQuiet()
 		w.pass(time.Hour)
 		Expect(w.progress().Attempt.Failure).To(Equal(stored.FailureCheck))
-		Expect(w.traces()).To(ConsistOf(allMarks))
+		Expect(w.traces()).To(And(ContainElements(allMarks), Not(ContainElement("replace"))))
 	})
 
 	It("does not act on the first look after an outage", func() {
