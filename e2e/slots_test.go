@@ -41,7 +41,7 @@ var _ = Describe("A slot of the budget", func() {
 	It("is kept by a node that does not come back, until it returns late or a person deletes the Failed record", func() {
 		c := newCluster(withWorkers(2))
 		late, broken := c.w[0], c.w[1]
-		c.addPolicy(rebootv1.RebootPolicySpec{Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(8))}})
+		c.addPolicy(rebootv1.RebootPolicySpec{Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(8))}, MaxFailures: new(int32(3))})
 		c.annotate(c.node(late), simnode.BootAnnotation, simnode.Never)
 		c.keepNotReady(broken)
 		records := c.queueUp(late, broken)

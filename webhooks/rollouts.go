@@ -48,7 +48,7 @@ func onUpdate[T any, P interface {
 		if err := errors.Join(decoder.DecodeRaw(req.OldObject, old), decoder.DecodeRaw(req.Object, next)); err != nil {
 			return unchecked(err)
 		}
-		response, err := judge(ctx, old, next)
+		response, err := judge(admission.NewContextWithRequest(ctx, req), old, next)
 		if err != nil {
 			return unchecked(err)
 		}
