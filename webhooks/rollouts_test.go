@@ -245,13 +245,15 @@ var _ = Describe("A MachineDeployment under EnforceWindows", func() {
 		Expect(callsDuring(func() { Expect(user.Create(ctx, other)).To(Succeed()) })).To(BeZero())
 	})
 
-	It("never has the topology controller's writes, or its dry runs, sent to the webhook", func(ctx SpecContext) {
+	It("lets the topology controller's writes pass with no call but the one that steers, and its dry runs with none", func(ctx SpecContext) {
 		apply := client.RawPatch(types.ApplyPatchType, []byte(`{"apiVersion":"cluster.x-k8s.io/v1beta2","kind":"MachineDeployment",`+newVersion[1:]))
 		Expect(user.Patch(ctx, md, apply, client.FieldOwner("gitops"), client.ForceOwnership)).To(beForbidden("spec.template.spec"))
 		Expect(callsDuring(func() {
 			Expect(user.Patch(ctx, md, apply, client.FieldOwner("capi-topology"), client.ForceOwnership, client.DryRunAll)).To(Succeed())
-			Expect(user.Patch(ctx, md, apply, client.FieldOwner("capi-topology"), client.ForceOwnership)).To(Succeed())
 		})).To(BeZero())
+		Expect(callsDuring(func() {
+			Expect(user.Patch(ctx, md, apply, client.FieldOwner("capi-topology"), client.ForceOwnership)).To(Succeed())
+		})).To(BeEquivalentTo(1))
 	})
 
 	It("is written over by a move, but not rolled out by clusterctl", func(ctx SpecContext) {

@@ -153,6 +153,8 @@ webhooks:
         operations: [UPDATE]
         resources: [machinedeployments]
     matchConditions:
+      - name: not-a-dry-run
+        expression: "!request.?dryRun.orValue(false)"
       - name: may-start-a-rollout
         expression: |
           [[object, oldObject].map(o, [
