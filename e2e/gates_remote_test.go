@@ -73,6 +73,24 @@ var _ = Describe("A prometheus gate", func() {
 		c.awaitWaiting(c.request(first), rebootv1.GateClosedReason, "Prometheus is unreachable")
 	})
 
+	It("logs in with a Secret of the policy's namespace, once that is meant for its URL", func() {
+		c := newCluster(withWorkers(1))
+		server, err := prometheus.Start(ctx, GinkgoWriter, prometheus.Spec{
+			Dir: GinkgoT().TempDir(), Web: `basic_auth_users: {reboot: "$2b$04$abcdefghijklmnopqrstuu/LVz6MZlItEy42I2juLihZ66HnQx/cy"}`,
+		})
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(server.Stop)
+		url := "http://" + server.Address
+		secret := &corev1.Secret{ObjectMeta: c.named("metrics"), StringData: map[string]string{"username": "reboot", "password": "open sesame"}}
+		Expect(c.management.Create(ctx, secret)).To(Succeed())
+		c.addPolicy(askingPrometheus(rebootv1.PrometheusGate{URL: url, Query: "vector(1)", SecretRef: &corev1.LocalObjectReference{Name: secret.Name}}))
+		c.awaitWaiting(c.request(c.w[0]), rebootv1.GateClosedReason, rebootv1.PrometheusURLAnnotation)
+
+		secret.Annotations = map[string]string{rebootv1.PrometheusURLAnnotation: url}
+		Expect(c.management.Update(ctx, secret)).To(Succeed())
+		c.awaitRebooted(c.w[0])
+	})
+
 	It("delays no other cluster while its Prometheus hangs", func() {
 		stuck, free := newCluster(withWorkers(1)), newCluster(withWorkers(1))
 		var asked atomic.Int32
@@ -103,7 +121,6 @@ var _ = Describe("A prometheus gate", func() {
 		Expect(stuck.reboots()).To(BeEmpty())
 	})
 
-	// An API server proxies to no loopback address, so the way through is tested in internal/gates.
 	It("may use only the Service proxy under --forbid-prometheus-urls", func() {
 		c := newCluster(withWorkers(1))
 		var asked atomic.Int32

@@ -53,6 +53,8 @@ type ClusterSpec struct {
 	PodSecurity string
 	// ExtraSANs are further names and addresses for the API server's certificate.
 	ExtraSANs []string
+	// PodTunnel is as in kube.Spec. Without it the API server reaches no pod.
+	PodTunnel string
 	// SelfManaged makes the management cluster itself the workload cluster: its API server gets the Nodes and pods,
 	// and StopAPIServer leaves it running. A lab can have one such cluster at a time.
 	SelfManaged bool
@@ -118,7 +120,7 @@ func (c *Cluster) prepare() (err error) {
 	c.plane, err = c.newPlane(kube.Spec{
 		Name: c.Name, Dir: filepath.Join(l.Dir, c.Namespace+"."+c.Name), Programs: l.programs, Etcd: l.etcd,
 		ExtraSANs: c.spec.ExtraSANs, PodSecurity: cmp.Or(c.spec.PodSecurity, "baseline"), Controllers: workloadControllers,
-		NodeGracePeriod: cmp.Or(c.spec.NodeGracePeriod, DefaultNodeGracePeriod),
+		NodeGracePeriod: cmp.Or(c.spec.NodeGracePeriod, DefaultNodeGracePeriod), PodTunnel: c.spec.PodTunnel,
 	})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,6 +36,9 @@ type Spec struct {
 	// NodeGracePeriod is how long a Node may be silent before it is marked Unknown.
 	// Zero means a cluster without Nodes, which needs no scheduler.
 	NodeGracePeriod time.Duration
+	// PodTunnel, if set, is the Unix socket of an HTTP CONNECT proxy. The API server then reaches every pod and node
+	// through it, as it would through Konnectivity.
+	PodTunnel string
 }
 
 // ControlPlane is an API server with its controller manager and scheduler.
@@ -96,6 +100,7 @@ func (c *ControlPlane) writeFiles() error {
 		os.WriteFile(c.path("ca.crt"), c.authority.PEM, 0o600),
 		os.WriteFile(c.path("tokens.key"), tokenKey, 0o600),
 		os.WriteFile(c.path("admission.yaml"), []byte(admissionConfiguration+c.spec.PodSecurity+"\n"), 0o600),
+		os.WriteFile(c.path("egress.yaml"), fmt.Appendf(nil, egressConfiguration, c.spec.PodTunnel), 0o600),
 		WriteKubeconfig(c.Kubeconfig(), c.spec.Name, c.Admin),
 	)
 }
@@ -109,6 +114,13 @@ plugins:
       kind: PodSecurityConfiguration
       defaults:
         enforce: `
+
+const egressConfiguration = `apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections:
+  - name: cluster
+    connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: %q}}}
+`
 
 // Kubeconfig is the path of an administrator's kubeconfig.
 func (c *ControlPlane) Kubeconfig() string { return c.path("admin.kubeconfig") }
@@ -142,7 +154,7 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 }
 
 func (c *ControlPlane) apiServerArgs() []string {
-	return []string{
+	args := []string{
 		"--etcd-servers=" + c.spec.Etcd.URL,
 		"--etcd-prefix=" + c.prefix,
 		"--bind-address=" + process.Loopback,
@@ -164,6 +176,10 @@ func (c *ControlPlane) apiServerArgs() []string {
 		"--enable-priority-and-fairness=false",
 		"--profiling=false",
 	}
+	if c.spec.PodTunnel != "" {
+		args = append(args, "--egress-selector-config-file="+c.path("egress.yaml"))
+	}
+	return args
 }
 
 // StartControllers starts the controller manager and, for a cluster with Nodes, the scheduler.
