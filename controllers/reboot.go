@@ -136,10 +136,14 @@ func (c *rebootController) step(ctx context.Context, hint *rebootv1.MachineReboo
 	return ctrl.Result{}, false, c.take(ctx, s, step)
 }
 
-// take does a step, and shows on the record why it could not.
+// take does a step, and shows on the record what it has to say, or why it could not.
 func (c *rebootController) take(ctx context.Context, s *scope, step lifecycle.Step) error {
 	err := s.act(ctx, step)
-	if phase := s.Record.Phase(); err != nil && !lostRace(err) && phase.UnderWay() {
+	if err == nil {
+		// The next look may hang on an API server that this very step has taken down.
+		return c.show(ctx, s.Record, step.Status)
+	}
+	if phase := s.Record.Phase(); !lostRace(err) && phase.UnderWay() {
 		if err := c.show(ctx, s.Record, stored.Cause{Reason: string(phase), Message: "Trying again after an error: " + prose.Text(err.Error())}); err != nil {
 			ctrl.LoggerFrom(ctx).V(2).Info("Could not show the error on the record", "err", err)
 		}

@@ -141,6 +141,8 @@ func (r reboot) issue() Step {
 	attempt.Heartbeat = health.Heartbeat(r.Node)
 	step := r.save(rebootv1.PhaseRebooting).tell(string(rebootv1.PhaseRebooting), "Telling Node "+r.Node.Name+" to end boot "+r.Record.Spec.BootID)
 	step.Action, step.Order, step.NotAfter = Issue, r.order(attempt.Deadline), attempt.Deadline
+	r.phase = rebootv1.PhaseRebooting
+	step.Status = r.waitForBoot().Status
 	return step
 }
 
