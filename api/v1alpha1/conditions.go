@@ -14,7 +14,11 @@ const (
 	InServiceCondition = "InService"
 )
 
-// ReadyCondition is True on a MachineReboot that has succeeded, and on a RebootPolicy that is valid.
+// RebootReadyCondition is True on a drained Node that another agent is to reboot, under the method External.
+// OrderAnnotation on the Node says which boot to end, and by when. Otherwise the condition is absent.
+const RebootReadyCondition = "RebootReady"
+
+// ReadyCondition is True on a MachineReboot or RollingReboot that has succeeded, and on a RebootPolicy that is valid.
 const ReadyCondition = "Ready"
 
 // Reasons of BootUpToDate.
@@ -23,6 +27,12 @@ const (
 	RebootRequiredReason = "RebootRequired"
 	// DetectionOffReason means that nothing asks for a reboot, and nothing checks whether one is needed.
 	DetectionOffReason = "DetectionOff"
+	// ProbeStaleReason means that this boot has not been checked, or not lately.
+	ProbeStaleReason = "ProbeStale"
+	// ProbeFailedReason means that a check could not be made, or gave no clear answer.
+	ProbeFailedReason = "ProbeFailed"
+	// UpToDateReason means that a recent check found no need.
+	UpToDateReason = "UpToDate"
 )
 
 // Reasons of conditions that are True.
@@ -103,6 +113,10 @@ const (
 	CleanupHookReason = "CleanupHook"
 	// MachineGoneReason means that the Machine was deleted.
 	MachineGoneReason = "MachineGone"
+	// ReplacedReason means that a RollingReboot deleted the Machine, for its MachineDeployment to replace.
+	ReplacedReason = "Replaced"
+	// SimulatedReason means that all was done but the reboot.
+	SimulatedReason = "Simulated"
 	// WithdrawnReason means that the trigger no longer asks for this reboot.
 	WithdrawnReason = "Withdrawn"
 )

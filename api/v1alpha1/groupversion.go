@@ -27,6 +27,7 @@ func addKnownTypes(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&RebootPolicy{}, &RebootPolicyList{},
 		&MachineReboot{}, &MachineRebootList{},
+		&RollingReboot{}, &RollingRebootList{},
 		&RebootRemediation{}, &RebootRemediationList{},
 		&RebootRemediationTemplate{}, &RebootRemediationTemplateList{},
 	)

@@ -47,6 +47,13 @@ const (
 	// trigger that was cancelled.
 	LastBootAnnotation = KeyPrefix + "last-boot"
 
+	// DetectionAnnotation is JSON on a Machine: when its boot began, what its last probe found, and since when
+	// it needs a reboot.
+	DetectionAnnotation = KeyPrefix + "detection"
+
+	// PendingTaint is the key of the PreferNoSchedule taint on Nodes that a RollingReboot has yet to take.
+	PendingTaint = KeyPrefix + "pending"
+
 	// CordonedByAnnotation is on a Node for as long as its cordon is the manager's. It names the
 	// MachineReboot.
 	CordonedByAnnotation = KeyPrefix + "cordoned-by"
@@ -71,18 +78,24 @@ const (
 	// RemediationsAnnotation is JSON on a Machine: the reboots that remediation has tried on it lately.
 	RemediationsAnnotation = KeyPrefix + "remediations"
 
-	// PhaseLabel holds a MachineReboot's phase. Unlike status, it survives a move or a restore.
+	// PhaseLabel holds the phase of a MachineReboot or a RollingReboot. Unlike status, it survives a move or a restore.
 	PhaseLabel = KeyPrefix + "phase"
 
 	// ProgressAnnotation is JSON on a MachineReboot: what the manager needs to carry on after a
 	// restart, a move or a restore.
 	ProgressAnnotation = KeyPrefix + "progress"
 
+	// PassAnnotation is the same for a RollingReboot.
+	PassAnnotation = KeyPrefix + "pass"
+
 	// TriggerLabel is on each MachineReboot that the manager created, and says what asked for it.
 	TriggerLabel = KeyPrefix + "trigger"
 
 	// TriggeredAtAnnotation, beside TriggerLabel, is the time that the trigger gave.
 	TriggeredAtAnnotation = KeyPrefix + "triggered-at"
+
+	// RollingRebootAnnotation, beside TriggerLabel, names the RollingReboot that a MachineReboot is part of.
+	RollingRebootAnnotation = KeyPrefix + "rolling-reboot"
 
 	// HostPodLabel is on each pod that the manager runs on a node, and names the pod's job.
 	HostPodLabel = KeyPrefix + "host-pod"
@@ -93,8 +106,15 @@ const (
 	// HookAnnotation is JSON on a hook's Job: which hook it is, and what its failure does.
 	HookAnnotation = KeyPrefix + "hook"
 
-	// OrderAnnotation is JSON on a reboot pod: the request, boot and deadline that it serves.
+	// OrderAnnotation is JSON on a reboot pod, on a Node beside RebootReadyCondition, or on a BareMetalHost: the
+	// request, boot and deadline that it serves.
 	OrderAnnotation = KeyPrefix + "order"
+
+	// OrderOfLabel is beside OrderAnnotation on a BareMetalHost, and stands for its MachineReboot.
+	OrderOfLabel = KeyPrefix + "order-of"
+
+	// ProbeAnnotation is JSON on a probe pod: the Machine, boot and checks that it serves.
+	ProbeAnnotation = KeyPrefix + "probe"
 )
 
 const (
@@ -103,6 +123,19 @@ const (
 
 	// TriggerRemediation is the value of TriggerLabel for a RebootRemediation.
 	TriggerRemediation = "remediation"
+
+	// TriggerDetection is the value of TriggerLabel for a need that a policy's detection found.
+	TriggerDetection = "detection"
+
+	// TriggerRollingReboot is the value of TriggerLabel for a RollingReboot.
+	TriggerRollingReboot = "rolling-reboot"
+
+	// TriggerRequest stands in status for a person's own record, which has no TriggerLabel.
+	TriggerRequest = "request"
+
+	// HostPodReboot and HostPodProbe are the values of HostPodLabel.
+	HostPodReboot = "reboot"
+	HostPodProbe  = "probe"
 
 	// ShieldValue marks one of Cluster API's annotations on a Machine, such as skip-remediation, as the manager's.
 	ShieldValue = Group
@@ -127,6 +160,6 @@ func ManagerAnnotations() []string {
 	return []string{
 		GrantedToAnnotation, LastBootAnnotation, CordonedByAnnotation, ProgressAnnotation, TriggeredAtAnnotation, OrderAnnotation,
 		BorrowedAnnotation, FailuresAnnotation, ReplaceAnnotation, ReplacingAnnotation, RemediationsAnnotation, HookAnnotation,
-		SteeredUntilAnnotation,
+		SteeredUntilAnnotation, DetectionAnnotation, PassAnnotation, RollingRebootAnnotation, ProbeAnnotation,
 	}
 }

@@ -70,6 +70,7 @@ func (p Phase) Issued() bool {
 // MachineRebootSpec asks for one boot of one Machine to end.
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.bootID) || (has(self.bootID) && self.bootID == oldSelf.bootID)",message="cannot be changed or removed; create another MachineReboot",fieldPath=".bootID"
 // +kubebuilder:validation:XValidation:rule="!(has(oldSelf.cancel) && oldSelf.cancel) || (has(self.cancel) && self.cancel)",message="cannot be taken back; create another MachineReboot",fieldPath=".cancel"
+// +kubebuilder:validation:XValidation:rule="self.?method == oldSelf.?method",message="cannot be changed; create another MachineReboot",fieldPath=".method"
 type MachineRebootSpec struct {
 	// machineName names the Machine, in the same namespace. It cannot be changed.
 	// +required
@@ -92,6 +93,10 @@ type MachineRebootSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed; create another MachineReboot"
 	Start StartMode `json:"start,omitempty"`
 
+	// method takes the place of the policies' method, as for a firmware update through Metal3. It cannot be changed.
+	// +optional
+	Method *MethodChoice `json:"method,omitempty"`
+
 	// reason is free text, shown in the Machine's conditions.
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
@@ -113,58 +118,12 @@ type MachineRebootSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	OverriddenBy string `json:"overriddenBy,omitempty"`
-}
 
-// MachineRebootStatus says how far a reboot has come. The manager can rebuild it from the metadata.
-type MachineRebootStatus struct {
-	// conditions holds Ready, which says what the reboot is doing or waits on and is True once it has
-	// succeeded, and RebootAllowed while it is Pending.
+	// requestedBy is the user who created the request, or its RollingReboot. It is filled in; a value given
+	// here is replaced.
 	// +optional
-	// +listType=map
-	// +listMapKey=type
-	// +kubebuilder:validation:MaxItems=32
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
-
-	// observedGeneration is the generation that this status describes.
-	// +optional
-	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-
-	// phase is the step that the reboot has reached.
-	// +optional
-	Phase Phase `json:"phase,omitempty"`
-
-	// waitingUntil is when the present wait of a Pending request ends, if that is known.
-	// +optional
-	WaitingUntil *metav1.Time `json:"waitingUntil,omitempty"`
-
-	// nodeName is the Node that the reboot has acted on.
-	// +optional
-	NodeName string `json:"nodeName,omitempty"`
-
-	// startedAt is when the present attempt was admitted.
-	// +optional
-	StartedAt *metav1.Time `json:"startedAt,omitempty"`
-
-	// issuedAt is when the present attempt passed the point of no return.
-	// +optional
-	IssuedAt *metav1.Time `json:"issuedAt,omitempty"`
-
-	// deadline is the time after which the present attempt can no longer signal the node.
-	// +optional
-	Deadline *metav1.Time `json:"deadline,omitempty"`
-
-	// finishedAt is when the request succeeded or was cancelled.
-	// +optional
-	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
-
-	// durationSeconds is how long a reboot that went well took, from the start of its drain. Recent ones
-	// decide whether the next fits in what is left of a window.
-	// +optional
-	DurationSeconds *int32 `json:"durationSeconds,omitempty"`
-
-	// newBootID is the boot that followed.
-	// +optional
-	NewBootID string `json:"newBootID,omitempty"`
+	// +kubebuilder:validation:MaxLength=1024
+	RequestedBy string `json:"requestedBy,omitempty"`
 }
 
 // MachineReboot is one reboot of one Machine: request, state and record.
@@ -180,6 +139,8 @@ type MachineRebootStatus struct {
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Until",type=string,JSONPath=`.status.waitingUntil`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Trigger",type=string,JSONPath=`.status.trigger`,priority=1
+// +kubebuilder:printcolumn:name="Method",type=string,JSONPath=`.status.method`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 type MachineReboot struct {
 	metav1.TypeMeta `json:",inline"`

@@ -90,20 +90,6 @@ type NodeConditionRequirement struct {
 	Status corev1.ConditionStatus `json:"status"`
 }
 
-// MethodType names a way to reboot a node.
-// +kubebuilder:validation:Enum=Signal
-type MethodType string
-
-// MethodSignal asks the node's systemd for an orderly reboot, with a signal from a pod.
-const MethodSignal MethodType = "Signal"
-
-// Method says how a node is rebooted.
-type Method struct {
-	// type is the method. Signal, the default, asks the node's systemd for an orderly reboot.
-	// +optional
-	Type MethodType `json:"type,omitempty"`
-}
-
 // FailureAction names what is done with a Machine whose node did not come back.
 // +kubebuilder:validation:Enum=Hold;HandBack;Replace
 type FailureAction string
@@ -115,7 +101,7 @@ const (
 	FailureReplace  FailureAction = "Replace"
 )
 
-// HostPod sets up the pod that runs on the node.
+// HostPod sets up the pods that run on the node.
 type HostPod struct {
 	// image holds the host helper. The default is the manager's --host-helper-image. It runs as root in
 	// the node's PID namespace.
@@ -130,13 +116,14 @@ type HostPod struct {
 	// +kubebuilder:validation:MaxItems=16
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 
-	// priorityClassName is the pod's priority class. The default is system-node-critical.
+	// priorityClassName is the reboot pod's priority class. The default is system-node-critical. A probe has
+	// none, so that it never pushes a workload off the node.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	PriorityClassName string `json:"priorityClassName,omitempty"`
 
-	// resources replaces the requests and limits of the pod's container.
+	// resources replaces the requests and limits of the reboot pod's container.
 	// +optional
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
 }
@@ -150,7 +137,8 @@ type Timeouts struct {
 	DrainSeconds *int32 `json:"drainSeconds,omitempty"`
 
 	// signalSeconds is how long the pod on the node may take to start, image pull included. A pod that
-	// starts later, or after the window has closed, does nothing. The default is 300.
+	// starts later, or after the window has closed, does nothing. An order to another agent or to Metal3 is
+	// taken back then. The default is 300.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	SignalSeconds *int32 `json:"signalSeconds,omitempty"`

@@ -73,6 +73,10 @@ type RebootPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	Freezes []Freeze `json:"freezes,omitempty"`
 
+	// detection finds the Machines that need a reboot, and asks for it. Absent, nothing reboots unasked.
+	// +optional
+	Detection *Detection `json:"detection,omitempty"`
+
 	// gates keep a reboot from starting while something is wrong. They never keep a node from being handed back.
 	// +optional
 	Gates *Gates `json:"gates,omitempty"`

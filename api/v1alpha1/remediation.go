@@ -25,6 +25,10 @@ type RebootRemediationSpec struct {
 	// +kubebuilder:validation:Maximum=10
 	MaxReboots *int32 `json:"maxReboots,omitempty"`
 
+	// method takes the place of the policies' method. Metal3 can reboot a node that is hung.
+	// +optional
+	Method *MethodChoice `json:"method,omitempty"`
+
 	// timeoutSeconds is how long the Machine has to become healthy after a reboot, and how long a Machine that
 	// cannot be rebooted is waited for. The default is 300.
 	// +optional

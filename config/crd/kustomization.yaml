@@ -5,3 +5,4 @@ resources:
   - bases/reboot.cluster.x-k8s.io_rebootpolicies.yaml
   - bases/reboot.cluster.x-k8s.io_rebootremediations.yaml
   - bases/reboot.cluster.x-k8s.io_rebootremediationtemplates.yaml
+  - bases/reboot.cluster.x-k8s.io_rollingreboots.yaml

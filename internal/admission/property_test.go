@@ -218,7 +218,7 @@ func BenchmarkDecide(b *testing.B) {
 			})
 			for i := range f.Machines {
 				record := f.request(f.Machines[i].Name)
-				stored.SetTrigger(record, anHourAgo)
+				stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: anHourAgo}.WriteTo(record)
 				stored.Progress{QueuedAt: anHourAgo, Policies: []string{"policy-1"}}.WriteTo(record)
 			}
 			NewWithT(b).Expect(f.starts()).To(HaveLen(1000 / groups))

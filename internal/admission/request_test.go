@@ -73,7 +73,9 @@ var _ = Describe("Requests", func() {
 		Entry("once cancelled", func(r *rebootv1.MachineReboot) { r.Spec.Cancel = true }),
 		Entry("once deleted", func(r *rebootv1.MachineReboot) { r.DeletionTimestamp = new(metav1.NewTime(now)) }),
 		Entry("if finished by their label", func(r *rebootv1.MachineReboot) { r.Labels = map[string]string{rebootv1.PhaseLabel: "Succeeded"} }),
-		Entry("if their trigger is gone", func(r *rebootv1.MachineReboot) { stored.SetTrigger(r, anHourAgo) }),
+		Entry("if their trigger is gone", func(r *rebootv1.MachineReboot) {
+			stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: anHourAgo}.WriteTo(r)
+		}),
 		Entry("for a Machine that does not exist", func(r *rebootv1.MachineReboot) { r.Spec.MachineName = "gone" }),
 	)
 
@@ -143,14 +145,14 @@ var _ = Describe("requested-at", func() {
 
 	It("asks once while it has a record", func() {
 		trigger(f.machine("md-1"), anHourAgo)
-		stored.SetTrigger(f.request("md-1"), anHourAgo)
+		stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: anHourAgo}.WriteTo(f.request("md-1"))
 		Expect(f.decide().Requests).To(ConsistOf(HaveField("Record.Name", "request-1")))
 	})
 
 	It("shows a value that cannot be read, and withdraws nothing over it", func() {
 		annotate(f.md(), rebootv1.RequestedAtAnnotation, "2027-03-01 09:30")
 		record := f.request("md-1")
-		stored.SetTrigger(record, anHourAgo)
+		stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: anHourAgo}.WriteTo(record)
 		Expect(f.decide().Verdicts).To(HaveEach(waitAs("InvalidPolicy", "MachineDeployment md", "no zone")))
 		Expect(admission.Recheck(f.Objects, record, now).Withdrawn).To(BeFalse())
 	})

@@ -41,7 +41,7 @@ func digest(a, b string) string {
 func NewTriggerRecord(cluster *clusterv1.Cluster, machine, bootID string, trigger rules.Trigger, policies []string) *rebootv1.MachineReboot {
 	record := newRecord(cluster, TriggerRecordName(machine, trigger.At), machine, bootID)
 	record.Spec.Reason = "Requested at " + prose.Time(trigger.At) + " by the annotation on " + trigger.Source
-	stored.SetTrigger(record, trigger.At)
+	stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: trigger.At}.WriteTo(record)
 	Enrol(record, cluster, policies, trigger.At)
 	SetPhase(record, rebootv1.PhasePending)
 	return record
@@ -63,7 +63,7 @@ func NewStandIn(cluster *clusterv1.Cluster, name, machine, bootID string, trigge
 	record := newRecord(cluster, name, machine, bootID)
 	record.Spec.Cancel, record.Spec.Reason = true, "Stands in for a record that was removed while under way"
 	if !trigger.IsZero() {
-		stored.SetTrigger(record, trigger)
+		stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: trigger}.WriteTo(record)
 	}
 	Enrol(record, cluster, nil, now)
 	SetPhase(record, rebootv1.PhaseDraining)

@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"cmp"
 	"time"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -14,8 +15,15 @@ type LastBoot struct {
 	BootID string `json:"bootID,omitempty"`
 	// After is a time that this boot, and so every later one, is known to be later than.
 	After time.Time `json:"after,omitzero"`
-	// Cancelled is the time of the last trigger that a person cancelled.
-	Cancelled time.Time `json:"cancelled,omitzero"`
+	// Cancelled is the time of the last requested-at that a person cancelled, CancelledNeed that of the last
+	// need, and Skipped the Origin of the last pass in which they cancelled this Machine's turn.
+	Cancelled     time.Time `json:"cancelled,omitzero"`
+	CancelledNeed time.Time `json:"cancelledNeed,omitzero"`
+	Skipped       string    `json:"skipped,omitempty"`
+	// Attempts counts the boots in a row that ended while a need stood which has not been seen to go since.
+	// AttemptedAt is when the last was noticed.
+	Attempts    int       `json:"attempts,omitempty"`
+	AttemptedAt time.Time `json:"attemptedAt,omitzero"`
 }
 
 // LastBootOf reads a Machine's last boot.
@@ -41,5 +49,14 @@ func AdvanceLastBoot(m *clusterv1.Machine, news LastBoot) {
 	if news.Cancelled.After(b.Cancelled) {
 		b.Cancelled = news.Cancelled.UTC()
 	}
+	if news.CancelledNeed.After(b.CancelledNeed) {
+		b.CancelledNeed = news.CancelledNeed.UTC()
+	}
+	b.Skipped = cmp.Or(news.Skipped, b.Skipped)
+	b.WriteTo(m)
+}
+
+// WriteTo stores it on a Machine.
+func (b LastBoot) WriteTo(m *clusterv1.Machine) {
 	write(&m.ObjectMeta, rebootv1.LastBootAnnotation, b)
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
@@ -31,6 +30,10 @@ type Progress struct {
 	NewBootID  string    `json:"newBootID,omitempty"`
 	// TookSeconds is set only for a reboot that went well.
 	TookSeconds int32 `json:"tookSeconds,omitempty"`
+	// FellBack means that the method has had no effect, so that the fallback is used from now on.
+	FellBack     bool   `json:"fellBack,omitempty"`
+	KernelBefore string `json:"kernelBefore,omitempty"`
+	KernelAfter  string `json:"kernelAfter,omitempty"`
 }
 
 // Cause is a condition's reason and message.
@@ -46,17 +49,21 @@ type Attempt struct {
 	DrainFrom time.Time `json:"drainFrom,omitzero"`
 	// ForcedAt is written before the first pod is deleted past its budget.
 	ForcedAt time.Time `json:"forcedAt,omitzero"`
-	// IssuedAt and Deadline are written at the point of no return.
-	IssuedAt time.Time `json:"issuedAt,omitzero"`
-	Deadline time.Time `json:"deadline,omitzero"`
+	// IssuedAt, Deadline and Method are written at the point of no return. No method means Signal.
+	Method   rebootv1.MethodType `json:"method,omitempty"`
+	IssuedAt time.Time           `json:"issuedAt,omitzero"`
+	Deadline time.Time           `json:"deadline,omitzero"`
 	// BootFrom starts the boot timeout.
 	BootFrom time.Time `json:"bootFrom,omitzero"`
 	// Heartbeat is the Node's last, by its own clock, at the point of no return; LateHeartbeat, at the
 	// boot timeout. They are only ever compared for equality, so a wrong clock on the node does no harm.
 	Heartbeat     time.Time  `json:"heartbeat,omitzero"`
 	LateHeartbeat *time.Time `json:"lateHeartbeat,omitempty"`
-	// Withdrawn says why no pod may be created any more.
+	// Withdrawn says why the order may not be delivered any more.
 	Withdrawn string `json:"withdrawn,omitempty"`
+	// CalledOff means that this was no fault of the method's, and FallingBack that the fallback follows.
+	CalledOff   bool `json:"calledOff,omitempty"`
+	FallingBack bool `json:"fallingBack,omitempty"`
 	// Undo is written before anything is undone, so that it shuts out the point of no return.
 	Undo   UndoKind  `json:"undo,omitempty"`
 	UndoAt time.Time `json:"undoAt,omitzero"`
@@ -77,6 +84,8 @@ type Attempt struct {
 	Hooked bool `json:"hooked,omitempty"`
 	// Before is what the cluster must get back.
 	Before Baseline `json:"before,omitzero"`
+	// BootedAt is when the new boot was first seen.
+	BootedAt time.Time `json:"bootedAt,omitzero"`
 	// HealthyAt starts the timeout of the node checks, VerifiedAt allows the uncordon, and UncordonedAt starts
 	// the cluster checks.
 	HealthyAt    time.Time `json:"healthyAt,omitzero"`
@@ -141,24 +150,4 @@ func (p Progress) WriteTo(r *rebootv1.MachineReboot) {
 // Remember adds policies to those that have covered the request.
 func (p *Progress) Remember(policies []string) {
 	p.Policies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Policies, policies))))
-}
-
-// TriggerOf returns the time that a record's trigger gave. It reports false for a person's own record.
-func TriggerOf(r *rebootv1.MachineReboot) (time.Time, bool) {
-	if r.Labels[rebootv1.TriggerLabel] != rebootv1.TriggerRequestedAt {
-		return time.Time{}, false
-	}
-	at, err := time.Parse(time.RFC3339Nano, r.Annotations[rebootv1.TriggeredAtAnnotation])
-	return at, err == nil
-}
-
-// SetTrigger marks a record as made for a requested-at annotation.
-func SetTrigger(r *rebootv1.MachineReboot, at time.Time) {
-	metav1.SetMetaDataLabel(&r.ObjectMeta, rebootv1.TriggerLabel, rebootv1.TriggerRequestedAt)
-	metav1.SetMetaDataAnnotation(&r.ObjectMeta, rebootv1.TriggeredAtAnnotation, at.UTC().Format(time.RFC3339Nano))
-}
-
-// ForRemediation reports whether a record says that it was made for a RebootRemediation.
-func ForRemediation(r *rebootv1.MachineReboot) bool {
-	return r.Labels[rebootv1.TriggerLabel] == rebootv1.TriggerRemediation
 }

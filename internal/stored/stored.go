@@ -12,7 +12,7 @@ import (
 )
 
 type value interface {
-	Progress | LastBoot | Order | Borrowed | Failures | HookJob | Replacing | Remediations
+	Progress | LastBoot | Order | Borrowed | Failures | HookJob | Replacing | Remediations | Detection | Probe | Pass
 }
 
 var zoneOffset = regexp.MustCompile(`[-+]\d\d:\d\d"`)

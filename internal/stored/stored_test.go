@@ -145,7 +145,7 @@ var _ = Describe("A record's trigger", func() {
 	It("is read and written in its first format, in UTC", func() {
 		want := minute(0).Add(time.Second / 2)
 		var record rebootv1.MachineReboot
-		stored.SetTrigger(&record, want.In(time.FixedZone("", 3600)))
+		stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: want.In(time.FixedZone("", 3600))}.WriteTo(&record)
 		Expect(record.ObjectMeta).To(Equal(golden))
 		at, ok := stored.TriggerOf(&record)
 		Expect(ok).To(BeTrue())

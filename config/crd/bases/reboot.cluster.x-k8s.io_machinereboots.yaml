@@ -37,6 +37,14 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.trigger
+      name: Trigger
+      priority: 1
+      type: string
+    - jsonPath: .status.method
+      name: Method
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -88,6 +96,26 @@ spec:
                 x-kubernetes-validations:
                 - message: cannot be changed; create another MachineReboot
                   rule: self == oldSelf
+              method:
+                description: method takes the place of the policies' method, as for
+                  a firmware update through Metal3. It cannot be changed.
+                properties:
+                  type:
+                    description: |-
+                      type is the method. Command runs the command of a policy. Simulate is taken only for a node of kind or
+                      of the Docker provider, or where the policies simulate too.
+                    enum:
+                    - Signal
+                    - Kexec
+                    - Logind
+                    - Command
+                    - External
+                    - Metal3
+                    - Simulate
+                    type: string
+                required:
+                - type
+                type: object
               overriddenBy:
                 description: overriddenBy is the user who last added to override.
                   It is filled in; a value given here is replaced.
@@ -112,6 +140,12 @@ spec:
                 description: reason is free text, shown in the Machine's conditions.
                 maxLength: 512
                 type: string
+              requestedBy:
+                description: |-
+                  requestedBy is the user who created the request, or its RollingReboot. It is filled in; a value given
+                  here is replaced.
+                maxLength: 1024
+                type: string
               start:
                 default: WhenAllowed
                 description: |-
@@ -135,9 +169,16 @@ spec:
               message: cannot be taken back; create another MachineReboot
               rule: '!(has(oldSelf.cancel) && oldSelf.cancel) || (has(self.cancel)
                 && self.cancel)'
+            - fieldPath: .method
+              message: cannot be changed; create another MachineReboot
+              rule: self.?method == oldSelf.?method
           status:
             description: status says how far the reboot has come.
             properties:
+              bootedAt:
+                description: bootedAt is when the new boot was first seen.
+                format: date-time
+                type: string
               conditions:
                 description: |-
                   conditions holds Ready, which says what the reboot is doing or waits on and is True once it has
@@ -206,6 +247,10 @@ spec:
                   can no longer signal the node.
                 format: date-time
                 type: string
+              drainingAt:
+                description: drainingAt is when its drain began.
+                format: date-time
+                type: string
               durationSeconds:
                 description: |-
                   durationSeconds is how long a reboot that went well took, from the start of its drain. Recent ones
@@ -220,6 +265,17 @@ spec:
                 description: issuedAt is when the present attempt passed the point
                   of no return.
                 format: date-time
+                type: string
+              kernelAfter:
+                description: kernelAfter is that of the boot that followed.
+                type: string
+              kernelBefore:
+                description: kernelBefore is the kernel release of the boot that was
+                  to end.
+                type: string
+              method:
+                description: method is how the present attempt told the node to reboot,
+                  or Replace if it deleted the Machine.
                 type: string
               newBootID:
                 description: newBootID is the boot that followed.
@@ -244,8 +300,22 @@ spec:
                 - Failed
                 - Cancelled
                 type: string
+              simulated:
+                description: simulated means that the method was Simulate, so that
+                  the node did not really reboot.
+                type: boolean
               startedAt:
                 description: startedAt is when the present attempt was admitted.
+                format: date-time
+                type: string
+              trigger:
+                description: |-
+                  trigger is what asked: request for a person's own record, or else requested-at, detection,
+                  rolling-reboot or remediation.
+                type: string
+              verifiedAt:
+                description: verifiedAt is when the Node passed its checks, and could
+                  be uncordoned.
                 format: date-time
                 type: string
               waitingUntil:

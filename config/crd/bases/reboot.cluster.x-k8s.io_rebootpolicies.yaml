@@ -123,6 +123,179 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              detection:
+                description: detection finds the Machines that need a reboot, and
+                  asks for it. Absent, nothing reboots unasked.
+                properties:
+                  command:
+                    description: command has the probe pod run a program on the host.
+                      It alone makes that pod privileged.
+                    properties:
+                      args:
+                        description: args is the program and its arguments, such as
+                          [needs-restarting, -r]. It runs as root, with no shell.
+                        items:
+                          maxLength: 1024
+                          type: string
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      neededExitCodes:
+                        description: neededExitCodes mean that a reboot is needed.
+                        items:
+                          format: int32
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: set
+                      notNeededExitCodes:
+                        description: notNeededExitCodes mean that none is. The default
+                          is 0 alone.
+                        items:
+                          format: int32
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: set
+                    required:
+                    - args
+                    - neededExitCodes
+                    type: object
+                  intervalSeconds:
+                    description: |-
+                      intervalSeconds is the longest time between two probes of a node. It is also probed shortly before a
+                      window opens, and after each boot. The default is 3600.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  maxUptime:
+                    description: maxUptime means a need once a boot has lasted this
+                      long, such as 30d, 2w or 36h. It takes no pod.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                  mode:
+                    description: |-
+                      mode says what follows a need. Reboot, the default, asks for one. DetectOnly shows it in the condition
+                      BootUpToDate and in the metrics, and asks for nothing.
+                    enum:
+                    - Reboot
+                    - DetectOnly
+                    type: string
+                  newerKernel:
+                    description: newerKernel has the probe pod look for an installed
+                      kernel that is newer than the running one.
+                    type: boolean
+                  nodeAnnotations:
+                    description: nodeAnnotations are as nodeLabels.
+                    items:
+                      description: KeyMatch matches a label or an annotation.
+                      properties:
+                        key:
+                          description: key is its key.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        value:
+                          description: value is the value that it must have, in any
+                            letter case. Absent, any does but "false".
+                          maxLength: 256
+                          type: string
+                      required:
+                      - key
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  nodeConditions:
+                    description: |-
+                      nodeConditions mean a need while the Node has one of them. They take no pod. Such a condition closes no
+                      gate for as long as a reboot may cure it.
+                    items:
+                      description: NodeConditionMatch matches a condition of a Node.
+                      properties:
+                        status:
+                          description: status is the status that means a need. The
+                            default is "True". While it is Unknown, so is the need.
+                          enum:
+                          - "True"
+                          - "False"
+                          type: string
+                        type:
+                          description: type is the type of the condition, in any letter
+                            case. A Node without it needs no reboot.
+                          maxLength: 316
+                          minLength: 1
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  nodeLabels:
+                    description: nodeLabels mean a need while the Node has one of
+                      them. Whoever sets one must remove it after the reboot.
+                    items:
+                      description: KeyMatch matches a label or an annotation.
+                      properties:
+                        key:
+                          description: key is its key.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        value:
+                          description: value is the value that it must have, in any
+                            letter case. Absent, any does but "false".
+                          maxLength: 256
+                          type: string
+                      required:
+                      - key
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  retrySeconds:
+                    description: |-
+                      retrySeconds is the wait after a reboot that did not end the need. It is doubled after the second, and
+                      the third is the last. The default is 3600.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  sentinelFiles:
+                    description: sentinelFiles are absolute paths on the host. A probe
+                      pod looks for them, and one that exists means a need.
+                    items:
+                      maxLength: 512
+                      type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  settleSeconds:
+                    description: |-
+                      settleSeconds is how long a sentinel file or a new kernel must have been left unchanged before the
+                      node reboots. The default is 300.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  timeoutSeconds:
+                    description: timeoutSeconds is how long a probe may take, image
+                      pull included. The default is 120.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                type: object
               drain:
                 description: drain says how pods are taken off a node.
                 properties:
@@ -871,14 +1044,15 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   priorityClassName:
-                    description: priorityClassName is the pod's priority class. The
-                      default is system-node-critical.
+                    description: |-
+                      priorityClassName is the reboot pod's priority class. The default is system-node-critical. A probe has
+                      none, so that it never pushes a workload off the node.
                     maxLength: 253
                     minLength: 1
                     type: string
                   resources:
                     description: resources replaces the requests and limits of the
-                      pod's container.
+                      reboot pod's container.
                     properties:
                       claims:
                         description: |-
@@ -1021,13 +1195,53 @@ spec:
               method:
                 description: method says how a node is rebooted.
                 properties:
+                  command:
+                    description: |-
+                      command is the program and arguments of the method Command. It runs on the host as root, from a
+                      privileged pod, with no shell.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  fallback:
+                    description: |-
+                      fallback is used, on the node that is still drained, once it is certain that the method has had no
+                      effect. Remediation uses it at once on a node whose kubelet is silent. Absent, there is none.
+                    enum:
+                    - None
+                    - Metal3
+                    type: string
+                  powerOff:
+                    description: |-
+                      powerOff says how Metal3 switches the host off. Soft, the default, asks the operating system first, and
+                      cuts the power if that fails. Hard cuts it at once.
+                    enum:
+                    - Soft
+                    - Hard
+                    type: string
                   type:
-                    description: type is the method. Signal, the default, asks the
-                      node's systemd for an orderly reboot.
+                    description: |-
+                      type is the method. Signal, the default, asks the node's systemd for an orderly reboot, and Kexec for
+                      one that skips the firmware. Logind asks over D-Bus, and honours inhibitors. Command runs command.
+                      External sets the Node condition RebootReady for another agent. Metal3 power-cycles the BareMetalHost.
+                      Simulate does all but the reboot, for nodes that are containers.
                     enum:
                     - Signal
+                    - Kexec
+                    - Logind
+                    - Command
+                    - External
+                    - Metal3
+                    - Simulate
                     type: string
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .command
+                  message: type Command needs command, such as [systemctl, reboot]
+                  rule: '!has(self.type) || self.type != ''Command'' || has(self.command)'
               onFailure:
                 description: |-
                   onFailure says what becomes of a Machine whose node did not come back. Hold, the default, keeps it
@@ -1104,7 +1318,8 @@ spec:
                   signalSeconds:
                     description: |-
                       signalSeconds is how long the pod on the node may take to start, image pull included. A pod that
-                      starts later, or after the window has closed, does nothing. The default is 300.
+                      starts later, or after the window has closed, does nothing. An order to another agent or to Metal3 is
+                      taken back then. The default is 300.
                     format: int32
                     minimum: 1
                     type: integer

@@ -70,6 +70,26 @@ spec:
                         maximum: 10
                         minimum: 1
                         type: integer
+                      method:
+                        description: method takes the place of the policies' method.
+                          Metal3 can reboot a node that is hung.
+                        properties:
+                          type:
+                            description: |-
+                              type is the method. Command runs the command of a policy. Simulate is taken only for a node of kind or
+                              of the Docker provider, or where the policies simulate too.
+                            enum:
+                            - Signal
+                            - Kexec
+                            - Logind
+                            - Command
+                            - External
+                            - Metal3
+                            - Simulate
+                            type: string
+                        required:
+                        - type
+                        type: object
                       timeoutSeconds:
                         description: |-
                           timeoutSeconds is how long the Machine has to become healthy after a reboot, and how long a Machine that
