@@ -30,6 +30,9 @@ type Drainer struct {
 	GracePeriodSeconds *int32
 	// PodSelector limits the drain, unless it is nil. Other pods stay, like skipped ones.
 	PodSelector labels.Selector
+	// NodeDead means that no kubelet will stop pods or unmount volumes. Pods are still evicted, within their
+	// disruption budgets, but neither those that are terminating nor volumes are waited for.
+	NodeDead bool
 }
 
 // Remaining is what keeps a node from being drained.
@@ -77,11 +80,24 @@ func (d Drainer) Evict(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if len(pods.judged.Pods()) > 0 {
-		if message := explain(d.helper(evictingByUID{d.Workload}).EvictPods(ctx, pods.judged)); message != "" {
+		result := d.helper(evictingByUID{d.Workload}).EvictPods(ctx, pods.judged)
+		if d.NodeDead {
+			result.PodsDeletionTimestampSet = nil
+		}
+		if message := explain(result); message != "" {
 			return message, nil
 		}
 	}
-	remaining, err := d.remaining(ctx, pods)
+	return d.stillThere(ctx, pods)
+}
+
+// stillThere says what remains once pods have been told to leave. On a dead node that is all they had to do.
+func (d Drainer) stillThere(ctx context.Context, told nodePods) (string, error) {
+	if d.NodeDead {
+		remaining, err := d.Remaining(ctx)
+		return remaining.String(), err
+	}
+	remaining, err := d.remaining(ctx, told)
 	return remaining.String(), err
 }
 
@@ -89,7 +105,7 @@ func (d Drainer) remaining(ctx context.Context, pods nodePods) (Remaining, error
 	if leaving := pods.judged.Pods(); len(leaving) > 0 {
 		return Remaining{Pods: podNames(leaving)}, nil
 	}
-	if _, excluded := d.Machine.Annotations[clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation]; excluded {
+	if _, excluded := d.Machine.Annotations[clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation]; excluded || d.NodeDead {
 		return Remaining{}, nil
 	}
 	volumes, err := d.volumesToDetach(ctx, pods.staying)

@@ -13,6 +13,8 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 // evictingByUID ties each eviction to the pod that was listed. Cluster API evicts by name, which can
@@ -66,6 +68,6 @@ func refusal(pod client.Object, err error) string {
 		return "the pod or its disruption budget changed meanwhile"
 	default:
 		text := strings.TrimPrefix(answer.Status().Message, fmt.Sprintf("pods %q is forbidden: ", pod.GetName()))
-		return fmt.Sprintf("the API server answered %d: %s", answer.Status().Code, oneShortLine(text))
+		return fmt.Sprintf("the API server answered %d: %s", answer.Status().Code, prose.Text(text))
 	}
 }

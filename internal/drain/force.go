@@ -38,6 +38,5 @@ func (d Drainer) Force(ctx context.Context) (string, error) {
 			return "", fmt.Errorf("deleting pod %s: %w", client.ObjectKeyFromObject(pod), err)
 		}
 	}
-	remaining, err := d.remaining(ctx, pods)
-	return remaining.String(), err
+	return d.stillThere(ctx, pods)
 }

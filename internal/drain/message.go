@@ -11,9 +11,8 @@ import (
 )
 
 const (
-	maxNames       = 3
-	maxRefusals    = 3
-	maxAnswerRunes = 300
+	maxNames    = 3
+	maxRefusals = 3
 )
 
 // explain names only the firmest kind of obstacle, so that the message, and with it the conditions
@@ -51,13 +50,4 @@ func enumerate(noun string, names []string) string {
 	default:
 		return noun + "s " + strings.Join(names[:maxNames], ", ") + " and others"
 	}
-}
-
-// oneShortLine bounds text that comes from outside, such as an admission webhook's refusal.
-func oneShortLine(text string) string {
-	runes := []rune(strings.Join(strings.Fields(text), " "))
-	if len(runes) > maxAnswerRunes {
-		return string(runes[:maxAnswerRunes]) + "..."
-	}
-	return string(runes)
 }

@@ -10,9 +10,11 @@ import (
 	"k8s.io/utils/ptr"
 	capidrain "sigs.k8s.io/cluster-api/core/reconcilers/machine/drain"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 )
 
-// nodePods are the pods of a node, without those that have finished.
+// nodePods are the pods of a node, without those that have finished or, on a dead node, are terminating.
 type nodePods struct {
 	// judged holds Cluster API's verdict on each selected pod.
 	judged *capidrain.PodDeleteList
@@ -23,7 +25,7 @@ type nodePods struct {
 func (d Drainer) sortPods(ctx context.Context) (nodePods, error) {
 	var unselected []*corev1.Pod
 	workload := hidingPods{Client: d.Workload, hide: func(pod corev1.Pod) bool {
-		if finished(&pod) {
+		if finished(&pod) || d.NodeDead && !pod.DeletionTimestamp.IsZero() {
 			return true
 		}
 		if d.PodSelector != nil && !d.PodSelector.Matches(labels.Set(pod.Labels)) {
@@ -44,8 +46,7 @@ func (d Drainer) sortPods(ctx context.Context) (nodePods, error) {
 // An evicted pod stops a moment before its kubelet deletes it, with a grace period of zero. Until then
 // it is not history: a reboot would leave it terminating, and a StatefulSet could not replace it.
 func finished(pod *corev1.Pod) bool {
-	stopped := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	return stopped && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
+	return health.PodFinished(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
 }
 
 // hidingPods leaves pods out of lists. Cluster API's drain takes no further filters, so this is how
