@@ -5,10 +5,6 @@
 package helper
 
 import (
-	"errors"
-	"flag"
-	"fmt"
-	"io"
 	"strings"
 	"time"
 )
@@ -20,12 +16,13 @@ const (
 	// TerminationLog is the file from which the kubelet reads the helper's report.
 	TerminationLog = "/dev/termination-log"
 
+	// HostRoot is where a pod mounts the host's files, or those of them that it needs.
+	HostRoot = "/host"
+
 	// RebootSignal is SIGRTMIN+5 as glibc counts it, which systemd takes as
 	// "reboot in good order". It is a number because the name means another
 	// signal under musl, and its neighbours power off or kexec.
 	RebootSignal = 39
-
-	usage = "usage: host-helper reboot --boot-id=ID --deadline=2027-03-01T04:00:00Z"
 )
 
 // Host is the machine that the helper runs on.
@@ -40,12 +37,6 @@ type Host interface {
 	SignalInit(signal int) error
 }
 
-// RebootArgs gives the arguments that make Run end one boot before a deadline.
-// A fraction of a second is dropped, which only makes the deadline earlier.
-func RebootArgs(bootID string, deadline time.Time) []string {
-	return []string{"reboot", "--boot-id=" + bootID, "--deadline=" + deadline.UTC().Format(time.RFC3339)}
-}
-
 // Run does what args ask, which are those after the program's name.
 func Run(args []string, h Host) Result {
 	o, err := parseOrder(args)
@@ -55,13 +46,7 @@ func Run(args []string, h Host) Result {
 	return reboot(o, h)
 }
 
-// order says which boot to end, and by when.
-type order struct {
-	bootID   string
-	deadline time.Time
-}
-
-func reboot(o order, h Host) Result {
+func reboot(o Order, h Host) Result {
 	// The boot comes first: a pod that runs again after its reboot is usually
 	// late too, and Expired would wrongly say that this boot is still to end.
 	bootID, err := h.BootID()
@@ -71,8 +56,8 @@ func reboot(o order, h Host) Result {
 	if bootID = strings.TrimSpace(bootID); bootID == "" {
 		return report(Failed, "the kernel reports an empty boot ID")
 	}
-	if !strings.EqualFold(bootID, o.bootID) {
-		return report(OtherBoot, "the node is in boot %s, not %s", bootID, o.bootID)
+	if !strings.EqualFold(bootID, o.BootID) {
+		return report(OtherBoot, "the node is in boot %s, not %s", bootID, o.BootID)
 	}
 
 	name, err := h.InitName()
@@ -84,46 +69,11 @@ func reboot(o order, h Host) Result {
 	}
 
 	// The clock comes last, so that nothing slow lies between it and the signal.
-	if !h.Now().Before(o.deadline) {
-		return report(Expired, "the deadline %s has passed by the node's clock", o.deadline.UTC().Format(time.RFC3339))
+	if !h.Now().Before(o.Deadline) {
+		return report(Expired, "the deadline %s has passed by the node's clock", o.Deadline.UTC().Format(time.RFC3339))
 	}
 	if err := h.SignalInit(RebootSignal); err != nil {
 		return report(Failed, "cannot signal PID 1: %v", err)
 	}
 	return report(Signalled, "asked systemd to end boot %s", bootID)
-}
-
-func parseOrder(args []string) (order, error) {
-	if len(args) == 0 {
-		return order{}, errors.New("no command given")
-	}
-	if args[0] != "reboot" {
-		return order{}, fmt.Errorf("unknown command %q", args[0])
-	}
-	flags := flag.NewFlagSet("reboot", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	bootID := flags.String("boot-id", "", "the boot to end")
-	deadline := flags.String("deadline", "", "the time from which to do nothing")
-	if err := flags.Parse(args[1:]); err != nil {
-		return order{}, err
-	}
-	if flags.NArg() > 0 {
-		return order{}, fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	}
-	return newOrder(strings.TrimSpace(*bootID), strings.TrimSpace(*deadline))
-}
-
-func newOrder(bootID, deadline string) (order, error) {
-	if bootID == "" {
-		return order{}, errors.New("--boot-id is required")
-	}
-	if deadline == "" {
-		return order{}, errors.New("--deadline is required")
-	}
-	// RFC 3339 allows a lower-case t and z, and time.Parse does not.
-	at, err := time.Parse(time.RFC3339, strings.ToUpper(deadline))
-	if err != nil {
-		return order{}, fmt.Errorf("--deadline %q is not an RFC 3339 time with a zone", deadline)
-	}
-	return order{bootID: bootID, deadline: at}, nil
 }

@@ -6,19 +6,25 @@ import (
 	"strings"
 )
 
-// Outcome is what came of one run. All but Signalled mean that the run sent no signal.
+// Outcome is what came of one run. All but Signalled and Unconfirmed prove that the run asked for no reboot.
 type Outcome string
 
 const (
-	// Signalled means that systemd was asked to reboot.
+	// Signalled means that the host was asked to reboot, by whichever method.
 	Signalled Outcome = "Signalled"
+	// Unconfirmed means that something was started or sent, and there is no telling whether the host reboots.
+	Unconfirmed Outcome = "Unconfirmed"
+	// Simulated means that the sentinel files were cleared in place of a reboot.
+	Simulated Outcome = "Simulated"
+	// Busy means that a package manager is at work, or that an inhibitor blocks the shutdown.
+	Busy Outcome = "Busy"
 	// OtherBoot means that the boot to end is not the present one.
 	OtherBoot Outcome = "OtherBoot"
 	// Expired means that the deadline had passed.
 	Expired Outcome = "Expired"
 	// NotSystemd means that PID 1 is some other program.
 	NotSystemd Outcome = "NotSystemd"
-	// Failed means bad arguments, a check that could not be made, or a refused signal.
+	// Failed means bad arguments, a check that could not be made, or a request that was refused.
 	Failed Outcome = "Failed"
 )
 
@@ -36,9 +42,9 @@ func report(outcome Outcome, format string, args ...any) Result {
 	return Result{Outcome: outcome, Message: fmt.Sprintf(format, args...)}
 }
 
-// ExitCode is 0 if the boot is ending or has ended, and 1 if it goes on.
+// ExitCode is 0 if the run did its job or had none left to do, and otherwise 1.
 func (r Result) ExitCode() int {
-	if r.Outcome == Signalled || r.Outcome == OtherBoot {
+	if r.Outcome == Signalled || r.Outcome == Simulated || r.Outcome == OtherBoot {
 		return 0
 	}
 	return 1
@@ -46,11 +52,16 @@ func (r Result) ExitCode() int {
 
 // Encode gives the result as a container's termination message.
 func (r Result) Encode() string {
-	if len(r.Message) > maxMessageBytes {
-		r.Message = strings.ToValidUTF8(r.Message[:maxMessageBytes], "") + "..."
-	}
+	r.Message = cut(r.Message)
 	encoded, _ := json.Marshal(r) // Two strings always marshal.
 	return string(encoded)
+}
+
+func cut(message string) string {
+	if len(message) <= maxMessageBytes {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxMessageBytes], "") + "..."
 }
 
 // Decode reads a termination message. It is false for anything that Encode did
@@ -62,7 +73,7 @@ func Decode(message string) (Result, bool) {
 		return Result{}, false
 	}
 	switch r.Outcome {
-	case Signalled, OtherBoot, Expired, NotSystemd, Failed:
+	case Signalled, Unconfirmed, Simulated, Busy, OtherBoot, Expired, NotSystemd, Failed:
 		return r, true
 	default:
 		return Result{}, false

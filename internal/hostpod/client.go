@@ -21,6 +21,16 @@ const podSecurityPrefix = "pod-security.kubernetes.io/"
 // A namespace that exists is never relabelled: that would hand the hosts to
 // everyone who may create pods in it, which is for its owner to decide.
 func Check(ctx context.Context, c client.Client, r Request) error {
+	if err := prepare(ctx, c); err != nil {
+		return err
+	}
+	if err := client.IgnoreAlreadyExists(c.Create(ctx, Pod(r), client.DryRunAll)); err != nil {
+		return fmt.Errorf("dry run of the reboot pod%s: %w", cure(err), err)
+	}
+	return nil
+}
+
+func prepare(ctx context.Context, c client.Client) error {
 	if err := ensure(ctx, c, namespace()); err != nil {
 		return fmt.Errorf("preparing namespace %s: %w", rebootv1.HostNamespace, err)
 	}
@@ -29,9 +39,6 @@ func Check(ctx context.Context, c client.Client, r Request) error {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: rebootv1.HostNamespace, Name: serviceAccount}}
 	if err := ensure(ctx, c, account); err != nil {
 		return fmt.Errorf("preparing ServiceAccount %s/%s: %w", account.Namespace, account.Name, err)
-	}
-	if err := client.IgnoreAlreadyExists(c.Create(ctx, Pod(r), client.DryRunAll)); err != nil {
-		return fmt.Errorf("dry run of the reboot pod%s: %w", cure(err), err)
 	}
 	return nil
 }
@@ -44,7 +51,7 @@ func Create(ctx context.Context, c client.Client, r Request) error {
 	return nil
 }
 
-// Get reads a reboot pod, and gives nil if there is none of that name.
+// Get reads a reboot or probe pod, and gives nil if there is none of that name.
 func Get(ctx context.Context, c client.Reader, name string) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: rebootv1.HostNamespace, Name: name}, pod)
@@ -52,7 +59,7 @@ func Get(ctx context.Context, c client.Reader, name string) (*corev1.Pod, error)
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("reading the reboot pod %s: %w", name, err)
+		return nil, fmt.Errorf("reading the pod %s: %w", name, err)
 	}
 	return pod, nil
 }
@@ -65,7 +72,7 @@ func Delete(ctx context.Context, c client.Client, pod *corev1.Pod) error {
 	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}
-	return fmt.Errorf("deleting the reboot pod %s: %w", pod.Name, err)
+	return fmt.Errorf("deleting the pod %s: %w", pod.Name, err)
 }
 
 // namespace allows hostPID whatever the cluster's default. Warn and audit are

@@ -1,10 +1,11 @@
-// Package hostpod builds, creates and reads the pod that runs the host helper on a node.
+// Package hostpod builds, creates and reads the pods that run the host helper on a node.
 package hostpod
 
 import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,8 +34,16 @@ type Request struct {
 	// BootID is the boot to end.
 	BootID string
 	// Deadline is the time from which the helper does nothing.
-	Deadline    time.Time
-	Annotations map[string]string
+	Deadline time.Time
+	// Method is Signal if empty. The helper refuses those that take no pod.
+	Method rebootv1.MethodType
+	// Command is what the method Command runs.
+	Command []string
+	// Sentinels are the files that the method Simulate clears, each with its .pkgs.
+	Sentinels []string
+	// IgnorePackageManager reboots even while one is at work.
+	IgnorePackageManager bool
+	Annotations          map[string]string
 	// Options are the user's settings, with Image always set.
 	Options rebootv1.HostPod
 }
@@ -42,79 +51,77 @@ type Request struct {
 // Pod gives the pod for a request. It has no activeDeadlineSeconds: a late
 // helper should run and say that it did nothing, since that word allows an undo.
 func Pod(r Request) *corev1.Pod {
+	order := helper.Order{
+		BootID: r.BootID, Deadline: r.Deadline, Method: helper.Method(cmp.Or(r.Method, rebootv1.MethodSignal)),
+		Command: r.Command, Sentinels: r.Sentinels, IgnorePackageManager: r.IgnorePackageManager,
+	}
+	pod := helperPod(rebootv1.HostPodReboot, r.NodeName, r.Options, order.Args())
+	pod.Name, pod.Annotations = r.Name, maps.Clone(r.Annotations)
+	pod.Spec.PriorityClassName = cmp.Or(r.Options.PriorityClassName, DefaultPriorityClass)
+	pod.Spec.Containers[0].Resources = resources("10m", "16Mi")
+	switch order.Method {
+	case helper.Signal, helper.Kexec:
+		allowSignal(&pod.Spec)
+	case helper.Logind:
+		allowSystemBus(&pod.Spec)
+	case helper.Command:
+		allowCommand(&pod.Spec)
+	case helper.Simulate:
+		if len(r.Sentinels) > 0 {
+			allowRemoving(&pod.Spec)
+		}
+	}
+	if r.Options.Resources != nil {
+		pod.Spec.Containers[0].Resources = *r.Options.Resources.DeepCopy()
+	}
+	return pod
+}
+
+// helperPod runs the helper once, with no access to the host.
+func helperPod(job, nodeName string, options rebootv1.HostPod, args []string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:      r.Name,
 			Namespace: rebootv1.HostNamespace,
-			Labels: map[string]string{
-				rebootv1.HostPodLabel:   "reboot",
-				clusterv1.PodDrainLabel: "skip",
-			},
-			Annotations: maps.Clone(r.Annotations),
+			Labels:    map[string]string{rebootv1.HostPodLabel: job, clusterv1.PodDrainLabel: "skip"},
 		},
 		Spec: corev1.PodSpec{
-			// Bound from the start, because the node is cordoned.
-			NodeName:                      r.NodeName,
+			// Bound from the start, because the node may be cordoned.
+			NodeName:                      nodeName,
 			OS:                            &corev1.PodOS{Name: corev1.Linux},
-			HostPID:                       true,
 			RestartPolicy:                 corev1.RestartPolicyNever,
 			Tolerations:                   []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			PriorityClassName:             cmp.Or(r.Options.PriorityClassName, DefaultPriorityClass),
-			ImagePullSecrets:              slices.Clone(r.Options.ImagePullSecrets),
+			ImagePullSecrets:              slices.Clone(options.ImagePullSecrets),
 			ServiceAccountName:            serviceAccount,
 			AutomountServiceAccountToken:  new(false),
 			EnableServiceLinks:            new(false),
 			DNSPolicy:                     corev1.DNSDefault,
 			TerminationGracePeriodSeconds: new(int64(1)),
-			Containers:                    []corev1.Container{container(r)},
+			Containers: []corev1.Container{{
+				Name:                     containerName,
+				Image:                    options.Image,
+				ImagePullPolicy:          corev1.PullIfNotPresent,
+				Command:                  []string{helper.Path},
+				Args:                     literal(args),
+				SecurityContext:          confined(),
+				TerminationMessagePath:   helper.TerminationLog,
+				TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+			}},
 		},
 	}
 }
 
-func container(r Request) corev1.Container {
-	return corev1.Container{
-		Name:                     containerName,
-		Image:                    r.Options.Image,
-		ImagePullPolicy:          corev1.PullIfNotPresent,
-		Command:                  []string{helper.Path},
-		Args:                     helper.RebootArgs(r.BootID, r.Deadline),
-		Resources:                resources(r.Options.Resources),
-		SecurityContext:          securityContext(),
-		TerminationMessagePath:   helper.TerminationLog,
-		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+// literal gets arguments past the kubelet, which expands $(NAME) and turns $$ into $.
+func literal(args []string) []string {
+	escaped := make([]string, len(args))
+	for i, arg := range args {
+		escaped[i] = strings.ReplaceAll(arg, "$", "$$")
 	}
+	return escaped
 }
 
-// securityContext is the least that lets a container signal the host's PID 1.
-func securityContext() *corev1.SecurityContext {
-	return &corev1.SecurityContext{
-		// The image's user is not root, and would lose the capability at exec.
-		RunAsUser:    new(int64(0)),
-		RunAsGroup:   new(int64(0)),
-		RunAsNonRoot: new(false),
-		// Runtimes add the CAP_ prefix themselves and ignore names that have it.
-		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"KILL"}},
-		Privileged:               new(false),
-		AllowPrivilegeEscalation: new(false),
-		ReadOnlyRootFilesystem:   new(true),
-		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		// The runtime's profile may signal only its own kind. Unconfined is also
-		// the one value that a kubelet without AppArmor accepts.
-		AppArmorProfile: &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeUnconfined},
-		// container_t may not signal init. A node without SELinux ignores this.
-		SELinuxOptions: &corev1.SELinuxOptions{Type: "spc_t"},
-	}
-}
-
-func resources(chosen *corev1.ResourceRequirements) corev1.ResourceRequirements {
-	if chosen != nil {
-		return *chosen.DeepCopy()
-	}
+func resources(cpu, memory string) corev1.ResourceRequirements {
 	return corev1.ResourceRequirements{
-		Requests: corev1.ResourceList{
-			corev1.ResourceCPU:    resource.MustParse("10m"),
-			corev1.ResourceMemory: resource.MustParse("16Mi"),
-		},
-		Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("64Mi")},
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)},
+		Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("64Mi")},
 	}
 }

@@ -34,12 +34,16 @@ func Trouble(pod *corev1.Pod) string {
 	if _, spoke := Word(pod); spoke || pod == nil {
 		return ""
 	}
+	return trouble(pod, "reboot pod")
+}
+
+func trouble(pod *corev1.Pod, noun string) string {
 	switch state := helperState(pod); {
 	// The kubelet gives the reason Terminated to pods that it ends for a shutdown.
 	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && pod.Status.Reason != "Terminated":
-		return describe("the kubelet rejected the reboot pod", pod.Status.Reason, pod.Status.Message)
+		return describe("the kubelet rejected the "+noun, pod.Status.Reason, pod.Status.Message)
 	case state.Waiting != nil:
-		return waitingTrouble(pod, state.Waiting)
+		return waitingTrouble(pod, noun, state.Waiting)
 	case state.Terminated != nil:
 		return exitTrouble(state.Terminated)
 	default:
@@ -68,7 +72,7 @@ func helperImage(pod *corev1.Pod) string {
 	return ""
 }
 
-func waitingTrouble(pod *corev1.Pod, waiting *corev1.ContainerStateWaiting) string {
+func waitingTrouble(pod *corev1.Pod, noun string, waiting *corev1.ContainerStateWaiting) string {
 	switch waiting.Reason {
 	case "", "ContainerCreating", "PodInitializing":
 		return ""
@@ -77,9 +81,9 @@ func waitingTrouble(pod *corev1.Pod, waiting *corev1.ContainerStateWaiting) stri
 		return bound(fmt.Sprintf("the node cannot pull the image %s; check the image and imagePullSecrets", helperImage(pod)))
 	case "CreateContainerError", "RunContainerError":
 		// Their messages name the container of each new try.
-		return describe("the reboot pod cannot start", waiting.Reason, "see the pod's events")
+		return describe("the "+noun+" cannot start", waiting.Reason, "see the pod's events")
 	default:
-		return describe("the reboot pod cannot start", waiting.Reason, waiting.Message)
+		return describe("the "+noun+" cannot start", waiting.Reason, waiting.Message)
 	}
 }
 
