@@ -30,6 +30,7 @@ require (
 )
 
 require (
+	github.com/cyphar/filepath-securejoin v0.7.0 // indirect
 	github.com/godbus/dbus/v5 v5.2.4 // indirect
 	k8s.io/cli-runtime v0.36.3 // indirect
 )
