@@ -1,4 +1,4 @@
-// Command host-helper reboots the node that it runs on, if that is still wanted.
+// Command host-helper probes the node that it runs on, or reboots it if that is still wanted.
 package main
 
 import (
@@ -10,12 +10,12 @@ import (
 )
 
 func main() {
-	result := helper.Run(os.Args[1:], helper.Linux{Proc: "/proc"})
+	message, exitCode := helper.Main(os.Args[1:], helper.Linux{Proc: "/proc", Root: helper.HostRoot})
 	// If the file cannot be written, the kubelet takes the log in its place,
 	// so the report must be all that is printed.
-	_ = writeTerminationLog(result.Encode())
-	fmt.Println(result.Encode())
-	os.Exit(result.ExitCode())
+	_ = writeTerminationLog(message)
+	fmt.Println(message)
+	os.Exit(exitCode)
 }
 
 // writeTerminationLog never creates the file: outside a pod there is none.

@@ -1,10 +1,14 @@
-// Package helper is the program that runs on a node: it makes sure that a
-// reboot is still wanted, then asks systemd for it.
+// Package helper is the program that runs on a node. It finds out whether the
+// node needs a reboot, or makes sure that one is still wanted and asks for it.
 //
 // It imports nothing from Kubernetes, so that the binary stays small.
 package helper
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 )
@@ -23,7 +27,13 @@ const (
 	// "reboot in good order". It is a number because the name means another
 	// signal under musl, and its neighbours power off or kexec.
 	RebootSignal = 39
+
+	// KexecSignal is SIGRTMIN+6, which asks likewise for a kexec.
+	KexecSignal = 40
 )
+
+// ErrNotStarted is in each error of Host.Execute which proves that the program did not run.
+var ErrNotStarted = errors.New("cannot run")
 
 // Host is the machine that the helper runs on.
 type Host interface {
@@ -33,47 +43,58 @@ type Host interface {
 	InitName() (string, error)
 	// Now is the machine's clock.
 	Now() time.Time
+	// Procfs is the pod's own /proc, which shows the host's processes only with hostPID.
+	Procfs() fs.FS
+	// Files is what the pod has mounted at HostRoot. An absolute link in it would lead astray if followed.
+	Files() fs.FS
+	// Remove deletes one of Files.
+	Remove(name string) error
 	// SignalInit sends a signal to PID 1. After an error, none was sent.
 	SignalInit(signal int) error
+	// Execute runs a program on the host until it exits or ctx ends.
+	Execute(ctx context.Context, args []string) (Exit, error)
+	// DialLogind connects to the system bus, until ctx ends.
+	DialLogind(ctx context.Context) (LoginManager, error)
 }
 
-// Run does what args ask, which are those after the program's name.
-func Run(args []string, h Host) Result {
-	o, err := parseOrder(args)
-	if err != nil {
-		return report(Failed, "%v; %s", err, usage)
+// Exit is how a program ended by itself.
+type Exit struct {
+	Code int
+	// Output is the start of what it printed.
+	Output string
+}
+
+// Main is the whole program. It takes the arguments after its name, and gives its termination message.
+func Main(args []string, h Host) (message string, exitCode int) {
+	if IsProbe(args) {
+		return Probe(args, h).Encode(), 0
 	}
-	return reboot(o, h)
+	result := Run(args, h)
+	return result.Encode(), result.ExitCode()
 }
 
-func reboot(o Order, h Host) Result {
-	// The boot comes first: a pod that runs again after its reboot is usually
-	// late too, and Expired would wrongly say that this boot is still to end.
+func readBootID(h Host) (string, error) {
 	bootID, err := h.BootID()
 	if err != nil {
-		return report(Failed, "cannot read the boot ID: %v", err)
+		return "", fmt.Errorf("cannot read the boot ID: %w", err)
 	}
 	if bootID = strings.TrimSpace(bootID); bootID == "" {
-		return report(Failed, "the kernel reports an empty boot ID")
+		return "", errors.New("the kernel reports an empty boot ID")
 	}
-	if !strings.EqualFold(bootID, o.BootID) {
-		return report(OtherBoot, "the node is in boot %s, not %s", bootID, o.BootID)
-	}
+	return bootID, nil
+}
 
-	name, err := h.InitName()
-	if err != nil {
-		return report(Failed, "cannot tell what PID 1 is: %v", err)
+// execute words the ways in which a program can fail to give an exit code.
+func execute(h Host, args []string, timeout time.Duration) (Exit, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	exit, err := h.Execute(ctx, args)
+	switch {
+	case err == nil || errors.Is(err, ErrNotStarted):
+		return exit, err
+	case errors.Is(err, context.DeadlineExceeded):
+		return exit, fmt.Errorf("%s did not finish within %s", args[0], timeout)
+	default:
+		return exit, fmt.Errorf("%s was cut short: %w", args[0], err)
 	}
-	if name = strings.TrimSpace(name); name != "systemd" {
-		return report(NotSystemd, "PID 1 is %q, and only systemd is known to reboot on signal %d", name, RebootSignal)
-	}
-
-	// The clock comes last, so that nothing slow lies between it and the signal.
-	if !h.Now().Before(o.Deadline) {
-		return report(Expired, "the deadline %s has passed by the node's clock", o.Deadline.UTC().Format(time.RFC3339))
-	}
-	if err := h.SignalInit(RebootSignal); err != nil {
-		return report(Failed, "cannot signal PID 1: %v", err)
-	}
-	return report(Signalled, "asked systemd to end boot %s", bootID)
 }

@@ -25,6 +25,7 @@ var deadline = time.Date(2027, 3, 1, 4, 0, 0, 0, time.UTC)
 
 // fakeHost stands in for the machine, which a test must not reboot.
 type fakeHost struct {
+	helper.Linux
 	bootID, init                string
 	bootErr, initErr, signalErr error
 	now                         time.Time

@@ -3,6 +3,7 @@ package helper
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -13,11 +14,22 @@ import (
 // number is a constant (PROC_PID_INIT_INO).
 const machinePIDNamespace = "pid:[4026531836]"
 
-// Linux is the real machine, as seen from a pod with hostPID.
+// Linux is the real machine, as seen from a pod.
 type Linux struct {
 	// Proc is where procfs is mounted.
 	Proc string
+	// Root is where the host's files are mounted.
+	Root string
 }
+
+// Procfs implements Host.
+func (l Linux) Procfs() fs.FS { return os.DirFS(l.Proc) }
+
+// Files implements Host.
+func (l Linux) Files() fs.FS { return os.DirFS(l.Root) }
+
+// Remove implements Host.
+func (l Linux) Remove(name string) error { return os.Remove(filepath.Join(l.Root, name)) }
 
 // BootID implements Host.
 func (l Linux) BootID() (string, error) {

@@ -1,7 +1,8 @@
 // Package simnode simulates machines with their kubelets against a real API server.
 //
 // Nothing here knows of reboot requests. A node reboots when a test says so, or when the host
-// helper's real code, run from a pod's real spec, sends signal 39 to the simulated PID 1.
+// helper's real code, run from a pod's real spec, asks the simulated host for it. Probes run
+// the same way, against the files that Node.WriteFile and Node.InstallKernel put there.
 package simnode
 
 import "time"
@@ -14,6 +15,13 @@ const (
 	ReadyAnnotation = "lab.reboot.cluster.x-k8s.io/ready"
 	// Never is the value of BootAnnotation and ReadyAnnotation.
 	Never = "never"
+
+	// RebootRequiredAnnotation on a Node makes Sentinel appear on its host, once for each value.
+	RebootRequiredAnnotation = "lab.reboot.cluster.x-k8s.io/reboot-required"
+	// Sentinel is the file by which Debian asks for a reboot.
+	Sentinel = "/var/run/reboot-required"
+	// DefaultKernel is the release that a node has installed and runs at first.
+	DefaultKernel = "6.1.0-27-amd64"
 
 	// ExitAnnotation on a running Pod that is not restarted, such as a Job's, ends it with that exit code.
 	// Without it, such a Pod ends only if its command is "true" or "false".
@@ -52,12 +60,29 @@ type Behavior struct {
 	// Container makes it a node of kind or of the Docker provider. Set it before the Machine is
 	// made, as it decides the provider ID.
 	Container Container
-	// ClockOffset is added to the clock that the helper reads.
+	// ClockOffset is added to the clock that the helper reads, and to the times of files written from now on.
 	ClockOffset time.Duration
-	// IgnoreSignal makes PID 1 take the signal and do nothing.
+	// IgnoreSignal makes the host take a request to reboot, by any method, and do nothing.
 	IgnoreSignal bool
+	// ExtraUptime is added to the uptime that a probe reads, in the node's first boot only.
+	ExtraUptime time.Duration
+	// BootKernel is the release that it boots from now on, like a boot loader that is stuck on one entry.
+	// Empty means the newest that is installed.
+	BootKernel string
 
-	// HelperPods says what the kubelet does with helper pods that have not run yet.
+	// PackageManager is the name of a process on the host that holds a lock, such as dpkg, apt-get or dnf.
+	// Probes report it as Busy, and reboot pods decline, until it is set back to "". A boot does not end it.
+	PackageManager string
+	// Inhibitor is who holds a logind lock that blocks the shutdown. Only the method Logind heeds it.
+	Inhibitor string
+	// NoLogind leaves the host without a system bus.
+	NoLogind bool
+	// Commands are the host's programs, by the first argument exactly as the policy gives it. Beside these
+	// there are only "reboot" and "systemctl", of which "systemctl reboot" reboots. Any other is missing.
+	// Assign a new map to change it.
+	Commands map[string]Command
+
+	// HelperPods says what the kubelet does with reboot and probe pods that have not run yet.
 	HelperPods HelperPods
 	// ReportSignal lets the report of a helper that signalled reach the API before the node goes down.
 	// Otherwise its pod stays Pending, and ends Failed with exit code 255 after the boot.
@@ -67,6 +92,19 @@ type Behavior struct {
 
 	// PodStartTime and PodStopTime are how long other pods take to run and to go away.
 	PodStartTime, PodStopTime time.Duration
+}
+
+// Command is a program on the host.
+type Command struct {
+	// ExitCode is what it exits with.
+	ExitCode int
+	// UntilReboot makes it exit with 0 in every boot after the one in which it was first run, as
+	// needs-restarting does.
+	UntilReboot bool
+	// Reboots makes it tell the host to reboot, whatever its exit code.
+	Reboots bool
+	// TimesOut makes it end as if it had outlasted its time, though at once.
+	TimesOut bool
 }
 
 // Container names a tool whose nodes are containers.

@@ -10,10 +10,14 @@ import (
 type EventKind string
 
 const (
-	// Signalled means that a helper's signal reached PID 1.
+	// Signalled means that a helper told the host to reboot, by any method but Simulate.
 	Signalled EventKind = "Signalled"
-	// HelperRan means that a helper ran to its end, whether or not it signalled.
+	// HelperRan means that a reboot pod's helper ran to its end, whether or not it signalled.
 	HelperRan EventKind = "HelperRan"
+	// Probed means that a probe pod's helper ran to its end.
+	Probed EventKind = "Probed"
+	// Executed means that a helper started a program on the host.
+	Executed EventKind = "Executed"
 	// PodExited means that another pod, such as a Job's, ran to its end.
 	PodExited EventKind = "PodExited"
 	// WentDown means that a boot ended, for whatever cause.
@@ -29,11 +33,15 @@ type Event struct {
 	Time time.Time
 	// BootID is the boot in which it happened; for Booted, the new one.
 	BootID string
-	// Signal is set for Signalled.
+	// Method is set for Signalled: Signal, Kexec, Logind or Command, as the host saw it.
+	Method string
+	// Signal is set for Signalled, if it was by a signal.
 	Signal int
-	// Pod is set for Signalled, HelperRan and PodExited.
+	// Args is set for Executed: the program and its arguments, as the host got them.
+	Args []string
+	// Pod is set for all but WentDown and Booted.
 	Pod string
-	// Outcome is the helper's, for HelperRan, and Completed or Error for PodExited.
+	// Outcome is the helper's, for HelperRan; Yes, No or Unknown for Probed; and Completed or Error for PodExited.
 	Outcome string
 }
 

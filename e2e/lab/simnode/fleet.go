@@ -1,6 +1,7 @@
 package simnode
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -57,8 +58,12 @@ func (f *Fleet) Add(spec Spec) *Node {
 		Name:       spec.Name,
 		ProviderID: spec.Behavior.providerID(f.cluster, spec.Name),
 		log:        &f.Log,
-		state:      state{Behavior: spec.Behavior, power: up, since: time.Now(), bootID: newBootID()},
+		state: state{
+			Behavior: spec.Behavior, power: up, since: time.Now(), madeAt: time.Now(),
+			bootID: newBootID(), kernel: cmp.Or(spec.Behavior.BootKernel, DefaultKernel),
+		},
 	}
+	node.disk = newDisk(node.state.kernel)
 	k := &kubelet{node: node, spec: spec, client: f.client, view: f.view}
 	k.start(f.ctx)
 	f.kubelets[spec.Name] = k

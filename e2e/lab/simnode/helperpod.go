@@ -3,6 +3,7 @@ package simnode
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,16 +63,30 @@ func (k *kubelet) runHelper(pod *corev1.Pod, s state) *corev1.ContainerStateTerm
 		return exited(exitStartError, "StartError", fmt.Sprintf("exec: %q: no such file or directory", program(spec)))
 	}
 	h := &host{node: k.node, state: s, pod: pod}
-	result := helper.Run(slices.Concat(spec.Command[1:], spec.Args), h)
-	k.node.log.add(Event{Kind: HelperRan, Node: k.node.Name, BootID: s.bootID, Pod: pod.Name, Outcome: string(result.Outcome)})
+	message, code := helper.Main(expand(slices.Concat(spec.Command[1:], spec.Args), pod.Name), h)
+	if report, probed := helper.DecodeReport(message); probed {
+		h.log(Event{Kind: Probed, Outcome: string(report.Need)})
+	} else {
+		result, _ := helper.Decode(message)
+		h.log(Event{Kind: HelperRan, Outcome: string(result.Outcome)})
+	}
 	if h.goingDown && !s.ReportSignal {
 		return nil
 	}
-	exit := exitedItself(int32(result.ExitCode()))
+	exit := exitedItself(int32(code))
 	if spec.TerminationMessagePath == helper.TerminationLog {
-		exit.Message = result.Encode()
+		exit.Message = message
 	}
 	return exit
+}
+
+// expand does to arguments what a kubelet does, with one variable standing for a container's environment.
+func expand(args []string, hostname string) []string {
+	replacer := strings.NewReplacer("$$", "$", "$(HOSTNAME)", hostname)
+	for i, arg := range args {
+		args[i] = replacer.Replace(arg)
+	}
+	return args
 }
 
 func exited(code int32, reason, message string) *corev1.ContainerStateTerminated {

@@ -30,6 +30,8 @@ type kubelet struct {
 	registeredIn        string
 	reported            report
 	reportedAt, leaseAt time.Time
+	// required is the last value of RebootRequiredAnnotation that was acted on.
+	required string
 	// containers outlive a boot, like a container runtime's records.
 	containers map[types.UID]*container
 }
@@ -66,6 +68,10 @@ func (k *kubelet) step(ctx context.Context) error {
 	s := k.node.advance(k.view.canBoot(k.node.Name))
 	if !s.running() {
 		return nil
+	}
+	if value := k.view.annotation(k.node.Name, RebootRequiredAnnotation); value != "" && value != k.required {
+		k.required = value
+		k.node.WriteFile(Sentinel, "")
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -38,6 +38,7 @@ type Node struct {
 
 	mu    sync.Mutex
 	state state
+	disk  disk
 }
 
 type state struct {
@@ -45,6 +46,9 @@ type state struct {
 	power  power
 	since  time.Time
 	bootID string
+	kernel string
+	// madeAt is when the first boot began.
+	madeAt time.Time
 	// bootedAt is zero in the first boot, to which ReadyDelay and GPUDelay do not apply.
 	bootedAt time.Time
 }
@@ -58,6 +62,15 @@ func (s state) gpus() int64 {
 		return 0
 	}
 	return s.GPUs
+}
+
+func (s state) now() time.Time { return time.Now().Add(s.ClockOffset) }
+
+func (s state) uptime() time.Duration {
+	if s.bootedAt.IsZero() {
+		return time.Since(s.madeAt) + s.ExtraUptime
+	}
+	return time.Since(s.bootedAt)
 }
 
 func newBootID() string { return string(uuid.NewUUID()) }
@@ -77,6 +90,9 @@ func (n *Node) Configure(change func(*Behavior)) {
 
 // BootID is the kernel's, which the Node object shows a little later. While down it is the last one.
 func (n *Node) BootID() string { return n.snapshot().bootID }
+
+// Kernel is the release that it runs, which the Node object shows a little later.
+func (n *Node) Kernel() string { return n.snapshot().kernel }
 
 // Up reports whether its kubelet runs.
 func (n *Node) Up() bool { return n.snapshot().running() }
@@ -110,6 +126,8 @@ func (n *Node) move(to power, from ...power) {
 		n.log.add(Event{Kind: WentDown, Node: n.Name, BootID: s.bootID})
 	case !wasRunning && s.running():
 		s.bootID, s.bootedAt = newBootID(), s.since
+		s.kernel = cmp.Or(s.BootKernel, n.disk.newestKernel)
+		n.disk.emptyRun()
 		n.log.add(Event{Kind: Booted, Node: n.Name, BootID: s.bootID})
 	}
 }

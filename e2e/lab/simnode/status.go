@@ -20,13 +20,13 @@ const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 // report is what a kubelet posts as soon as it changes, without waiting for the next heartbeat.
 type report struct {
-	bootID, operatingSystem string
-	ready                   bool
-	gpus                    int64
+	bootID, kernel, operatingSystem string
+	ready                           bool
+	gpus                            int64
 }
 
 func (k *kubelet) reportStatus(ctx context.Context, s state) error {
-	r := report{bootID: s.bootID, operatingSystem: s.operatingSystem(), ready: s.ready(), gpus: s.gpus()}
+	r := report{bootID: s.bootID, kernel: s.kernel, operatingSystem: s.operatingSystem(), ready: s.ready(), gpus: s.gpus()}
 	if r == k.reported && time.Since(k.reportedAt) < statusInterval {
 		return nil
 	}
@@ -78,6 +78,7 @@ func (k *kubelet) fill(node *corev1.Node, r report) {
 	metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelOSStable, r.operatingSystem)
 	node.Status.NodeInfo = corev1.NodeSystemInfo{
 		BootID:                  r.bootID,
+		KernelVersion:           r.kernel,
 		OperatingSystem:         r.operatingSystem,
 		Architecture:            runtime.GOARCH,
 		OSImage:                 "Simulated",

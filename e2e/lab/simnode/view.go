@@ -54,6 +54,20 @@ func (v *view) canBoot(name string) bool {
 	return !exists || !isNever(node.Annotations, BootAnnotation)
 }
 
+// annotation gives "" if the Node lacks it, or is not known.
+func (v *view) annotation(name, key string) string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.nodes == nil {
+		return ""
+	}
+	item, _, _ := v.nodes.GetStore().GetByKey(name)
+	if node, exists := item.(*corev1.Node); exists {
+		return node.Annotations[key]
+	}
+	return ""
+}
+
 // podsOn returns shared objects, which must not be changed.
 func (v *view) podsOn(node string) []*corev1.Pod {
 	v.mu.Lock()
