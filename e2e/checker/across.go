@@ -134,7 +134,8 @@ func (c *Checker) budgetedStarts() []start {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return slices.DeleteFunc(slices.Clone(c.starts), func(s start) bool {
-		return c.justBefore(s.stamp).machine(s.record.Spec.MachineName) == nil || s.record.Overrides(rebootv1.OverrideBudget) || c.isRemedy(s.record)
+		return c.justBefore(s.stamp).machine(s.record.Spec.MachineName) == nil || c.isRemedy(s.record) ||
+			overrides(c.around(s.stamp), s.record, rebootv1.OverrideBudget)
 	})
 }
 

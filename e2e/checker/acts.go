@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -15,12 +16,6 @@ type act struct {
 	verdict func() []Violation
 }
 
-// order is a node being told to reboot: a pod created to do it, or the signal itself.
-type order struct {
-	stamp
-	node, bootID string
-}
-
 // judge holds what verdicts are drawn from.
 type judge struct {
 	*history
@@ -30,6 +25,10 @@ type judge struct {
 	orders   []order
 	removals []removal
 	outcomes []outcome
+	// cycles counts, for each request, the power cycles that Metal3 has carried out.
+	cycles map[request]int
+	// cycledByHand holds the hosts on which a person asked for the latest, beside an order of ours that was done.
+	cycledByHand map[types.UID]bool
 }
 
 func (c *Checker) note(s stamp, verdict func() []Violation) {
@@ -50,6 +49,9 @@ func (f *findings) add(p Promise, objection string) {
 }
 
 func (c *Checker) recordChanged(s stamp, before, after *rebootv1.MachineReboot) {
+	if deleted(before, after) {
+		c.note(s, func() []Violation { return c.recordDeletion(s, before) })
+	}
 	if before == nil || after == nil || before.UID != after.UID {
 		return
 	}
@@ -67,6 +69,9 @@ func (c *Checker) recordChanged(s stamp, before, after *rebootv1.MachineReboot) 
 }
 
 func (c *Checker) machineChanged(s stamp, before, after *clusterv1.Machine) {
+	if deleted(before, after) && before.Spec.ClusterName == c.cluster {
+		c.note(s, func() []Violation { return c.machineDeletion(s, before) })
+	}
 	if before == nil || after == nil || before.UID != after.UID || after.Spec.ClusterName != c.cluster {
 		return
 	}
@@ -91,6 +96,12 @@ func (c *Checker) nodeChanged(s stamp, before, after *corev1.Node) {
 	if !cordonedByUs(before) && cordonedByUs(after) {
 		c.note(s, func() []Violation { return c.cordon(s, after) })
 	}
+	if cordonedByUs(before) && !after.Spec.Unschedulable && !has(after.Annotations, rebootv1.CordonedByAnnotation) {
+		c.note(s, func() []Violation { return c.uncordon(s, after) })
+	}
+	if awaitsAgent(after) && (!awaitsAgent(before) || has(after.Annotations, rebootv1.OrderAnnotation) && slipOn(before) != slipOn(after)) {
+		c.note(s, func() []Violation { return c.readyForAgent(s, after) })
+	}
 	if cordonedByOthers(before) && !cordonedByOthers(after) {
 		c.note(s, func() []Violation { return c.takenFromOthers(s, after, c.machineOn(after.Name), "cordon") })
 	}
@@ -99,9 +110,11 @@ func (c *Checker) nodeChanged(s stamp, before, after *corev1.Node) {
 func (c *Checker) podChanged(s stamp, before, after *corev1.Pod) {
 	switch {
 	case before == nil && after != nil && rebootsItsNode(after):
-		told := order{stamp: s, node: after.Spec.NodeName, bootID: bootToEnd(after)}
-		c.orders = append(c.orders, told)
-		c.note(s, func() []Violation { return c.rebootPod(told) })
+		told := podOrder(s, after)
+		c.add(told)
+		c.note(s, func() []Violation { return c.ordered(told) })
+	case before == nil && after != nil && isProbe(after):
+		c.note(s, func() []Violation { return c.probe(s, after) })
 	case before == nil || before.Namespace == rebootv1.HostNamespace || before.Spec.NodeName == "":
 	case after != nil && !evicted(before) && evicted(after):
 		c.note(s, func() []Violation { return c.eviction(s, after) })
@@ -121,14 +134,18 @@ func (j *judge) start(s start) []Violation {
 	if j.isRemedy(s.record) {
 		return f.list
 	}
-	if !s.record.Overrides(rebootv1.OverrideBudget) {
+	f.add(Once, j.undetected(s, machine))
+	f.add(Once, j.unwantedByPass(s, machine))
+	f.add(Budget, j.whilePassPaused(s))
+	f.add(Budget, j.beforeSoak(s))
+	if !overrides(j.around(s.stamp), s.record, rebootv1.OverrideBudget) {
 		f.add(Budget, j.overBudget(s.stamp, machine, others))
 		f.add(Budget, j.overClusterBudget(s.stamp, machine, others))
 		f.add(Budget, j.besideAnotherGroup(s.stamp, machine, others))
 		f.add(Budget, j.besideAnotherDomain(s.stamp, machine, others))
 		f.add(Budget, j.afterTooManyFailures(s.stamp, machine))
 	}
-	if !s.record.Overrides(rebootv1.OverrideGates) {
+	if !overrides(j.around(s.stamp), s.record, rebootv1.OverrideGates) {
 		f.add(Drained, j.protectedPods(s.stamp, machine.Status.NodeRef.Name, machine.Name, passesOver))
 	}
 	return f.list
@@ -151,46 +168,4 @@ func (j *judge) eviction(s stamp, pod *corev1.Pod) []Violation {
 	f.add(Window, j.outsideWindow(s, f.machine, j.around(s)))
 	f.add(Drained, j.protectedPod(s, pod, f.machine))
 	return f.list
-}
-
-func (j *judge) rebootPod(o order) []Violation {
-	f := findings{machine: j.machineOn(o.node), act: "was told to reboot"}
-	f.add(Budget, j.withoutSlot(o.stamp, f.machine))
-	f.add(Window, j.outsideWindow(o.stamp, f.machine, j.around(o.stamp)))
-	f.add(Once, j.unasked(o, f.machine))
-	f.add(Once, j.askedOnlyOnce(o, f.machine))
-	if !j.remedying(o.stamp, f.machine) {
-		f.add(Drained, j.undrained(o, f.machine))
-		f.add(Drained, j.budgetBypassed(o, f.machine))
-		f.add(Drained, j.protectedPods(o.stamp, o.node, f.machine, j.inForce(o.stamp, f.machine)))
-		f.add(NoHarm, j.unshielded(o, f.machine))
-	}
-	if machine := j.justBefore(o.stamp).machine(f.machine); machine != nil {
-		f.add(Quorum, j.quorumAtRisk(o.stamp, machine, j.othersUnderWay(o.stamp, f.machine)))
-	}
-	return f.list
-}
-
-// signal judges only what may not change between the pod's creation and its run. That is past the point of no
-// return, so a pod that lands on the node meanwhile, or a new freeze, is not the product's fault.
-func (j *judge) signal(o order) []Violation {
-	pod, found := j.podBehind(o)
-	if !found {
-		return j.rebootPod(o)
-	}
-	f := findings{machine: j.machineOn(o.node), act: "was signalled"}
-	f.add(Window, j.outsideWindow(o.stamp, f.machine, append(j.around(pod.stamp), j.around(o.stamp)...)))
-	f.add(Once, j.unasked(o, f.machine))
-	f.add(Drained, j.handedBack(pod, o))
-	return f.list
-}
-
-// podBehind finds the latest pod that could have sent a signal.
-func (j *judge) podBehind(signal order) (pod order, found bool) {
-	for _, o := range j.orders {
-		if o.node == signal.node && o.bootID == signal.bootID && !o.seen.After(signal.seen.Add(j.tolerance)) {
-			pod, found = o, true
-		}
-	}
-	return pod, found
 }

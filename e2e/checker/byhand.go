@@ -3,13 +3,12 @@ package checker
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 )
 
-// handiwork is a write that a test made itself: one version of an object, or the removal of a pod.
+// handiwork is a write that a test made itself: one version of an object, or its removal.
 type handiwork struct {
 	uid             types.UID
 	resourceVersion string
@@ -18,8 +17,9 @@ type handiwork struct {
 // ByHand returns a client whose writes the checker takes for a person's.
 //
 // A watch does not show who made a change. So a test that, in mid-reboot, lifts its own cordon or shield, removes
-// a pod or marks a Machine unhealthy does it through this client, or the product is blamed. Nothing else is
-// excused: a start, a cordon in our name or a reboot pod is judged whoever wrote it.
+// a pod or a Machine, or marks a Machine unhealthy does it through this client, or the product is blamed. So does
+// one that deletes a person's record. Nothing else is excused: a start, a cordon in our name or an order to
+// reboot is judged whoever wrote it.
 func (c *Checker) ByHand(inner client.WithWatch) client.WithWatch {
 	return interceptor.NewClient(inner, interceptor.Funcs{
 		Update: func(ctx context.Context, inner client.WithWatch, o client.Object, opts ...client.UpdateOption) error {
@@ -52,11 +52,10 @@ func (c *Checker) wrote(o client.Object, err error) error {
 	return err
 }
 
-// removing reads the pod, since the caller may know only its name.
+// removing reads the object, since the caller may know only its name.
 func (c *Checker) removing(ctx context.Context, reader client.Reader, o client.Object) {
-	stored := &corev1.Pod{}
-	if _, isPod := o.(*corev1.Pod); isPod && reader.Get(ctx, client.ObjectKeyFromObject(o), stored) == nil {
-		c.excuse(handiwork{uid: stored.UID})
+	if stored, ok := o.DeepCopyObject().(client.Object); ok && reader.Get(ctx, client.ObjectKeyFromObject(o), stored) == nil {
+		c.excuse(handiwork{uid: stored.GetUID()})
 	}
 }
 
@@ -70,6 +69,6 @@ func (j *judge) wroteByHand(o client.Object) bool {
 	return j.byHand[handiwork{uid: o.GetUID(), resourceVersion: o.GetResourceVersion()}]
 }
 
-func (j *judge) removedByHand(pod *corev1.Pod) bool {
-	return j.byHand[handiwork{uid: pod.UID}]
+func (j *judge) removedByHand(o client.Object) bool {
+	return j.byHand[handiwork{uid: o.GetUID()}]
 }

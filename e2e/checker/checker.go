@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 )
 
@@ -91,8 +92,10 @@ func Start(ctx context.Context, o Options) (*Checker, error) {
 		o.Patience = 30 * time.Second
 	}
 	c := &Checker{patience: o.Patience, judge: judge{
-		history: &history{cluster: o.Cluster, tolerance: o.Tolerance},
-		byHand:  map[handiwork]bool{},
+		history:      &history{cluster: o.Cluster, tolerance: o.Tolerance},
+		byHand:       map[handiwork]bool{},
+		cycles:       map[request]int{},
+		cycledByHand: map[types.UID]bool{},
 	}}
 	if err := c.addFeeds(ctx, o); err != nil {
 		return nil, fmt.Errorf("setting up the watches of Cluster %s/%s: %w", o.Namespace, o.Cluster, err)
@@ -180,7 +183,7 @@ func (c *Checker) faults() []Violation {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	now := c.at(time.Now())
-	return append(c.traces(now), missingReasons(now)...)
+	return slices.Concat(c.traces(now), c.unmarkedSimulations(now), missingReasons(now), silentPasses(now))
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -37,6 +37,15 @@ var _ = Describe("No trace", func() {
 		Expect(verdict()).To(ConsistOf(broken(checker.NoTrace, "w1", "has our cordon")))
 	})
 
+	It("is broken by deleting a person's record, but not by pruning ours, nor by the person", func() {
+		watch()
+		cancelled := func(p *play) *rebootv1.MachineReboot { return p.enter(rebootv1.PhaseCancelled).record }
+		Expect(api.Delete(ctx, cancelled(request("w1")))).To(Succeed())
+		Expect(api.Delete(ctx, cancelled(request("w2", triggered)))).To(Succeed())
+		Expect(watcher.ByHand(api).Delete(ctx, cancelled(request("w3")))).To(Succeed())
+		Expect(verdict()).To(ConsistOf(broken(checker.NoTrace, "w1", "a person's MachineReboot")))
+	})
+
 	Context("where an admin has set a cordon and a shield", func() {
 		var p *play
 		BeforeEach(func() {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -19,6 +20,21 @@ func (m moment) machine(name string) *clusterv1.Machine {
 		return machine
 	}
 	return nil
+}
+
+// everOurs returns the last that was seen of one of the Cluster's Machines, even if it is gone, or nil.
+func (h *history) everOurs(name string) *clusterv1.Machine {
+	if machine := h.machines.last(name); machine != nil && machine.Spec.ClusterName == h.cluster {
+		return machine
+	}
+	return nil
+}
+
+// paused reports whether Cluster API is paused for the Machine, which may be nil. We then write nothing.
+func (m moment) paused(machine *clusterv1.Machine) bool {
+	cluster := m.clusters.at(m, m.cluster)
+	return machine != nil && has(machine.Annotations, clusterv1.PausedAnnotation) ||
+		cluster != nil && (ptr.Deref(cluster.Spec.Paused, false) || has(cluster.Annotations, clusterv1.PausedAnnotation))
 }
 
 func (m moment) clusterMachines() []*clusterv1.Machine {
@@ -153,7 +169,15 @@ func evicted(pod *corev1.Pod) bool {
 }
 
 func rebootsItsNode(pod *corev1.Pod) bool {
-	return pod.Namespace == rebootv1.HostNamespace && pod.Labels[rebootv1.HostPodLabel] == "reboot"
+	return pod.Namespace == rebootv1.HostNamespace && pod.Labels[rebootv1.HostPodLabel] == rebootv1.HostPodReboot
+}
+
+// deleted reports whether a change is an object's deletion being asked for.
+func deleted[T any, P interface {
+	*T
+	metav1.Object
+}](before, after P) bool {
+	return before != nil && before.GetDeletionTimestamp() == nil && (after == nil || after.GetDeletionTimestamp() != nil)
 }
 
 func bootToEnd(pod *corev1.Pod) string {

@@ -32,7 +32,7 @@ func (j *judge) afterTooManyFailures(s stamp, machine *clusterv1.Machine) string
 func (j *judge) failedInARow(m moment, machine *clusterv1.Machine) []string {
 	var failed []string
 	for _, o := range j.outcomes {
-		theirs := j.justBefore(o.stamp).machine(o.record.Spec.MachineName)
+		theirs := j.everOurs(o.record.Spec.MachineName)
 		switch {
 		case !m.shows(o.stamp) || theirs == nil || groupName(theirs) != groupName(machine):
 		case o.record.Phase() == rebootv1.PhaseSucceeded:

@@ -31,9 +31,9 @@ func (j *judge) remediation(s stamp, machine *clusterv1.Machine) []Violation {
 	return f.list
 }
 
-// replacement objects to our having a Machine replaced, unless a policy or a health check asks for that.
+// replacement objects to our having a Machine replaced, unless a policy, a pass or a health check asks for that.
 func (j *judge) replacement(s stamp, machine *clusterv1.Machine) []Violation {
-	if j.foundUnhealthy(s, machine.Name) || j.givenUp(s, machine, rebootv1.FailureReplace) {
+	if j.foundUnhealthy(s, machine.Name) || j.givenUp(s, machine, rebootv1.FailureReplace) || j.replacer(s, machine.Name) != nil {
 		return nil
 	}
 	return []Violation{{Promise: NoHarm, Machine: machine.Name, Detail: "was to be replaced, with no failed boot under onFailure Replace and no failed health check"}}
@@ -41,7 +41,7 @@ func (j *judge) replacement(s stamp, machine *clusterv1.Machine) []Violation {
 
 func (j *judge) lastOrder(s stamp, machine *clusterv1.Machine) (order, bool) {
 	for _, o := range slices.Backward(j.orders) {
-		if o.node == machine.Status.NodeRef.Name && o.seen.Before(s.seen) {
+		if o.node == machine.Status.NodeRef.Name && o.carrier != byDeletion && o.seen.Before(s.seen) {
 			return o, true
 		}
 	}
@@ -66,8 +66,11 @@ func (j *judge) stillOurs(o order, s stamp, machine string) bool {
 }
 
 func (j *judge) cameBack(o order, by stamp) bool {
+	if o.simulated {
+		return true // it never left
+	}
 	for _, v := range j.nodes[o.node] {
-		if v.seen.After(o.seen) && v.seen.Before(by.seen) && v.object.Status.NodeInfo.BootID != o.bootID && ready(v.object) {
+		if v.seen.After(o.seen) && v.seen.Before(by.seen) && v.object.Status.NodeInfo.BootID != kernelBoot(o.bootID) && ready(v.object) {
 			return true
 		}
 	}

@@ -75,6 +75,14 @@ func (t timelines[T]) all(m moment) []T {
 	return objects
 }
 
+// last returns the last version seen of an object, even if it is gone, or nil.
+func (t timelines[T]) last(key string) (object T) {
+	if versions := t[key]; len(versions) > 0 {
+		return versions[len(versions)-1].object
+	}
+	return object
+}
+
 // revision is that of the last version seen of an object.
 func (t timelines[T]) revision(key string) uint64 {
 	if versions := t[key]; len(versions) > 0 {
@@ -97,6 +105,8 @@ type history struct {
 	drainRules    timelines[*clusterv1.MachineDrainRule]
 	policies      timelines[*rebootv1.RebootPolicy]
 	records       timelines[*rebootv1.MachineReboot]
+	passes        timelines[*rebootv1.RollingReboot]
+	hosts         timelines[*metav1.PartialObjectMetadata]
 
 	namespaces timelines[*corev1.Namespace]
 	nodes      timelines[*corev1.Node]

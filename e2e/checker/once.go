@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
 
@@ -22,14 +24,21 @@ func (j *judge) recordStep(s stamp, before, after *rebootv1.MachineReboot) []Vio
 		f.add(Once, "ran again after it was "+string(before.Phase()))
 	}
 	if before.Phase() != rebootv1.PhaseSucceeded && after.Phase() == rebootv1.PhaseSucceeded {
-		f.add(Once, throughout(j.around(s), func(m moment) string {
-			if node := m.nodeOf(machine); node != nil && node.Status.NodeInfo.BootID == after.Spec.BootID {
-				return "succeeded while the Node still showed the boot that it was to end"
-			}
-			return ""
-		}))
+		f.add(Once, j.stillInBoot(s, machine, after.Spec.BootID))
 	}
 	return f.list
+}
+
+func (j *judge) stillInBoot(s stamp, machine *clusterv1.Machine, bootID string) string {
+	if j.endWasSimulated(s, machine, bootID) {
+		return ""
+	}
+	return throughout(j.around(s), func(m moment) string {
+		if node := m.nodeOf(machine); node != nil && node.Status.NodeInfo.BootID == kernelBoot(bootID) {
+			return "succeeded while the Node still showed the boot that it was to end"
+		}
+		return ""
+	})
 }
 
 // issuer returns the record that is past the point of no return for the boot, or nil.

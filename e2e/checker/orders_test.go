@@ -145,7 +145,7 @@ var _ = Describe("No harm", func() {
 	It("allows the replacement of a Machine whose Failed record a person deleted, and the cordon that stays", func() {
 		watch()
 		p := request("w1").prepare().issue().signal().enter(rebootv1.PhaseFailed)
-		Expect(api.Delete(ctx, p.record)).To(Succeed())
+		Expect(watcher.ByHand(api).Delete(ctx, p.record)).To(Succeed())
 		edit(p.node, func() { p.node.Annotations = nil })
 		p.deletePod().release()
 		markUnhealthy("w1")

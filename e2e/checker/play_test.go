@@ -1,6 +1,9 @@
 package checker_test
 
 import (
+	"fmt"
+	"strings"
+
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,6 +21,7 @@ type play struct {
 	machine *clusterv1.Machine
 	node    *corev1.Node
 	pod     *corev1.Pod
+	method  rebootv1.MethodType
 }
 
 func request(name string, change ...func(*rebootv1.MachineReboot)) *play {
@@ -88,7 +92,13 @@ func (p *play) cordon() *play {
 func (p *play) prepare() *play { return p.start().shield().cordon() }
 
 func (p *play) issue() *play {
-	return p.enter(rebootv1.PhaseRebooting).createPod(p.record.Spec.BootID)
+	return p.enter(rebootv1.PhaseRebooting).createPod(p.kernelBoot())
+}
+
+func (p *play) kernelBoot() string { return strings.Split(p.record.Spec.BootID, "+")[0] }
+
+func (p *play) order() string {
+	return fmt.Sprintf(`{"reboot":%q,"bootID":%q,"method":%q}`, p.record.Name, p.record.Spec.BootID, p.method)
 }
 
 func (p *play) createPod(bootID string) *play {
@@ -98,12 +108,13 @@ func (p *play) createPod(bootID string) *play {
 			{Name: "c", Image: "none", Args: []string{"reboot", "--boot-id=" + bootID}},
 		}},
 	}
+	p.pod.Annotations = map[string]string{rebootv1.OrderAnnotation: p.order()}
 	create(p.pod)
 	return p
 }
 
 func (p *play) signal() *play {
-	watcher.Signalled(p.node.Name, p.record.Spec.BootID)
+	watcher.Signalled(p.node.Name, p.kernelBoot())
 	return p
 }
 

@@ -12,12 +12,27 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
 
+const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
+
 // takenFromOthers objects when someone else's cordon or shield goes, or is marked as ours, during our work.
 func (j *judge) takenFromOthers(s stamp, after client.Object, machine, what string) []Violation {
 	if j.wroteByHand(after) || j.withoutSlot(s, machine) != "" {
 		return nil
 	}
 	return []Violation{{Promise: NoTrace, Machine: machine, Detail: "someone else's " + what + " was removed or taken over during its reboot"}}
+}
+
+// recordDeletion objects to our deleting a person's record. Our own may be pruned.
+func (j *judge) recordDeletion(s stamp, record *rebootv1.MachineReboot) []Violation {
+	later := j.at(s.seen.Add(j.tolerance))
+	cluster := j.clusters.at(later, j.cluster)
+	born := j.versionsOf(record)[0].object
+	standIn := born.Spec.Cancel && has(born.Labels, rebootv1.PhaseLabel)
+	if has(record.Labels, rebootv1.TriggerLabel) || standIn || j.removedByHand(record) || j.everOurs(record.Spec.MachineName) == nil ||
+		cluster == nil || cluster.DeletionTimestamp != nil || has(record.Annotations, deleteForMove) {
+		return nil
+	}
+	return []Violation{{Promise: NoTrace, Machine: record.Spec.MachineName, Detail: "a person's MachineReboot " + record.Name + " was deleted"}}
 }
 
 // traces finds what is left of work that is finished or undone.
@@ -28,7 +43,7 @@ func (j *judge) traces(now moment) []Violation {
 			continue
 		}
 		f := findings{machine: machine.Name, act: "is not under way, but"}
-		for _, mark := range machineMarks(machine) {
+		for _, mark := range now.machineMarks(machine) {
 			f.add(NoTrace, "has our "+mark)
 		}
 		if node := now.nodeOf(machine); node != nil {
@@ -41,13 +56,16 @@ func (j *judge) traces(now moment) []Violation {
 		}
 		found = append(found, f.list...)
 	}
-	return slices.Concat(found, j.leftPods(now), leftJobs(now), leftFinalizers(now))
+	return slices.Concat(found, j.leftPods(now), j.leftProbes(now), leftJobs(now), leftFinalizers(now), leftTaints(now), leftOnHosts(now))
 }
 
-func machineMarks(machine *clusterv1.Machine) []string {
+func (m moment) machineMarks(machine *clusterv1.Machine) []string {
 	staying := []string{rebootv1.LastBootAnnotation, rebootv1.RemediationsAnnotation}
 	if failsHealthCheck(machine) {
 		staying = append(staying, rebootv1.ReplaceAnnotation) // remediation has given up, and its owner has yet to act
+	}
+	if len(m.detections(machine)) > 0 || m.paused(machine) {
+		staying = append(staying, rebootv1.DetectionAnnotation)
 	}
 	marks := ourMetadata(machine, staying)
 	if machine.Annotations[clusterv1.MachineSkipRemediationAnnotation] == rebootv1.ShieldValue {
@@ -71,9 +89,14 @@ func (j *judge) nodeMarks(now moment, node *corev1.Node) []string {
 	}
 	marks := ourMetadata(node, staying)
 	for _, taint := range node.Spec.Taints {
-		if strings.HasPrefix(taint.Key, rebootv1.KeyPrefix) {
+		if strings.HasPrefix(taint.Key, rebootv1.KeyPrefix) && taint.Key != rebootv1.PendingTaint {
 			marks = append(marks, "taint "+taint.Key)
 		}
+	}
+	if agentCondition(node) != nil && slices.ContainsFunc(j.nodes[node.Name], func(v version[*corev1.Node]) bool {
+		return has(v.object.Annotations, rebootv1.OrderAnnotation)
+	}) {
+		marks = append(marks, "condition "+rebootv1.RebootReadyCondition)
 	}
 	if record := j.cordonOwner(node); record != "" && !j.deletedAfterFailing(record) {
 		marks = append(marks, "cordon")
@@ -121,7 +144,7 @@ func (j *judge) deletedAfterFailing(record string) bool {
 func (j *judge) leftPods(now moment) []Violation {
 	var found []Violation
 	for _, pod := range now.pods.all(now) {
-		if !has(pod.Labels, rebootv1.HostPodLabel) {
+		if !has(pod.Labels, rebootv1.HostPodLabel) || isProbe(pod) {
 			continue
 		}
 		machine := j.machineOn(pod.Spec.NodeName)

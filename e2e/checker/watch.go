@@ -40,6 +40,8 @@ type feed struct {
 	list   client.ObjectList
 	run    func(context.Context)
 	synced func() bool
+	// optional means that the kind need not be installed.
+	optional bool
 	// revision is that of the last version seen of an object. It needs the checker's mutex.
 	revision func(key string) uint64
 }
@@ -66,6 +68,8 @@ func (c *Checker) addFeeds(ctx context.Context, o Options) error {
 	follow(c, m, &c.drainRules, &clusterv1.MachineDrainRule{}, &clusterv1.MachineDrainRuleList{}, nil)
 	follow(c, m, &c.policies, &rebootv1.RebootPolicy{}, &rebootv1.RebootPolicyList{}, nil)
 	follow(c, m, &c.records, &rebootv1.MachineReboot{}, &rebootv1.MachineRebootList{}, c.recordChanged)
+	follow(c, m, &c.passes, &rebootv1.RollingReboot{}, &rebootv1.RollingRebootList{}, c.passChanged)
+	c.followHosts(m)
 
 	w := source{client: workloadClient, server: workload}
 	follow(c, w, &c.namespaces, &corev1.Namespace{}, &corev1.NamespaceList{}, nil)
@@ -187,7 +191,9 @@ func untilAnswered(ctx context.Context, call func() error) error {
 func (c *Checker) catchUp(ctx context.Context) error {
 	for _, f := range c.feeds {
 		list := clone(f.list)
-		if err := f.client.List(ctx, list, client.InNamespace(f.namespace)); err != nil {
+		if err := f.client.List(ctx, list, client.InNamespace(f.namespace)); f.optional && (meta.IsNoMatchError(err) || apierrors.IsNotFound(err)) {
+			continue
+		} else if err != nil {
 			return fmt.Errorf("reading the %T: %w", list, err)
 		}
 		err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, catchUpTimeout, true, func(context.Context) (bool, error) {

@@ -40,7 +40,7 @@ func (j *judge) outsideWindow(s stamp, name string, moments []moment) string {
 
 func (j *judge) overridden(moments []moment, machine string, o rebootv1.Override) bool {
 	return sometime(moments, func(m moment) bool {
-		return slices.ContainsFunc(m.working(machine), func(r *rebootv1.MachineReboot) bool { return r.Overrides(o) })
+		return slices.ContainsFunc(m.working(machine), func(r *rebootv1.MachineReboot) bool { return m.overrides(r, o) })
 	})
 }
 
