@@ -20,9 +20,10 @@ type act struct {
 type judge struct {
 	*history
 	byHand map[handiwork]bool
-	// starts, orders, removals and outcomes hold those seen so far, in order.
+	// starts, orders, signals, removals and outcomes hold those seen so far, in order.
 	starts   []start
 	orders   []order
+	signals  []order
 	removals []removal
 	outcomes []outcome
 	// cycles counts, for each request, the power cycles that Metal3 has carried out.

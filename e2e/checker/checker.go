@@ -119,6 +119,7 @@ func (c *Checker) Signalled(node, bootID string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	signal := order{stamp: stamp{seen: time.Now()}, node: node, bootID: bootID}
+	c.signals = append(c.signals, signal)
 	c.note(signal.stamp, func() []Violation { return c.signal(signal) })
 }
 

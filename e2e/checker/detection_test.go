@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/checker"
@@ -73,6 +74,26 @@ var _ = Describe("Detection", func() {
 		Expect(verdict()).To(ConsistOf(
 			broken(checker.NoTrace, "w1", "probe pod"), broken(checker.NoTrace, "w2", "probe pod"),
 			broken(checker.NoTrace, "w3", rebootv1.DetectionAnnotation), broken(checker.NoTrace, "w4", "probe pod")))
+	})
+
+	It("may always have one probe that has ended, if each goes in time", func() {
+		detectOn("w1", rebootv1.Detection{})
+		detectOn("w2", rebootv1.Detection{})
+		watchWithPatience(time.Minute)
+		last := runProbe("w1")
+		endProbe(last)
+		found := make(chan []checker.Violation, 1)
+		go func() {
+			defer GinkgoRecover()
+			found <- verdict()
+		}()
+		for turn := 0; len(found) == 0 && !CurrentSpecReport().Failed(); turn++ {
+			next := runProbe([]string{"w2", "w1"}[turn%2])
+			endProbe(next)
+			Expect(api.Delete(ctx, last, client.GracePeriodSeconds(0))).To(Succeed())
+			last = next
+		}
+		Expect(<-found).To(BeEmpty())
 	})
 
 	It("starts a reboot only under a policy that asks for one", func() {

@@ -3,6 +3,7 @@ package checker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,7 +68,7 @@ func (j *judge) cycleAsked(s stamp, before, host *metav1.PartialObjectMetadata) 
 	if machine == nil {
 		return []Violation{{Promise: Once, Machine: name, Detail: "was told to reboot by an order that names no MachineReboot"}}
 	}
-	o := order{stamp: s, carrier: byMetal3, node: machine.Status.NodeRef.Name, bootID: slipOn(host).BootID}
+	o := order{stamp: s, carrier: byMetal3, node: machine.Status.NodeRef.Name, bootID: slipOn(host).BootID, deadline: slipOn(host).Deadline}
 	j.add(o)
 	return j.ordered(o)
 }
@@ -92,6 +93,17 @@ func (j *judge) cycledTooLate(o order) string {
 		}
 		return ""
 	})
+}
+
+// cycledWhileBooting objects to a power cycle for a node that was signalled and has gone silent: it may be on
+// its way back.
+func (j *judge) cycledWhileBooting(o order) string {
+	if o.carrier != byMetal3 || !slices.ContainsFunc(j.signals, func(signal order) bool {
+		return signal.node == o.node && signal.bootID == kernelBoot(o.bootID) && j.sameAttempt(signal.stamp, o, j.machineOn(o.node)) && signal.seen.Before(o.seen)
+	}) || sometime(j.around(o.stamp), func(m moment) bool { return ready(m.nodes.at(m, o.node)) }) {
+		return ""
+	}
+	return "through Metal3 while it was silent after a signal"
 }
 
 // cycleAhead objects if a power cycle that we asked for has yet to be carried out.

@@ -34,6 +34,11 @@ func orderPastObstacles(give func(*play) *play, act string) {
 		broken(checker.Drained, "w2", "/web"), broken(checker.Once, "w3", "no MachineReboot had passed")))
 }
 
+func silence(name string) {
+	n := node(name)
+	editStatus(n, func() { n.Status.Conditions[0].Status = corev1.ConditionUnknown })
+}
+
 func (p *play) callAgent() *play {
 	editStatus(p.node, func() {
 		metav1.SetMetaDataAnnotation(&p.node.ObjectMeta, rebootv1.OrderAnnotation, p.order())
@@ -47,8 +52,7 @@ var _ = Describe("An order to another agent", func() {
 
 	It("is allowed on a drained Node, and on a silent one whose pods are terminating", func() {
 		runPod("web", "w1", func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(30)) })
-		silent := node("w1")
-		editStatus(silent, func() { silent.Status.Conditions[0].Status = corev1.ConditionUnknown })
+		silence("w1")
 		watch()
 		p := request("w1").prepare()
 		evict("web")
@@ -62,6 +66,18 @@ var _ = Describe("An order to another agent", func() {
 		setObstacles()
 		watch()
 		orderPastObstacles((*play).callAgent, "was told to reboot")
+	})
+
+	It("must lapse before the window closes", func() {
+		addPolicy("room", limitTo("4"))
+		annotate(deployment(), rebootv1.WindowAnnotation, windowFrom(-time.Hour))
+		watch()
+		for name, lasts := range map[string]time.Duration{"w1": time.Minute, "w2": 2 * time.Hour} {
+			p := request(name).prepare().enter(rebootv1.PhaseRebooting)
+			p.deadline = time.Now().Add(lasts)
+			p.callAgent()
+		}
+		Expect(verdict()).To(ConsistOf(broken(checker.Window, "w2", "deadline past the end")))
 	})
 
 	It("is bound by Quorum, and must not outlast the cordon", func() {
@@ -131,6 +147,23 @@ var _ = Describe("An order to Metal3", Ordered, ContinueOnFailure, func() {
 		Expect(watcher.ByHand(api).Patch(ctx, own, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":{"reboot.metal3.io":""}}}`)))).To(Succeed())
 		p.cyclePower().comeBack().markHost(nil).cleanUp().enter(rebootv1.PhaseSucceeded)
 		Expect(verdict()).To(BeEmpty())
+	})
+
+	It("may follow a signal that was ignored, but not one after which the node went silent", func() {
+		addPolicy("room", limitTo("4"))
+		addHosts()
+		silence("w3")
+		watch()
+		ignored, booting, hung := request("w1").prepare().issue(), request("w2").prepare().issue(), request("w3").prepare()
+		letItSinkIn()
+		ignored.signal()
+		booting.signal()
+		silence("w2")
+		letItSinkIn()
+		ignored.askMetal3()
+		booting.askMetal3()
+		hung.enter(rebootv1.PhaseRebooting).askMetal3()
+		Expect(verdict()).To(ConsistOf(broken(checker.Once, "w2", "silent after a signal")))
 	})
 
 	It("must not be carried out twice, come after the boot has ended, or outlast the cordon", func() {

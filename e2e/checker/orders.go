@@ -3,6 +3,7 @@ package checker
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,12 +27,15 @@ type order struct {
 	carrier      carrier
 	node, bootID string
 	simulated    bool
+	// deadline is set for an order that stands until someone else acts on it.
+	deadline time.Time
 }
 
 // slip is what the annotation OrderAnnotation says. One that is absent or damaged is empty.
 type slip struct {
 	request
-	Method rebootv1.MethodType `json:"method"`
+	Method   rebootv1.MethodType `json:"method"`
+	Deadline time.Time           `json:"deadline"`
 }
 
 // request names a record and its boot.
@@ -72,6 +76,7 @@ func (j *judge) ordered(o order) []Violation {
 	}
 	f.add(Budget, j.withoutSlot(o.stamp, f.machine))
 	f.add(Window, j.outsideWindow(o.stamp, f.machine, j.around(o.stamp)))
+	f.add(Window, j.outlastsWindow(o, f.machine))
 	f.add(Once, j.unasked(o, f.machine))
 	f.add(Once, j.askedOnlyOnce(o, f.machine))
 	f.add(Once, j.twiceInPass(o, f.machine))
@@ -82,6 +87,7 @@ func (j *judge) ordered(o order) []Violation {
 		f.add(Drained, j.budgetBypassed(o, f.machine))
 		f.add(Drained, j.protectedPods(o.stamp, o.node, f.machine, j.inForce(o.stamp, f.machine)))
 		f.add(NoHarm, j.unshielded(o, f.machine))
+		f.add(Once, j.cycledWhileBooting(o))
 	}
 	if machine := j.justBefore(o.stamp).machine(f.machine); machine != nil {
 		f.add(Quorum, j.quorumAtRisk(o.stamp, machine, j.othersUnderWay(o.stamp, f.machine)))
@@ -135,7 +141,7 @@ func (j *judge) readyForAgent(s stamp, node *corev1.Node) []Violation {
 	if j.wroteByHand(node) && !has(node.Annotations, rebootv1.OrderAnnotation) {
 		return nil
 	}
-	o := order{stamp: s, carrier: byAgent, node: node.Name, bootID: slipOn(node).BootID}
+	o := order{stamp: s, carrier: byAgent, node: node.Name, bootID: slipOn(node).BootID, deadline: slipOn(node).Deadline}
 	j.add(o)
 	return j.ordered(o)
 }

@@ -3,6 +3,7 @@ package checker_test
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -17,11 +18,12 @@ import (
 // play acts out one reboot by hand. Each step is right on its own; a spec breaks a promise by leaving one out,
 // or by taking it at the wrong time.
 type play struct {
-	record  *rebootv1.MachineReboot
-	machine *clusterv1.Machine
-	node    *corev1.Node
-	pod     *corev1.Pod
-	method  rebootv1.MethodType
+	record   *rebootv1.MachineReboot
+	machine  *clusterv1.Machine
+	node     *corev1.Node
+	pod      *corev1.Pod
+	method   rebootv1.MethodType
+	deadline time.Time
 }
 
 func request(name string, change ...func(*rebootv1.MachineReboot)) *play {
@@ -98,7 +100,8 @@ func (p *play) issue() *play {
 func (p *play) kernelBoot() string { return strings.Split(p.record.Spec.BootID, "+")[0] }
 
 func (p *play) order() string {
-	return fmt.Sprintf(`{"reboot":%q,"bootID":%q,"method":%q}`, p.record.Name, p.record.Spec.BootID, p.method)
+	return fmt.Sprintf(`{"reboot":%q,"bootID":%q,"method":%q,"deadline":%q}`,
+		p.record.Name, p.record.Spec.BootID, p.method, p.deadline.UTC().Format(time.RFC3339))
 }
 
 func (p *play) createPod(bootID string) *play {

@@ -79,10 +79,12 @@ func addMachines(labels map[string]string, names ...string) {
 	}
 }
 
-func watch() {
+func watch() { watchWithPatience(tolerance) }
+
+func watchWithPatience(patience time.Duration) {
 	var err error
 	watcher, err = checker.Start(ctx, checker.Options{
-		Management: config, Workload: config, Namespace: namespace, Cluster: "c", Tolerance: tolerance, Patience: tolerance,
+		Management: config, Workload: config, Namespace: namespace, Cluster: "c", Tolerance: tolerance, Patience: patience,
 	})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(watcher.Stop)

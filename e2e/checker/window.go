@@ -38,6 +38,20 @@ func (j *judge) outsideWindow(s stamp, name string, moments []moment) string {
 	})
 }
 
+// outlastsWindow objects to an order that another agent may still carry out after the window has closed.
+func (j *judge) outlastsWindow(o order, name string) string {
+	moments := j.around(o.stamp)
+	if o.deadline.IsZero() || j.remedying(o.stamp, name) || j.overridden(moments, name, rebootv1.OverrideWindow) {
+		return ""
+	}
+	return throughout(moments, func(m moment) string {
+		if machine := m.machine(name); machine != nil && m.closed(machine, o.deadline.Add(-windowStep)) != "" {
+			return "with a deadline past the end of its window"
+		}
+		return ""
+	})
+}
+
 func (j *judge) overridden(moments []moment, machine string, o rebootv1.Override) bool {
 	return sometime(moments, func(m moment) bool {
 		return slices.ContainsFunc(m.working(machine), func(r *rebootv1.MachineReboot) bool { return m.overrides(r, o) })
