@@ -66,10 +66,13 @@ linters:
           files:
             - "**/internal/admission/**"
             - "**/internal/budget/**"
+            - "**/internal/detect/**"
+            - "**/internal/history/**"
             - "**/internal/instant/**"
             - "**/internal/lifecycle/**"
             - "**/internal/remediation/**"
             - "**/internal/replace/**"
+            - "**/internal/rolling/**"
             - "**/internal/rules/**"
             - "**/internal/window/**"
           deny:

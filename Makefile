@@ -20,7 +20,7 @@ GOLANGCI_LINT := bin/golangci-lint
 MODULES := . hack/tools hack/tools/golangci-lint
 
 API_GENERATORS := object crd paths=./api/...
-RBAC_GENERATOR := rbac:roleName=system-manager paths=. paths=./controllers/... paths=./webhooks/... paths=./internal/snapshot paths=./internal/workload
+RBAC_GENERATOR := rbac:roleName=system-manager paths=. paths=./controllers/... paths=./webhooks/... paths=./internal/metal3 paths=./internal/snapshot paths=./internal/workload
 
 COLD := The first run downloads and compiles Kubernetes libraries, which takes some minutes.
 

@@ -10,11 +10,12 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/logs"
 	logsv1 "k8s.io/component-base/logs/api/v1"
-	_ "k8s.io/component-base/logs/json/register" // Offers --logging-format=json.
+	_ "k8s.io/component-base/logs/json/register"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/flags"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/history"
 )
 
 // options are the manager's flags. Those that Cluster API's providers share have the same names here.
@@ -22,10 +23,12 @@ type options struct {
 	logs    *logs.Options
 	manager flags.ManagerOptions
 
-	namespace, watchFilter string
-	hostHelperImage        string
-	fleet                  admission.FleetLimits
-	forbidPrometheusURLs   bool
+	namespace, watchFilter     string
+	hostHelperImage            string
+	fleet                      admission.FleetLimits
+	forbidPrometheusURLs       bool
+	history                    history.Limits
+	probesPerMinute, maxPasses int
 
 	leaderElect                               bool
 	leaderElectionNamespace                   string
@@ -54,6 +57,10 @@ func parseFlags(args []string) (*options, error) {
 	fs.StringVar(&o.hostHelperImage, "host-helper-image", "", "Image of the pod that runs on nodes, where no policy names one. Required.")
 	fs.IntVar(&o.fleet.MaxUnavailable, "fleet-max-unavailable", 0, "Machines that may be unavailable, for any cause, in all clusters together once a reboot has started. 0 means no limit.")
 	fs.IntVar(&o.fleet.MaxFailures, "fleet-max-failures", 0, "Sum of all groups' failures in a row at which no more reboots start anywhere. 0 means no limit.")
+	fs.IntVar(&o.maxPasses, "max-rolling-reboots", 0, "RollingReboots that may be Running at once, in all clusters together. 0 means no limit.")
+	fs.IntVar(&o.probesPerMinute, "probes-per-minute", 120, "Probe pods that may be created in each workload cluster in a minute.")
+	fs.IntVar(&o.history.PerMachine, "history-limit", 10, "Finished MachineReboots made by the manager that are kept for each Machine. 0 means no limit.")
+	fs.DurationVar(&o.history.MaxAge, "history-max-age", 90*24*time.Hour, "How long such a MachineReboot is kept after it has finished. 0 means no limit.")
 	fs.BoolVar(&o.forbidPrometheusURLs, "forbid-prometheus-urls", false, "Allow prometheus gates only through a workload cluster's Service proxy.")
 
 	fs.BoolVar(&o.leaderElect, "leader-elect", false, "Elect one replica to do the work. All serve the webhooks.")
@@ -88,6 +95,12 @@ func parseFlags(args []string) (*options, error) {
 	}
 	if o.fleet.MaxUnavailable < 0 || o.fleet.MaxFailures < 0 {
 		return nil, errors.New("--fleet-max-unavailable and --fleet-max-failures cannot be negative: give 0 for no limit")
+	}
+	if o.maxPasses < 0 || o.history.PerMachine < 0 || o.history.MaxAge < 0 {
+		return nil, errors.New("--max-rolling-reboots, --history-limit and --history-max-age cannot be negative: give 0 for no limit")
+	}
+	if o.probesPerMinute < 1 {
+		return nil, errors.New("--probes-per-minute must be at least 1: to stop probes, take detection out of the policies")
 	}
 	return o, nil
 }

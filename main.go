@@ -17,12 +17,15 @@ import (
 	"sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/controllers"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/gates"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metal3"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metrics"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
@@ -61,7 +64,7 @@ func run(ctx context.Context, args []string) error {
 
 func newManager(o *options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), rebootv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), rebootv1.AddToScheme(scheme), metal3.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	config, err := ctrl.GetConfig()
@@ -124,10 +127,15 @@ func wire(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		Limits: o.fleet, Observer: observer,
 		Cached: snapshot.Reader{Rules: mgr.GetClient(), Fleet: mgr.GetClient(), Mapper: mgr.GetRESTMapper(), Workloads: workloads},
 	}
+	fleetMetrics, err := metrics.Register(ctrlmetrics.Registry)
+	if err != nil {
+		return err
+	}
 	serving := mgr.GetWebhookServer().StartedChecker()
 	return errors.Join(
 		controllers.Setup(ctx, mgr, controllers.Options{
 			Workloads: workloads, Observer: observer, Ledger: ledger, HostHelperImage: o.hostHelperImage,
+			Metrics: fleetMetrics, History: o.history, ProbesPerMinute: o.probesPerMinute, MaxPasses: o.maxPasses,
 			ClusterConcurrency: o.clusterConcurrency, RebootConcurrency: o.rebootConcurrency,
 		}),
 		webhooks.MachineReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, Observer: observer, Ledger: ledger}.SetupWithManager(mgr),

@@ -26,9 +26,9 @@ const stepBackJitter = 4
 // admit grants slots in two passes. The first labels the Machine. The second sees that label in the cache,
 // and so every change to a Machine before it; it checks the budget against an uncached list of all grants,
 // and only then moves the record out of Pending. Of two grants that race, the later always sees the earlier.
-func (e *env) admit(ctx context.Context, objects admission.Objects, decision admission.Decision) (bool, error) {
+func (e *env) admit(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
 	if !slices.ContainsFunc(decision.Requests, needsAdmitter) {
-		return false, nil
+		return time.Time{}, nil
 	}
 	cluster := client.ObjectKeyFromObject(objects.Cluster)
 	if slices.ContainsFunc(decision.Requests, func(r *admission.Request) bool { return r.Granted }) {
@@ -37,7 +37,7 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 		reader.Rules = e.live
 		fresh, err := reader.Cluster(ctx, objects.Cluster)
 		if err != nil {
-			return false, err
+			return time.Time{}, err
 		}
 		fresh.Observed, fresh.Fleet = objects.Observed, objects.Fleet
 		objects = fresh
@@ -47,7 +47,7 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 	}
 	granted, err := e.liveGrants(ctx, objects)
 	if err != nil {
-		return false, err
+		return time.Time{}, err
 	}
 	own := slices.DeleteFunc(slices.Clone(granted), func(m clusterv1.Machine) bool {
 		return m.Namespace != cluster.Namespace || m.Spec.ClusterName != cluster.Name
@@ -55,7 +55,7 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 	cachedGrants, liveGrants := grantsOf(objects.Machines), grantsOf(own)
 	objects.Machines = snapshot.Overlay(objects.Machines, own...)
 	if objects.Fleet, err = e.Ledger.For(ctx, objects, granted); err != nil {
-		return false, err
+		return time.Time{}, err
 	}
 
 	var b batch
@@ -65,7 +65,7 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 			b.do(func() error { return e.answer(ctx, request) })
 		}
 	}
-	return b.more, b.err
+	return b.again, b.err
 }
 
 // liveGrants lists the Machines that hold slots: of the cluster or, if the fleet has a limit, of all.

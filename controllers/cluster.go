@@ -22,26 +22,31 @@ import (
 )
 
 const (
-	// writesPerPass makes a long job yield, so that it goes on with fresh facts and urgent work first.
-	writesPerPass = 25
 	// retryUnreachable is needed because a cluster that recovers before it is disconnected sends no event.
 	retryUnreachable = 5 * time.Second
 	// probeFailureNoticed is how soon after its last good probe a failing cluster wakes us.
 	probeFailureNoticed = 5 * time.Second
 )
 
-// clusterPass acts on one decision. It reports whether it left work for another pass.
-type clusterPass func(context.Context, admission.Objects, admission.Decision) (more bool, err error)
+// clusterPass acts on one decision. It returns when it has more to do, if no change need say so.
+type clusterPass func(context.Context, admission.Objects, admission.Decision) (again time.Time, err error)
+
+// clusterJob is what one controller does with each Cluster.
+type clusterJob struct {
+	pass clusterPass
+	// watchesPods also wakes it for our pods in the workload cluster.
+	watchesPods bool
+}
 
 // clusterController runs a pass whenever anything that admission reads has changed.
 type clusterController struct {
 	*env
-	pass    clusterPass
+	clusterJob
 	watches *lateWatches
 }
 
-func setupClusterController(mgr ctrl.Manager, e *env, name string, pass clusterPass) error {
-	c := &clusterController{env: e, pass: pass}
+func setupClusterController(mgr ctrl.Manager, e *env, name string, job clusterJob) error {
+	c := &clusterController{env: e, clusterJob: job}
 	wake := handler.EnqueueRequestsFromMapFunc(c.clustersOf)
 	built, err := ctrl.NewControllerManagedBy(mgr).
 		Named(name).
@@ -51,6 +56,7 @@ func setupClusterController(mgr ctrl.Manager, e *env, name string, pass clusterP
 		Watches(&clusterv1.MachineDeployment{}, wake).
 		Watches(&clusterv1.MachinePool{}, wake).
 		Watches(&rebootv1.MachineReboot{}, wake).
+		Watches(&rebootv1.RollingReboot{}, wake).
 		Watches(&rebootv1.RebootPolicy{}, wake, builder.WithPredicates(rulesChanged())).
 		WatchesRawSource(e.Workloads.GetClusterSource(name, c.clustersOf, clustercache.WatchForProbeFailure(probeFailureNoticed))).
 		WatchesRawSource(e.queues.source()).
@@ -71,8 +77,12 @@ func controllerOptions(concurrency int) controller.Options {
 // Reconcile makes one pass over a Cluster.
 func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	cluster, err := snapshot.Get[clusterv1.Cluster](ctx, c.client, req.Namespace, req.Name)
-	if err != nil || cluster == nil || !c.Workloads.Ours(cluster) {
+	if err != nil {
 		return ctrl.Result{}, err
+	}
+	if cluster == nil || !c.Workloads.Ours(cluster) {
+		c.forget(req.NamespacedName)
+		return ctrl.Result{}, nil
 	}
 	if c.Workloads.Connecting(ctx, cluster) {
 		return ctrl.Result{RequeueAfter: retrySoon}, nil
@@ -80,6 +90,11 @@ func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	self := func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{req} }
 	if err := c.watches.inWorkload(ctx, req.NamespacedName, &corev1.Node{}, "nodes", self, nodeChanged()); err != nil {
 		return ctrl.Result{}, err
+	}
+	if c.watchesPods {
+		if err := c.watches.inWorkload(ctx, req.NamespacedName, &corev1.Pod{}, "pods", self); err != nil {
+			return ctrl.Result{}, err
+		}
 	}
 	objects, err := c.snapshots(c.client).Cluster(ctx, cluster)
 	if err != nil {
@@ -100,17 +115,22 @@ func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	if decision.Needs.Any() || (objects.Fleet != nil && len(decision.Requests) > 0) {
 		decision.WakeAt = rules.Earliest(decision.WakeAt, now.Add(observe.Period))
 	}
-	switch more, err := c.pass(ctx, objects, decision); {
+	again, err := c.pass(ctx, objects, decision)
+	switch decision.WakeAt = rules.Earliest(decision.WakeAt, again); {
 	case err != nil && lostRace(err):
 		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(retrySoon))), nil
 	case err != nil:
 		return ctrl.Result{}, err
-	case more:
-		return wakeAt(now), nil
 	case objects.Unreachable || objects.ControlPlaneError != "":
 		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(retryUnreachable))), nil
 	}
 	return wakeAt(decision.WakeAt), nil
+}
+
+// forget drops what is kept in memory of a Cluster that is gone, or is now another manager's.
+func (e *env) forget(cluster client.ObjectKey) {
+	e.Metrics.Forget(cluster)
+	e.probeLimiters.Delete(cluster)
 }
 
 // clustersOf returns an object's Cluster or, if it names none, all in its namespace.
@@ -125,25 +145,4 @@ func (c *clusterController) clustersOf(ctx context.Context, object client.Object
 		requests[i] = requestFor(object.GetNamespace(), clusters.Items[i].Name)
 	}
 	return requests
-}
-
-// batch runs the writes of one pass. One that fails does not stop the rest, which are for other objects.
-type batch struct {
-	writes int
-	more   bool
-	err    error
-}
-
-func (b *batch) do(write func() error) {
-	if b.more = b.writes >= writesPerPass; b.more {
-		return
-	}
-	err := write()
-	// Real failures do not count, or a few objects that always fail would starve those behind them.
-	if err == nil || lostRace(err) {
-		b.writes++
-	}
-	if err != nil && (b.err == nil || lostRace(b.err)) {
-		b.err = err
-	}
 }

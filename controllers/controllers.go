@@ -1,14 +1,16 @@
 // Package controllers gathers facts, asks the pure packages what to do, does it, and reports.
 //
-// Three controllers work on a whole Cluster: the requester turns triggers into records, the admitter grants
-// slots, and the reporter writes conditions. They are apart so that writing thousands of conditions never
-// holds up a start. A fourth carries out each record, and a fifth keeps the status of policies. Two more deal with
-// sick Machines: one serves RebootRemediations, and the replacer has those replaced that no reboot helps.
+// Five controllers work on a whole Cluster: the detector probes its nodes, the roller moves its RollingReboots on, the
+// requester turns triggers into records, the admitter grants slots, and the reporter writes conditions. They are apart
+// so that writing thousands of conditions never holds up a start. One more carries out each record, one finds each
+// RollingReboot its Cluster, and one keeps the status of policies. Two deal with sick Machines: one serves
+// RebootRemediations, and the replacer has those replaced that no reboot helps.
 package controllers
 
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +23,9 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/history"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metrics"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
@@ -41,6 +45,10 @@ type Options struct {
 	// Setup gives these their Changed functions.
 	Observer *observe.Observer
 	Ledger   *fleet.Ledger
+	Metrics  *metrics.Fleet
+	History  history.Limits
+	// ProbesPerMinute is for each cluster. MaxPasses is how many RollingReboots may run at once, or 0 for any number.
+	ProbesPerMinute, MaxPasses int
 	// HostHelperImage is used where no policy names one.
 	HostHelperImage string
 	// ClusterConcurrency and RebootConcurrency are how many Clusters and records are worked on at once.
@@ -57,6 +65,10 @@ type env struct {
 	events events.EventRecorder
 	// queues are those of the controllers that work on whole Clusters.
 	queues queues
+	// probeLimiters holds a *rate.Limiter for each Cluster that is probed.
+	probeLimiters sync.Map
+	// starting lets one RollingReboot at a time find that it may begin, and do so.
+	starting sync.Mutex
 }
 
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
@@ -71,13 +83,19 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		events:  mgr.GetEventRecorder("reboot-controller"),
 	}
 	options.Observer.Changed, options.Ledger.Changed = e.queues.add, e.queues.add
-	for name, pass := range map[string]clusterPass{"requester": e.request, "admitter": e.admit, "reporter": e.report} {
-		if err := setupClusterController(mgr, e, name, pass); err != nil {
+	for name, job := range map[string]clusterJob{
+		"detector": {pass: e.detect, watchesPods: true}, "roller": {pass: e.roll},
+		"requester": {pass: e.request}, "admitter": {pass: e.admit}, "reporter": {pass: e.report},
+	} {
+		if err := setupClusterController(mgr, e, name, job); err != nil {
 			return fmt.Errorf("setting up the %s: %w", name, err)
 		}
 	}
 	if err := setupRebootController(ctx, mgr, e); err != nil {
 		return fmt.Errorf("setting up the MachineReboot controller: %w", err)
+	}
+	if err := setupPassController(mgr, e); err != nil {
+		return fmt.Errorf("setting up the RollingReboot controller: %w", err)
 	}
 	if err := setupRemediationController(mgr, e); err != nil {
 		return fmt.Errorf("setting up the RebootRemediation controller: %w", err)
@@ -110,6 +128,17 @@ func wakeAt(at time.Time) ctrl.Result {
 		return ctrl.Result{}
 	}
 	return ctrl.Result{RequeueAfter: min(max(time.Until(at), time.Millisecond), longestSleep)}
+}
+
+// editNode patches a Node, locked on the version that was read.
+func (e *env) editNode(ctx context.Context, cluster *clusterv1.Cluster, old *corev1.Node, edit func(*corev1.Node)) error {
+	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
+	if err != nil {
+		return err
+	}
+	node := old.DeepCopy()
+	edit(node)
+	return live.Patch(ctx, node, lockedOn(old))
 }
 
 // tell emits an event on a record and on its Machine, which may be nil.

@@ -64,6 +64,7 @@ func setupRebootController(ctx context.Context, mgr ctrl.Manager, e *env) error 
 		Watches(&clusterv1.MachineDeployment{}, below, changed).
 		Watches(&clusterv1.MachinePool{}, below, changed).
 		Watches(&rebootv1.RebootPolicy{}, below, changed).
+		Watches(&rebootv1.RollingReboot{}, below, changed).
 		WatchesRawSource(e.Workloads.GetClusterSource(name, c.recordsBelow, clustercache.WatchForProbeFailure(probeFailureNoticed))).
 		Build(c)
 	c.watches = &lateWatches{name: name, controller: built, cache: mgr.GetCache(), workloads: e.Workloads}
@@ -166,7 +167,7 @@ func (c *rebootController) watchWorkload(ctx context.Context, cluster client.Obj
 	ofNode := func(ctx context.Context, object client.Object) []ctrl.Request {
 		requests := c.records(ctx, cluster.Namespace, client.MatchingFields{byNode: object.GetName()})
 		node, _ := object.(*corev1.Node)
-		if owner := cmp.Or(marks.CordonedBy(node), marks.BorrowedBy(node)); owner != "" {
+		if owner := cmp.Or(marks.CordonedBy(node), marks.BorrowedBy(node), marks.AnnouncedBy(node)); owner != "" {
 			requests = append(requests, requestFor(cluster.Namespace, owner))
 		}
 		return requests

@@ -1,17 +1,14 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/drain"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=patch
@@ -37,26 +34,14 @@ func (s *scope) act(ctx context.Context, step lifecycle.Step) error {
 		if err := s.writeRecord(ctx, step); err != nil {
 			return err
 		}
-		return s.createPod(ctx, step.Order)
-	case lifecycle.CreatePod:
-		return s.createPod(ctx, step.Order)
-	case lifecycle.DeletePod:
-		return hostpod.Delete(ctx, s.workload, s.pod)
+		return s.deliver(ctx, step.Order)
+	case lifecycle.Deliver:
+		return s.deliver(ctx, step.Order)
+	case lifecycle.Retract:
+		return s.retract(ctx)
 	default:
 		return fmt.Errorf("the step %s writes nothing", step.Action)
 	}
-}
-
-func (s *scope) createPod(ctx context.Context, order stored.Order) error {
-	err := hostpod.Create(ctx, s.workload, s.podRequest(order))
-	if !apierrors.IsNotFound(err) {
-		return err
-	}
-	// Someone has deleted the namespace since the dry run, which makes it anew.
-	if err := hostpod.Check(ctx, s.workload, s.podRequest(order)); err != nil {
-		return err
-	}
-	return hostpod.Create(ctx, s.workload, s.podRequest(order))
 }
 
 func (s *scope) writeRecord(ctx context.Context, step lifecycle.Step) error {
@@ -81,16 +66,7 @@ func (s *scope) drainer() drain.Drainer {
 		Management: s.client, Workload: s.workload,
 		Cluster: s.Cluster, Machine: s.Machine, Node: s.Node,
 		GracePeriodSeconds: settings.GracePeriodSeconds, PodSelector: settings.DrainedPods,
-	}
-}
-
-func (s *scope) podRequest(order stored.Order) hostpod.Request {
-	options := s.Clearance.Settings.HostPod
-	options.Image = cmp.Or(options.Image, s.HostHelperImage)
-	return hostpod.Request{
-		Name:     lifecycle.PodName(s.Record.Name, s.Record.Spec.MachineName),
-		NodeName: s.Node.Name, BootID: order.BootID, Deadline: order.Deadline,
-		Annotations: order.Annotations(), Options: options,
+		NodeDead: !rules.RunsInPod(s.Clearance.Method) && health.KubeletSilent(s.Node),
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hooks"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -21,8 +20,8 @@ func (s *scope) answer(ctx context.Context, step lifecycle.Step) bool {
 	ctx, cancel := notAfter(ctx, step.NotAfter)
 	defer cancel()
 	switch step.Action {
-	case lifecycle.CheckPod:
-		s.PodCheck = finding("", hostpod.Check(ctx, s.workload, s.podRequest(step.Order)))
+	case lifecycle.CheckMethod:
+		s.MethodCheck = finding("", s.checkMethod(ctx, step.Order))
 	case lifecycle.InspectDrain:
 		remaining, err := s.drainer().Remaining(ctx)
 		s.Remaining = finding(remaining.String(), err)

@@ -6,15 +6,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metal3"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -33,7 +32,9 @@ type scope struct {
 	connecting bool
 	// workload is uncached. It is set only for live facts, and only if the cluster is reachable.
 	workload client.Client
-	pod      *corev1.Pod
+	// pod and ordered carry the record's order, if anything but the Node does. host is the one that may be given it.
+	pod           *corev1.Pod
+	ordered, host *metal3.BareMetalHost
 	// peers are the Nodes of the other control-plane Machines, for such a Machine.
 	peers []string
 }
@@ -58,14 +59,17 @@ func (c *rebootController) gather(ctx context.Context, hint *rebootv1.MachineReb
 			return s, nil
 		}
 		var err error
-		if objects, err = c.readCluster(ctx, s, reader); err != nil {
+		if objects, err = c.readCluster(ctx, s, hint, reader); err != nil {
 			return nil, err
 		}
 		if err := s.readWorkload(ctx, hint, &objects, live); err != nil {
-			s.Unreachable, s.Node, s.Pod, objects.Nodes, objects.AllNodes = prose.Text(err.Error()), nil, nil, nil, false
+			s.Unreachable, s.Node, s.pod, objects.Nodes, objects.AllNodes = prose.Text(err.Error()), nil, nil, nil, false
 		}
 	}
 
+	if err := s.readDelivery(ctx, hint, live); err != nil {
+		return nil, err
+	}
 	if live && hint.Phase().UnderWay() {
 		var err error
 		if s.FleetStopped, err = c.Ledger.Stopped(ctx); err != nil {
@@ -95,7 +99,7 @@ func (s *scope) readOwners(ctx context.Context, reader client.Reader, hint *rebo
 	return err
 }
 
-func (c *rebootController) readCluster(ctx context.Context, s *scope, reader client.Reader) (admission.Objects, error) {
+func (c *rebootController) readCluster(ctx context.Context, s *scope, hint *rebootv1.MachineReboot, reader client.Reader) (admission.Objects, error) {
 	objects := admission.Objects{Cluster: s.Cluster}
 	if err := c.watchWorkload(ctx, client.ObjectKeyFromObject(s.Cluster)); err != nil || s.Machine == nil {
 		return objects, err
@@ -103,6 +107,13 @@ func (c *rebootController) readCluster(ctx context.Context, s *scope, reader cli
 	objects, err := c.snapshots(reader).Machine(ctx, s.Cluster, s.Machine)
 	if err != nil {
 		return objects, err
+	}
+	pass, err := snapshot.Get[rebootv1.RollingReboot](ctx, reader, hint.Namespace, stored.OriginOf(hint).Pass)
+	if err != nil {
+		return objects, err
+	}
+	if pass != nil {
+		objects.Passes = []rebootv1.RollingReboot{*pass}
 	}
 	return objects, c.watches.onControlPlane(objects.ControlPlane, c.recordsBelow)
 }
@@ -139,7 +150,6 @@ func (s *scope) readWorkload(ctx context.Context, hint *rebootv1.MachineReboot, 
 	}
 
 	s.pod, err = hostpod.Get(ctx, reader, lifecycle.PodName(hint.Name, hint.Spec.MachineName))
-	s.Pod = podFacts(s.pod)
 	return err
 }
 
@@ -150,22 +160,4 @@ func (s *scope) nodeName(hint *rebootv1.MachineReboot) string {
 		return progress.Attempt.NodeName
 	}
 	return cmp.Or(s.Machine.Status.NodeRef.Name, progress.Attempt.NodeName)
-}
-
-func podFacts(pod *corev1.Pod) *lifecycle.Pod {
-	if pod == nil {
-		return nil
-	}
-	facts := &lifecycle.Pod{Order: stored.OrderOf(pod), Trouble: hostpod.Trouble(pod)}
-	facts.Deleting = !pod.DeletionTimestamp.IsZero() && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
-	// OtherBoot may be a second run, after the reboot that the first one caused.
-	switch word, spoke := hostpod.Word(pod); {
-	case !spoke || word.Outcome == helper.Signalled:
-	case word.Outcome == helper.OtherBoot:
-		facts.Trouble = prose.Because(string(word.Outcome), word.Message)
-	default:
-		facts.Declined = prose.Because(string(word.Outcome), word.Message)
-		facts.Hopeless = word.Outcome == helper.NotSystemd
-	}
-	return facts
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/remediation"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // examine adds the Node, the rules and the records to the facts of a Machine.
@@ -34,7 +35,7 @@ func (c *remediationController) examine(ctx context.Context, f *remediation.Fact
 	if f.Holder, err = snapshot.Get[rebootv1.MachineReboot](ctx, c.live, f.Machine.Namespace, marks.Grantee(f.Machine)); err != nil || f.Node == nil {
 		return err
 	}
-	name := lifecycle.NewRemedyRecord(f.Cluster, f.Machine.Name, f.Node.Status.NodeInfo.BootID, f.Now).Name
+	name := lifecycle.NewRemedyRecord(f.Cluster, f.Machine.Name, stored.BootOf(f.Machine, f.Node), f.Now).Name
 	f.Record, err = snapshot.Get[rebootv1.MachineReboot](ctx, c.live, f.Machine.Namespace, name)
 	return err
 }

@@ -133,26 +133,32 @@ func (c *replacer) gather(ctx context.Context, cluster client.ObjectKey, name st
 	if f.Node, err = c.nodeOf(ctx, f.Machine); err != nil {
 		f.Unreachable = prose.Failure(err)
 	}
-	if owner := replace.WorkerOwner(f.Machine); owner != nil {
-		ref := clusterv1.ContractVersionedObjectReference{APIGroup: clusterv1.GroupVersion.Group, Kind: owner.Kind, Name: owner.Name}
-		if f.Owner, err = c.metadataOf(ctx, cluster.Namespace, ref); err != nil {
-			return f, err
-		}
+	if f.Owner, err = c.ownerOf(ctx, f.Machine); err != nil {
+		return f, err
 	}
 	obstacle, err := c.keepOff(ctx, f.Cluster, f.Machine, f.Node)
 	f.KeepOff = obstacle.Message
 	return f, err
 }
 
+// ownerOf reads a worker's MachineSet or MachinePool. It is nil if there is none.
+func (e *env) ownerOf(ctx context.Context, machine *clusterv1.Machine) (*metav1.PartialObjectMetadata, error) {
+	owner := replace.WorkerOwner(machine)
+	if owner == nil {
+		return nil, nil
+	}
+	return e.metadataOf(ctx, machine.Namespace, clusterv1.ContractVersionedObjectReference{APIGroup: clusterv1.GroupVersion.Group, Kind: owner.Kind, Name: owner.Name})
+}
+
 // metadataOf reads an object of any provider's kind from the API server. It is nil only if that says there is none.
-func (c *replacer) metadataOf(ctx context.Context, namespace string, ref clusterv1.ContractVersionedObjectReference) (*metav1.PartialObjectMetadata, error) {
-	mapping, err := c.mapper.RESTMapping(ref.GroupKind())
+func (e *env) metadataOf(ctx context.Context, namespace string, ref clusterv1.ContractVersionedObjectReference) (*metav1.PartialObjectMetadata, error) {
+	mapping, err := e.mapper.RESTMapping(ref.GroupKind())
 	if err != nil {
 		return nil, err
 	}
 	object := &metav1.PartialObjectMetadata{}
 	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	if err := c.live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, object); err != nil {
+	if err := e.live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, object); err != nil {
 		if noSuchObject(err) {
 			return nil, nil
 		}
@@ -180,7 +186,7 @@ func (c *replacer) act(ctx context.Context, f replace.Facts, step replace.Step) 
 	}
 }
 
-// announce emits an event, which may be nil, on a Machine or a Cluster.
+// announce emits an event, which may be nil, on any object but a record.
 func (e *env) announce(ctx context.Context, subject client.Object, event *lifecycle.Event) {
 	if event == nil {
 		return
@@ -190,5 +196,5 @@ func (e *env) announce(ctx context.Context, subject client.Object, event *lifecy
 		kind = corev1.EventTypeWarning
 	}
 	ctrl.LoggerFrom(ctx).Info(message, "reason", event.Reason, "subject", subject.GetName())
-	e.events.Eventf(subject, nil, kind, "Reboot"+event.Reason, "Replace", "%s", message)
+	e.events.Eventf(subject, nil, kind, "Reboot"+event.Reason, "Reboot", "%s", message)
 }

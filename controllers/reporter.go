@@ -2,12 +2,14 @@ package controllers
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
@@ -20,7 +22,8 @@ import (
 
 // report is the only writer of our conditions on Machines and MachineDeployments. Machines under way go
 // first, since their reboots wait for InService.
-func (e *env) report(ctx context.Context, objects admission.Objects, decision admission.Decision) (bool, error) {
+func (e *env) report(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
+	e.Metrics.Observe(client.ObjectKeyFromObject(objects.Cluster), decision.Verdicts)
 	var b batch
 	for _, underWay := range []bool{true, false} {
 		for _, v := range decision.Verdicts {
@@ -48,7 +51,7 @@ func (e *env) report(ctx context.Context, objects admission.Objects, decision ad
 			b.do(func() error { return e.writeStatus(ctx, request.Record, status) })
 		}
 	}
-	return b.more, b.err
+	return b.again, b.err
 }
 
 // provisional keeps a restart of the manager from rewriting every reason twice while the gates are checked.

@@ -13,6 +13,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/history"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
@@ -24,11 +25,11 @@ import (
 // +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=machinereboots,verbs=create;delete
 
 // request creates the records that are missing: for triggers, and for marks whose record is gone. It also ends the
-// one mark that outlasts its record.
-func (e *env) request(ctx context.Context, objects admission.Objects, decision admission.Decision) (bool, error) {
+// one mark that outlasts its record, and prunes old records.
+func (e *env) request(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
 	cluster := objects.Cluster
 	if objects.Unreachable || !cluster.DeletionTimestamp.IsZero() {
-		return false, nil
+		return time.Time{}, nil
 	}
 	records := make(map[string]*rebootv1.MachineReboot, len(objects.Reboots))
 	for i := range objects.Reboots {
@@ -46,39 +47,47 @@ func (e *env) request(ctx context.Context, objects admission.Objects, decision a
 	}
 	for _, v := range decision.Verdicts {
 		if until := stored.BorrowedOf(v.Node).Until; !until.IsZero() && !until.After(time.Now()) && admission.Paused(cluster, v.Machine) == "" {
-			b.do(func() error { return e.endProtection(ctx, cluster, v.Node) })
+			b.do(func() error {
+				return e.editNode(ctx, cluster, v.Node, func(n *corev1.Node) { marks.GiveBack(n, time.Time{}) })
+			})
 		}
 	}
 	for _, r := range decision.Requests {
-		if r.Record != nil || r.Trigger.At.IsZero() || orphaned[r.Machine.Name] || admission.Paused(cluster, r.Machine) != "" {
+		if !r.Recordable() || orphaned[r.Machine.Name] || admission.Paused(cluster, r.Machine) != "" {
 			continue
 		}
-		namesake := records[lifecycle.TriggerRecordName(r.Machine.Name, r.Trigger.At)]
+		namesake := records[lifecycle.TriggerRecordName(r.Machine.Name, r.Origin)]
 		b.do(func() error { return e.createForTrigger(ctx, cluster, r, namesake) })
 	}
-	return b.more, b.err
+	e.prune(ctx, &b, objects)
+	return b.again, b.err
 }
 
 func markedBy(machine *clusterv1.Machine, node *corev1.Node) string {
-	return cmp.Or(marks.Grantee(machine), marks.CordonedBy(node), marks.BorrowedBy(node))
+	return cmp.Or(marks.Grantee(machine), marks.CordonedBy(node), marks.BorrowedBy(node), marks.AnnouncedBy(node))
 }
 
-// endProtection lets the cluster autoscaler have a Node again.
-func (e *env) endProtection(ctx context.Context, cluster *clusterv1.Cluster, old *corev1.Node) error {
-	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
-	if err != nil {
-		return err
+// prune goes last, as the least urgent.
+func (e *env) prune(ctx context.Context, b *batch, objects admission.Objects) {
+	if admission.Paused(objects.Cluster, nil) != "" {
+		return
 	}
-	node := old.DeepCopy()
-	marks.GiveBack(node, time.Time{})
-	return live.Patch(ctx, node, lockedOn(old))
+	records, next := history.Prune(objects, e.History, time.Now())
+	for _, record := range records {
+		b.do(func() error { return e.deleteFinished(ctx, record) })
+	}
+	b.comeBack(next)
+}
+
+func (e *env) deleteFinished(ctx context.Context, record *rebootv1.MachineReboot) error {
+	return client.IgnoreNotFound(e.client.Delete(ctx, record, client.Preconditions{UID: &record.UID}))
 }
 
 // createForTrigger asks again whether the trigger is due, this time of the API servers. A record finishes only
 // after its Machine has noted the answer, so no stale cache can ask for a second reboot.
 func (e *env) createForTrigger(ctx context.Context, cluster *clusterv1.Cluster, r *admission.Request, namesake *rebootv1.MachineReboot) error {
 	machine, node, err := e.liveMachineAndNode(ctx, r.Machine)
-	if err != nil || node == nil || node.Status.NodeInfo.BootID == "" || !admission.Due(machine, node, r.Trigger.At) {
+	if err != nil || node == nil || !r.StillAsks(machine, node, time.Now()) {
 		return err
 	}
 	if namesake != nil {
@@ -86,14 +95,17 @@ func (e *env) createForTrigger(ctx context.Context, cluster *clusterv1.Cluster, 
 			return nil
 		}
 		if answer, answered := lifecycle.AnswerOf(namesake); answered {
-			return e.editMachine(ctx, machine, func(m *clusterv1.Machine) { stored.AdvanceLastBoot(m, answer) })
+			noted := machine.DeepCopy()
+			if stored.AdvanceLastBoot(noted, answer); !r.StillAsks(noted, node, time.Now()) {
+				return e.client.Patch(ctx, noted, lockedOn(machine))
+			}
 		}
-		// The annotation was removed, which cancelled this record, and has been put back.
-		if err := e.client.Delete(ctx, namesake, client.Preconditions{UID: &namesake.UID}); client.IgnoreNotFound(err) != nil {
+		// The trigger went, which cancelled this record, and is back. Or it wants a replacement, and got a reboot.
+		if err := e.deleteFinished(ctx, namesake); err != nil {
 			return err
 		}
 	}
-	return e.create(ctx, machine, lifecycle.NewTriggerRecord(cluster, machine.Name, node.Status.NodeInfo.BootID, r.Trigger, r.Policies))
+	return e.create(ctx, machine, lifecycle.NewTriggerRecord(cluster, r, stored.BootOf(machine, node)))
 }
 
 // createStandIn reads the record before the marks, since a record that ends well removes its marks first.
@@ -106,32 +118,28 @@ func (e *env) createStandIn(ctx context.Context, cluster *clusterv1.Cluster, v a
 	if err != nil || machine == nil || markedBy(machine, node) != name {
 		return err
 	}
-	bootID, err := e.bootOfOrphan(ctx, cluster, lifecycle.PodName(name, machine.Name), node)
+	bootID, err := e.bootOfOrphan(ctx, cluster, name, machine, node)
 	if err != nil {
 		return err
 	}
-	var trigger time.Time
-	if name == lifecycle.TriggerRecordName(machine.Name, v.Trigger.At) {
-		trigger = v.Trigger.At
-	}
-	return e.create(ctx, machine, lifecycle.NewStandIn(cluster, name, machine.Name, bootID, trigger, time.Now()))
+	return e.create(ctx, machine, lifecycle.NewStandIn(cluster, name, machine.Name, bootID, v.Origins, time.Now()))
 }
 
-// bootOfOrphan is empty if neither a pod nor a Node can tell. The webhook then fills in the Machine's.
-func (e *env) bootOfOrphan(ctx context.Context, cluster *clusterv1.Cluster, podName string, node *corev1.Node) (string, error) {
+// bootOfOrphan is empty if neither an order nor a Node can tell. The webhook then fills in the Machine's.
+func (e *env) bootOfOrphan(ctx context.Context, cluster *clusterv1.Cluster, record string, machine *clusterv1.Machine, node *corev1.Node) (string, error) {
 	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
 	if err != nil {
 		return "", err
 	}
-	switch pod, err := hostpod.Get(ctx, live, podName); {
+	switch pod, err := hostpod.Get(ctx, live, lifecycle.PodName(record, machine.Name)); {
 	case err != nil:
 		return "", err
 	case pod != nil:
 		return stored.OrderOf(pod).BootID, nil
-	case node != nil:
-		return node.Status.NodeInfo.BootID, nil
+	case marks.AnnouncedBy(node) == record:
+		return stored.OrderOf(node).BootID, nil
 	}
-	return "", nil
+	return stored.BootOf(machine, node), nil
 }
 
 func (e *env) liveMachineAndNode(ctx context.Context, cached *clusterv1.Machine) (*clusterv1.Machine, *corev1.Node, error) {

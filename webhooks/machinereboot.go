@@ -18,9 +18,11 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	admit "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
@@ -112,12 +114,9 @@ func (w MachineReboot) currentBoot(ctx context.Context, machine *clusterv1.Machi
 	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
 	if node, err := w.Workloads.LiveNode(ctx, machine); err == nil && node != nil && node.Status.NodeInfo.BootID != "" {
-		return node.Status.NodeInfo.BootID
+		return stored.BootOf(machine, node)
 	}
-	if machine.Status.NodeInfo == nil {
-		return ""
-	}
-	return machine.Status.NodeInfo.BootID
+	return stored.BootID(machine, health.NodeInfo(machine, nil).BootID)
 }
 
 // target reads a request's Cluster and Machine from the API server, and refuses the request if either is missing.

@@ -90,8 +90,17 @@ rules:
   - infrastructure.cluster.x-k8s.io
   resources:
   - '*'
+  - metal3machines
   verbs:
   - get
+- apiGroups:
+  - metal3.io
+  resources:
+  - baremetalhosts
+  verbs:
+  - get
+  - list
+  - patch
 - apiGroups:
   - reboot.cluster.x-k8s.io
   resources:
@@ -109,6 +118,7 @@ rules:
   - machinereboots/status
   - rebootpolicies/status
   - rebootremediations/status
+  - rollingreboots/status
   verbs:
   - patch
 - apiGroups:
@@ -119,4 +129,13 @@ rules:
   verbs:
   - get
   - list
+  - watch
+- apiGroups:
+  - reboot.cluster.x-k8s.io
+  resources:
+  - rollingreboots
+  verbs:
+  - get
+  - list
+  - patch
   - watch

@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
@@ -29,6 +30,8 @@ type Objects struct {
 	// Policies may be all of the namespace.
 	Policies []rebootv1.RebootPolicy
 	Reboots  []rebootv1.MachineReboot
+	// Passes are the RollingReboots that carry the cluster's label.
+	Passes []rebootv1.RollingReboot
 	// Nodes are matched to Machines by provider ID.
 	Nodes []corev1.Node
 	// AllNodes means that a Node which is not in Nodes does not exist. Without it, a Machine whose Node is
@@ -91,8 +94,14 @@ type Verdict struct {
 	Obstacle
 	// Phase is set once the reboot is confirmed as started, and until it gives up its slot.
 	Phase rebootv1.Phase
-	// Trigger is the latest requested-at that has passed, whether or not it still asks for anything.
-	Trigger rules.Trigger
+	// Rules are those that apply to the Machine.
+	Rules *rules.Rules
+	// Need is what detection has found.
+	Need detect.Finding
+	// Origins are the triggers that ask for a reboot and have no record.
+	Origins []stored.Origin
+	// Taint means that a pass wants evicted pods to keep away from the Node.
+	Taint bool
 	// Wanted says what asks for the reboot.
 	Wanted string
 	// Concerned means that a policy selects the Machine, or a request names it.
@@ -101,6 +110,14 @@ type Verdict struct {
 	Policies []string
 	// NotChecked lists the gates that the objects did not allow to be judged.
 	NotChecked []string
+}
+
+// State says whether the Machine needs a reboot, for any trigger.
+func (v Verdict) State() detect.State {
+	if v.Outcome != None {
+		return detect.Needed
+	}
+	return v.Need.State
 }
 
 // Decision is the answer for one cluster.
@@ -116,20 +133,26 @@ type Decision struct {
 	Needs Needs
 	// Tally is what the rest of the fleet must know.
 	Tally Tally
+	// Passes has one for each RollingReboot that is not finished, sorted by name.
+	Passes []*Pass
+
+	cluster *cluster
 }
 
 // Decide judges every Machine of a cluster.
 func Decide(o Objects, now time.Time) Decision {
 	c := newCluster(o, now)
+	c.surveyPasses()
 	queue := c.queue()
 	tally := c.tally()
 	c.admit(queue)
 	tally.Wants = c.wantsSlot
 
-	d := Decision{Verdicts: make([]Verdict, len(c.members)), Requests: queue, Needs: c.needs, Tally: tally}
+	d := Decision{Verdicts: make([]Verdict, len(c.members)), Requests: queue, Needs: c.needs, Tally: tally, Passes: c.passes, cluster: c}
 	for i, m := range c.members {
 		d.Verdicts[i] = m.verdict()
 		c.wake(m.rules.NextTrigger)
+		c.wake(m.need.Changes)
 		c.wake(stored.BorrowedOf(m.node).Until)
 	}
 	d.WakeAt = c.wakeAt

@@ -2,10 +2,7 @@ package admission
 
 import (
 	"cmp"
-	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
@@ -16,8 +13,8 @@ import (
 
 // check finds one kind of obstacle.
 type check struct {
-	reason string
-	find   func(*cluster, *Request) Obstacle
+	name, reason string
+	find         func(*cluster, *Request) Obstacle
 	// lasting checks are made again until the point of no return. So are windows and freezes, but apart;
 	// the others are for starts only, since the reboot itself may trip them.
 	lasting bool
@@ -25,20 +22,25 @@ type check struct {
 
 // checks are in the order of rebootv1.WaitReasons. The budget comes after them all.
 var checks = []check{
-	{rebootv1.PausedReason, says(paused), true},
-	{rebootv1.HeldReason, says(held), true},
-	{rebootv1.InvalidPolicyReason, says(invalid), true},
-	{rebootv1.PolicyRemovedReason, says(policyRemoved), true},
-	{rebootv1.ClusterUnreachableReason, says(unreachable), false},
-	{rebootv1.MachineNotReadyReason, says(machineNotReady), true},
-	{rebootv1.MethodUnavailableReason, says(methodUnavailable), true},
-	{rebootv1.TooManyFailuresReason, says(planned(tooManyFailures)), false},
-	{rebootv1.FrozenReason, closed(rebootv1.FrozenReason), false},
-	{rebootv1.OutsideWindowReason, closed(rebootv1.OutsideWindowReason), false},
-	{rebootv1.RolloutInProgressReason, says(rollout), false},
-	{rebootv1.ControlPlaneUnsafeReason, says(controlPlaneUnsafe), true},
-	{rebootv1.GateClosedReason, gateClosed, false},
-	{rebootv1.DrainBlockedReason, says(planned(drainBlocked)), false},
+	{"pause", rebootv1.PausedReason, says(paused), true},
+	{"hold", rebootv1.HeldReason, says(held), true},
+	{"policies are readable", rebootv1.InvalidPolicyReason, says(invalid), true},
+	{"policies still apply", rebootv1.PolicyRemovedReason, says(policyRemoved), true},
+	{"cluster is reachable", rebootv1.ClusterUnreachableReason, says(unreachable), false},
+	{"machine is ready", rebootv1.MachineNotReadyReason, says(machineNotReady), true},
+	{"method", rebootv1.MethodUnavailableReason, says(methodUnavailable), true},
+	{"failures in a row", rebootv1.TooManyFailuresReason, says(planned(tooManyFailures)), false},
+	{"failures of the pass", rebootv1.TooManyFailuresReason, says(passStopped), false},
+	{"attempts on the need", rebootv1.TooManyFailuresReason, needSurvived, false},
+	{"freeze", rebootv1.FrozenReason, closed(rebootv1.FrozenReason), false},
+	{"window", rebootv1.OutsideWindowReason, closed(rebootv1.OutsideWindowReason), false},
+	{"rollout", rebootv1.RolloutInProgressReason, says(rollout), false},
+	{"replacements of the pass", rebootv1.RolloutInProgressReason, says(replacementsElsewhere), false},
+	{"control plane", rebootv1.ControlPlaneUnsafeReason, says(controlPlaneUnsafe), true},
+	{"canaries", rebootv1.GateClosedReason, canariesFirst, false},
+	{"host is quiet", rebootv1.GateClosedReason, hostUnquiet, false},
+	{"gates", rebootv1.GateClosedReason, gateClosed, false},
+	{"drain", rebootv1.DrainBlockedReason, says(planned(drainBlocked)), false},
 }
 
 // judge returns the first obstacle to a start.
@@ -51,11 +53,11 @@ func (c *cluster) judge(r *Request) Obstacle {
 
 func (c *cluster) judgeAllButBudget(r *Request) Obstacle {
 	backOff := c.backOff(r)
-	for _, check := range checks {
+	for i, check := range checks {
 		if obstacle := check.run(c, r); obstacle.Blocks() {
 			return obstacle
 		}
-		if backOff.Reason == check.reason {
+		if backOff.Reason == check.reason && i+1 < len(checks) && checks[i+1].reason != check.reason {
 			return backOff
 		}
 	}
@@ -99,7 +101,11 @@ func planned(find func(*cluster, *Request) string) func(*cluster, *Request) stri
 }
 
 func paused(c *cluster, r *Request) string {
-	return cmp.Or(Paused(c.Cluster, r.Machine), r.member.rules.Paused)
+	own := cmp.Or(Paused(c.Cluster, r.Machine), r.member.rules.Paused)
+	if own == "" && r.pass != nil && r.pass.Spec.Paused {
+		return "RollingReboot " + r.pass.Name + " is paused"
+	}
+	return own
 }
 
 func held(_ *cluster, r *Request) string {
@@ -141,26 +147,8 @@ func machineNotReady(c *cluster, r *Request) string {
 		return "The Machine has no Node"
 	case m.node != nil && m.node.Status.NodeInfo.BootID == "":
 		return "The Node reports no boot ID"
-	case m.nodeNotReady() && (!r.remedy || m.kubeletSilent()):
+	case m.nodeNotReady() && rules.RunsInPod(r.method()) && (!r.remedy || m.kubeletSilent()):
 		return "The Node is not Ready, so its kubelet cannot run the reboot pod"
-	}
-	return ""
-}
-
-func methodUnavailable(_ *cluster, r *Request) string {
-	const signal = "The method Signal needs Linux with systemd on a kernel of its own, and "
-	m := r.member
-	system := m.nodeInfo().OperatingSystem
-	if m.node != nil && (system == "" || system == "linux") {
-		system = m.node.Labels[corev1.LabelOSStable]
-	}
-	switch id := m.machine.Spec.ProviderID; {
-	case system != "" && !strings.EqualFold(system, "linux"):
-		return signal + "this node runs " + prose.Text(system)
-	case strings.HasPrefix(id, "kind://") || strings.HasPrefix(id, "docker://"):
-		return signal + "this node is a container that shares its host's"
-	case strings.HasPrefix(m.nodeInfo().OSImage, "Talos"):
-		return signal + "this node runs Talos"
 	}
 	return ""
 }
@@ -169,7 +157,7 @@ func methodUnavailable(_ *cluster, r *Request) string {
 // that first waits cordoned for its pods, after that.
 func (c *cluster) opening(r *Request) rules.Opening {
 	m, attempt := r.member, r.Progress.Attempt
-	exempt := rules.Exemption{Window: r.overrides(rebootv1.OverrideWindow), Freeze: r.overrides(rebootv1.OverrideFreeze)}
+	exempt := r.exemption()
 	switch opening := m.rules.Opening(exempt, 0); {
 	case opening.Until.IsZero() || exempt.Window:
 		return opening
@@ -186,6 +174,10 @@ func (c *cluster) opening(r *Request) rules.Opening {
 	default:
 		return opening
 	}
+}
+
+func (r *Request) exemption() rules.Exemption {
+	return rules.Exemption{Window: r.overrides(rebootv1.OverrideWindow), Freeze: r.overrides(rebootv1.OverrideFreeze)}
 }
 
 func closed(reason string) func(*cluster, *Request) Obstacle {

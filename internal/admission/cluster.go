@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
@@ -20,6 +21,7 @@ type cluster struct {
 	now     time.Time
 	members []*member
 	groups  map[groupKey]*group
+	passes  []*Pass
 
 	// controlPlaneIsNext stops new workers from starting.
 	controlPlaneIsNext bool
@@ -57,9 +59,11 @@ func newCluster(o Objects, now time.Time) *cluster {
 	for _, m := range c.members {
 		m.node = nodes.of(m.machine, o.AllNodes)
 		m.nodeMissing = m.node == nil && o.AllNodes
+		m.unlinked = m.nodeMissing && len(nodes[m.machine.Spec.ProviderID]) > 0
 		m.records = records[m.machine.Name]
 		m.group = c.groupOf(m.machine)
 		m.rules = book.For(m.machine, m.group.owner)
+		m.need = detect.Assess(detect.Subject{Machine: m.machine, Node: m.node, Rules: m.rules, Now: now})
 		m.sickness = m.diagnose()
 		if m.underWay = marks.Granted(m.machine) || m.working() != nil; m.underWay {
 			c.underWay = append(c.underWay, m)
@@ -70,8 +74,17 @@ func newCluster(o Objects, now time.Time) *cluster {
 		g.sumUp(c)
 	}
 	c.findLimit()
+	c.findPasses()
 	c.placePods()
 	return c
+}
+
+// member returns nil if there is no Machine of that name.
+func (c *cluster) member(name string) *member {
+	if i, found := slices.BinarySearchFunc(c.members, name, func(m *member, name string) int { return cmp.Compare(m.machine.Name, name) }); found {
+		return c.members[i]
+	}
+	return nil
 }
 
 func (c *cluster) setUnderWay(m *member, underWay bool) {

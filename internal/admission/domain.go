@@ -87,9 +87,13 @@ func (m *member) domain(p *rules.Policy) string {
 	label := p.Spec.OneDomainAtATime.NodeLabel
 	switch {
 	case label == "":
-		return cmp.Or(m.machine.Status.FailureDomain, m.machine.Spec.FailureDomain)
+		return m.failureDomain()
 	case m.node == nil:
 		return ""
 	}
 	return m.node.Labels[label]
+}
+
+func (m *member) failureDomain() string {
+	return cmp.Or(m.machine.Status.FailureDomain, m.machine.Spec.FailureDomain)
 }

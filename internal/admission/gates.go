@@ -112,7 +112,8 @@ func (c *cluster) nodeMatches(gates *rebootv1.Gates, m *member) []string {
 	var matches []string
 	for _, gate := range gates.UnhealthyNodeConditions {
 		for _, have := range m.node.Status.Conditions {
-			if health.SameName(string(have.Type), gate.Type) && health.SameName(have.Status, gate.Status) && c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
+			if health.SameName(string(have.Type), gate.Type) && health.SameName(have.Status, gate.Status) && !m.awaitsCure(have) &&
+				c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
 				matches = append(matches, fmt.Sprintf("%s=%s on Node %s", prose.Text(string(have.Type)), gate.Status, m.node.Name))
 			}
 		}

@@ -10,9 +10,11 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // member is a Machine with all that belongs to it.
@@ -21,10 +23,15 @@ type member struct {
 	node    *corev1.Node
 	// nodeMissing means that the Node is known not to exist, where a nil node may just be unknown.
 	nodeMissing bool
-	group       *group
-	rules       *rules.Rules
-	records     []*rebootv1.MachineReboot
-	requests    []*Request
+	// unlinked means that it is missing only because Cluster API has yet to find it, as after a move.
+	unlinked bool
+	group    *group
+	rules    *rules.Rules
+	records  []*rebootv1.MachineReboot
+	requests []*Request
+	need     detect.Finding
+	// passes are the unfinished ones whose target and selector hold it.
+	passes []*Pass
 
 	// sickness is why it is unavailable apart from any reboot of ours. It is empty if it is not.
 	sickness   string
@@ -45,15 +52,12 @@ func (m *member) hasNode() bool {
 	return !m.nodeMissing && (m.node != nil || m.machine.Status.NodeRef.IsDefined() || m.machine.Status.NodeInfo != nil)
 }
 
-// nodeInfo prefers the Node's own word to the Machine's copy of it.
 func (m *member) nodeInfo() *corev1.NodeSystemInfo {
-	if m.node != nil {
-		return &m.node.Status.NodeInfo
-	}
-	if m.machine.Status.NodeInfo != nil {
-		return m.machine.Status.NodeInfo
-	}
-	return &corev1.NodeSystemInfo{}
+	return health.NodeInfo(m.machine, m.node)
+}
+
+func (m *member) bootID() string {
+	return stored.BootID(m.machine, m.nodeInfo().BootID)
 }
 
 func (m *member) nodeNotReady() bool {
@@ -103,11 +107,17 @@ func (m *member) working() *rebootv1.MachineReboot {
 }
 
 func (m *member) verdict() Verdict {
-	v := Verdict{Machine: m.machine, Node: m.node, Outcome: None, Trigger: m.rules.Trigger, Policies: m.rules.PolicyNames, NotChecked: m.notChecked}
+	v := Verdict{Machine: m.machine, Node: m.node, Outcome: None, Rules: m.rules, Need: m.need, Policies: m.rules.PolicyNames, NotChecked: m.notChecked}
+	v.Taint = slices.ContainsFunc(m.passes, func(p *Pass) bool { return p.taints(m) })
+	for _, r := range m.requests {
+		if r.Record == nil && r.Origin.Kind != "" {
+			v.Origins = append(v.Origins, r.Origin)
+		}
+	}
 	request := m.leadingRequest()
 	switch working := m.working(); {
 	case working != nil:
-		v.Outcome, v.Phase, v.Wanted = Rebooting, working.Phase(), describe(working)
+		v.Outcome, v.Phase, v.Wanted = Rebooting, working.Phase(), m.describe(working, stored.OriginOf(working))
 		v.Reason, v.Message = string(v.Phase), "MachineReboot "+working.Name+" is "+string(v.Phase)
 	case request != nil && request.Outcome != Rebooting:
 		v.Outcome, v.Obstacle, v.Wanted = request.Outcome, request.Obstacle, request.wanted()

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"slices"
 	"time"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -21,6 +20,11 @@ type Clearance struct {
 	// Policies names those that select the Machine.
 	Policies []string
 	Settings rules.Settings
+	// Method is the one to use now, and Fallback means that another may follow it.
+	Method   rebootv1.MethodType
+	Fallback bool
+	// Urgent means that a package manager at work is no bar.
+	Urgent bool
 	// PodGates are those that the request has not set aside.
 	PodGates []rules.PodGate
 	// Remedy means that it is the remediation of a Machine which a health check has found unhealthy.
@@ -35,14 +39,13 @@ type Clearance struct {
 }
 
 // Recheck makes the checks that last beyond a start. The objects need hold only the record's Machine, what
-// is above it, its Node and, for a control-plane Machine, the other such Machines and their Nodes.
+// is above it, its RollingReboot, its Node and, for a control-plane Machine, the other such Machines and their Nodes.
 func Recheck(o Objects, record *rebootv1.MachineReboot, now time.Time) Clearance {
 	c := newCluster(o, now)
-	i := slices.IndexFunc(c.members, func(m *member) bool { return m.machine.Name == record.Spec.MachineName })
-	if i < 0 {
+	m := c.member(record.Spec.MachineName)
+	if m == nil {
 		return Clearance{Obstacle: Obstacle{Reason: rebootv1.MachineNotReadyReason, Message: "The Machine does not exist"}}
 	}
-	m := c.members[i]
 	r := m.requestFor(record, now)
 	r.started = true
 	_, autoscaled := m.group.owner.Annotations[clusterv1.AutoscalerMaxSizeAnnotation]
@@ -50,6 +53,8 @@ func Recheck(o Objects, record *rebootv1.MachineReboot, now time.Time) Clearance
 		Withdrawn: m.withdrawn(record), Policies: m.rules.PolicyNames, Settings: m.rules.Settings,
 		PodGates: r.podGates(), Remedy: r.remedy, RolloutTakes: m.rolloutTakes(r.Progress.Attempt.Template),
 		Group: m.group.String(), GroupStopped: m.group.stopped(), Autoscaled: autoscaled,
+		Method: r.method(), Fallback: r.hasFallback() && r.method() != rebootv1.MethodMetal3,
+		Urgent: r.remedy || r.overrides(rebootv1.OverrideGates),
 	}
 	for _, check := range checks {
 		if !check.lasting {

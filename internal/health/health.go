@@ -103,3 +103,42 @@ func MarkedSince(machine *clusterv1.Machine, since time.Time) bool {
 	c := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 	return c != nil && c.Status == metav1.ConditionFalse && !c.LastTransitionTime.Time.Before(since.Truncate(time.Second))
 }
+
+// Joined returns when a Machine's Node registered. Without the Node, the Machine's own age stands in.
+func Joined(machine *clusterv1.Machine, node *corev1.Node) time.Time {
+	if node != nil && !node.CreationTimestamp.IsZero() {
+		return node.CreationTimestamp.Time
+	}
+	return machine.CreationTimestamp.Time
+}
+
+// ReadySince returns when the Node last became Ready. It is zero if it is not.
+func ReadySince(node *corev1.Node) time.Time {
+	if !NodeReady(node) {
+		return time.Time{}
+	}
+	return readyCondition(node).LastTransitionTime.Time
+}
+
+// NodeInfo prefers the Node's own word to the Machine's copy of it. The Node may be nil.
+func NodeInfo(machine *clusterv1.Machine, node *corev1.Node) *corev1.NodeSystemInfo {
+	if node != nil {
+		return &node.Status.NodeInfo
+	}
+	if machine.Status.NodeInfo != nil {
+		return machine.Status.NodeInfo
+	}
+	return &corev1.NodeSystemInfo{}
+}
+
+// ForeignSystem names the node's operating system, if it is known and is not Linux. The Node may be nil.
+func ForeignSystem(machine *clusterv1.Machine, node *corev1.Node) string {
+	system := NodeInfo(machine, node).OperatingSystem
+	if node != nil && (system == "" || system == "linux") {
+		system = node.Labels[corev1.LabelOSStable]
+	}
+	if strings.EqualFold(system, "linux") {
+		return ""
+	}
+	return system
+}

@@ -1,4 +1,4 @@
-// Package instant reads a point in time as people write it, and never guesses its zone.
+// Package instant reads points and lengths of time as people write them, and never guesses a zone or a unit.
 package instant
 
 import (

@@ -15,8 +15,7 @@ import (
 
 // Enrol gives a record its Cluster, its place in the queue and the policies that cover it.
 func Enrol(record *rebootv1.MachineReboot, cluster *clusterv1.Cluster, policies []string, now time.Time) {
-	metav1.SetMetaDataLabel(&record.ObjectMeta, clusterv1.ClusterNameLabel, cluster.Name)
-	setOwner(record, cluster)
+	Attach(&record.ObjectMeta, cluster)
 	progress, err := stored.ProgressOf(record)
 	if err != nil {
 		// Writing over it would forget the policies. Admission makes the request wait instead.
@@ -35,8 +34,9 @@ func SetPhase(record *rebootv1.MachineReboot, phase rebootv1.Phase) {
 	setFinalizer(record, !phase.Finished())
 }
 
-// setOwner also mends the UID, which a restore changes.
-func setOwner(record *rebootv1.MachineReboot, cluster *clusterv1.Cluster) {
+// Attach labels a record with its Cluster, and makes that its owner. It also mends the UID, which a restore changes.
+func Attach(record *metav1.ObjectMeta, cluster *clusterv1.Cluster) {
+	metav1.SetMetaDataLabel(record, clusterv1.ClusterNameLabel, cluster.Name)
 	owner := metav1.OwnerReference{APIVersion: clusterv1.GroupVersion.String(), Kind: clusterv1.ClusterKind, Name: cluster.Name, UID: cluster.UID}
 	i := slices.IndexFunc(record.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == owner.Kind && o.Name == owner.Name })
 	if i < 0 {
@@ -77,15 +77,16 @@ func (r reboot) assumeAttempt() stored.Progress {
 	return progress
 }
 
-// unrecordedPod reports a pod that the record knows nothing of, as after a restore from an older backup.
-func (r reboot) unrecordedPod() bool {
-	return !r.phase.Issued() && r.Pod != nil && r.Pod.Order.BootID == r.Record.Spec.BootID && !r.rebooted()
+// unrecordedOrder reports an order that the record knows nothing of, as after a restore from an older backup.
+func (r reboot) unrecordedOrder() bool {
+	return !r.phase.Issued() && r.Delivery != nil && r.Delivery.Order.BootID == r.Record.Spec.BootID && !r.rebooted()
 }
 
-// adoptPod moves the record past the point of no return, since the pod may have fired.
-func (r reboot) adoptPod() Step {
+// adoptOrder moves the record past the point of no return, since the order may have been acted on.
+func (r reboot) adoptOrder() Step {
 	now, attempt := r.Now.UTC(), &r.progress.Attempt
 	attempt.NodeName = cmp.Or(attempt.NodeName, r.Machine.Status.NodeRef.Name)
-	attempt.StartedAt, attempt.BootFrom, attempt.Deadline = now, now, r.Pod.Order.Deadline
-	return r.save(rebootv1.PhaseRebooting).warn(string(rebootv1.PhaseRebooting), "Found a reboot pod that may have signalled the node")
+	attempt.StartedAt, attempt.BootFrom, attempt.Deadline = now, now, r.Delivery.Order.Deadline
+	attempt.Method = r.Delivery.Order.Method
+	return r.save(rebootv1.PhaseRebooting).warn(string(rebootv1.PhaseRebooting), "Found an order to reboot that may have reached the node")
 }

@@ -25,7 +25,7 @@ const (
 
 // draining makes every check again on each pass, so that the last pass is the check before the signal.
 func (r reboot) draining() Step {
-	for _, stage := range []func() (Step, bool){r.sparePods, r.drain, r.postDrainHooks, r.letTrafficEnd, r.checkControlPlane} {
+	for _, stage := range []func() (Step, bool){r.sparePods, r.drain, r.postDrainHooks, r.letTrafficEnd, r.checkControlPlane, r.checkCarrier} {
 		if step, busy := stage(); busy {
 			return step
 		}
@@ -131,15 +131,29 @@ func (r reboot) checkControlPlane() (Step, bool) {
 	return Step{}, false
 }
 
+// checkCarrier looks again at what is not a pod, since nothing there would refuse an order that has become wrong.
+func (r reboot) checkCarrier() (Step, bool) {
+	if rules.RunsInPod(r.Clearance.Method) {
+		return Step{}, false
+	}
+	return r.checkMethod()
+}
+
 // issue writes the point of no return. Every check has just been made on the same facts.
 func (r reboot) issue() Step {
 	if closes := r.Clearance.OpenUntil; !closes.IsZero() && closes.Sub(r.Now) < shortestOrder {
-		return r.wait("The window closes too soon for the reboot pod to start").until(closes)
+		return r.wait("The window closes too soon for the order to reach the node").until(closes)
 	}
 	now, attempt := r.Now.UTC(), &r.progress.Attempt
 	attempt.IssuedAt, attempt.BootFrom, attempt.Deadline = now, now, r.deadline()
-	attempt.Heartbeat = health.Heartbeat(r.Node)
-	step := r.save(rebootv1.PhaseRebooting).tell(string(rebootv1.PhaseRebooting), "Telling Node "+r.Node.Name+" to end boot "+r.Record.Spec.BootID)
+	attempt.Heartbeat, attempt.Method = health.Heartbeat(r.Node), r.method()
+	news := "Telling Node " + r.Node.Name + " to end boot " + r.Record.Spec.BootID
+	if r.replacing() {
+		news = "Deleting the Machine, for its MachineDeployment to replace"
+	} else if attempt.Method != "" {
+		news += ", by the method " + string(attempt.Method)
+	}
+	step := r.save(rebootv1.PhaseRebooting).tell(string(rebootv1.PhaseRebooting), news)
 	step.Action, step.Order, step.NotAfter = Issue, r.order(attempt.Deadline), attempt.Deadline
 	r.phase = rebootv1.PhaseRebooting
 	step.Status = r.waitForBoot().Status
@@ -154,5 +168,21 @@ func (r reboot) deadline() time.Time {
 }
 
 func (r reboot) order(deadline time.Time) stored.Order {
-	return stored.Order{Reboot: r.Record.Name, BootID: r.Record.Spec.BootID, Deadline: deadline}
+	return stored.Order{Reboot: r.Record.Name, BootID: r.Record.Spec.BootID, Deadline: deadline, Method: r.method()}
+}
+
+// method is as it is stored, and so empty for Signal. Once an order is issued, no change of policy alters it.
+func (r reboot) method() rebootv1.MethodType {
+	switch {
+	case r.phase.Issued():
+		return r.progress.Attempt.Method
+	case r.Clearance.Method == rebootv1.MethodSignal:
+		return ""
+	}
+	return r.Clearance.Method
+}
+
+// replacing reports whether the attempt has ordered the Machine's deletion.
+func (r reboot) replacing() bool {
+	return r.progress.Attempt.Method == rules.MethodReplace
 }

@@ -8,6 +8,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -16,6 +17,12 @@ const restoreGrace = 5 * time.Minute
 
 func (r reboot) succeed(message string) Step {
 	r.progress.NewBootID = cmp.Or(r.progress.NewBootID, r.bootID())
+	if r.Node != nil {
+		r.progress.KernelAfter = prose.Text(r.Node.Status.NodeInfo.KernelVersion)
+	}
+	if r.simulated() {
+		return r.finish(rebootv1.PhaseSucceeded, stored.Cause{Reason: rebootv1.SimulatedReason, Message: "The reboot was only simulated: the node still runs the same boot"})
+	}
 	return r.finish(rebootv1.PhaseSucceeded, stored.Cause{Reason: string(rebootv1.PhaseSucceeded), Message: message})
 }
 
@@ -73,8 +80,8 @@ func (r reboot) paused() Step {
 
 // machineDeleting leaves the Node to Cluster API's own drain, and holds the slot until the Machine is gone.
 func (r reboot) machineDeleting() Step {
-	if r.Pod != nil {
-		return r.deletePod()
+	if r.Delivery != nil {
+		return r.retract()
 	}
 	if r.abandoned() {
 		return r.abandon()
@@ -101,8 +108,12 @@ func (r reboot) machineGone() Step {
 		return step
 	}
 	cause := stored.Cause{Reason: rebootv1.MachineGoneReason, Message: "Machine " + r.Record.Spec.MachineName + " is gone"}
+	phase := rebootv1.PhaseCancelled
+	if r.replacing() && r.progress.Attempt.Undo == "" {
+		phase, cause = rebootv1.PhaseSucceeded, stored.Cause{Reason: rebootv1.ReplacedReason, Message: cause.Message + ", for its MachineDeployment to replace"}
+	}
 	if !r.progress.Attempt.Hooked || r.Cluster == nil || !r.Cluster.DeletionTimestamp.IsZero() {
-		return r.cancel(cause)
+		return r.finish(phase, cause)
 	}
 	if r.Unreachable != "" {
 		return r.waitForCluster()
@@ -116,5 +127,5 @@ func (r reboot) machineGone() Step {
 	if step, found := r.clearJobs(); found {
 		return step
 	}
-	return r.cancel(cause)
+	return r.finish(phase, cause)
 }

@@ -26,7 +26,7 @@ func (r reboot) handBack() Step {
 			return step
 		}
 	}
-	if attempt := r.progress.Attempt; r.wentWell() && !attempt.DrainFrom.IsZero() {
+	if attempt := r.progress.Attempt; r.wentWell() && !attempt.DrainFrom.IsZero() && !r.progress.FellBack {
 		r.progress.TookSeconds = int32(r.Now.Sub(attempt.DrainFrom)/time.Second) + 1
 	}
 	return r.succeed("Node " + r.progress.Attempt.NodeName + " has rebooted and is back in service")

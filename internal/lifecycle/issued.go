@@ -6,58 +6,75 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // catchUp is time for the kubelet and Cluster API to find an API server again.
 const catchUp = 90 * time.Second
 
-// heartbeatPatience outlasts the five minutes that a kubelet leaves between reports when nothing changes.
-const heartbeatPatience = 6 * time.Minute
-
-// issued covers the time past the point of no return while no new boot shows. The pod may have fired,
-// whatever it shows, so the Node stays cordoned until there is proof that it did not.
+// issued covers the time past the point of no return while no new boot shows. The order may have been acted on,
+// whatever it shows, so the Node stays cordoned until there is proof that it was not.
 func (r reboot) issued() Step {
 	attempt := r.progress.Attempt
+	late := !r.Now.Before(attempt.Deadline)
 	switch {
 	case r.abandoned():
 		return r.abandon()
+	case r.Delivery != nil && r.Delivery.Simulated && attempt.Method == rebootv1.MethodSimulate:
+		return r.simulateBoot()
+	case r.Delivery != nil && (attempt.Withdrawn != "" || !r.Delivery.Order.Deadline.Equal(attempt.Deadline)):
+		return r.retract()
+	case r.Unreachable != "" && r.stuck() && late:
+		return r.withdraw(r.Delivery.Trouble, false)
 	case r.Unreachable != "":
 		return r.waitForCluster()
-	case !r.ownsMachine() && !r.ownsCordon() && r.Pod == nil:
+	case !r.ownsMachine() && !r.ownsCordon() && r.Delivery == nil:
 		return r.undo(stored.Cause{Reason: rebootv1.BudgetExhaustedReason, Message: "The Machine holds no slot for this request"}, noFault)
-	case r.Pod != nil && (attempt.Withdrawn != "" || !r.Pod.Order.Deadline.Equal(attempt.Deadline)):
-		return r.deletePod()
-	case r.Pod != nil && r.Pod.Declined != "" && !r.Pod.Order.Repeat:
+	case attempt.FallingBack:
+		return r.fallBack()
+	case r.replacing() && late:
+		return r.misfired("The Machine was not deleted in time", misfire)
+	case r.Delivery != nil && r.Delivery.Declined != "" && !r.Delivery.Order.Repeat:
 		return r.declined()
-	case !r.Now.Before(r.bootTimeout()) && !r.Now.Before(attempt.Deadline):
+	case !r.Now.Before(r.bootTimeout()) && late:
 		return r.overdue()
 	case attempt.Withdrawn != "":
-	case r.reasonToWithdraw() != "":
-		return r.withdraw(r.reasonToWithdraw())
-	case r.Pod == nil && r.Node != nil && r.Now.Before(attempt.Deadline):
+	case r.reasonToCallOff() != "":
+		return r.withdraw(r.reasonToCallOff(), true)
+	case r.stuck() && late:
+		// A node whose clock is behind would not keep the deadline, and what is not a pod knows of none.
+		return r.withdraw(r.Delivery.Trouble, false)
+	case r.Delivery == nil && r.Node != nil && !late:
 		return r.reissue()
 	}
 	return r.waitForBoot()
 }
 
-// reasonToWithdraw says why the pod must not fire if it has not yet. To withdraw it costs the helper's word, and
-// so a long wait, which is why a hold or a cancel does it only to a pod that is seen to be stuck. So does the
-// deadline, which a node whose clock is behind would not keep.
-func (r reboot) reasonToWithdraw() string {
-	obstacle, late := r.Clearance.Obstacle, !r.Now.Before(r.progress.Attempt.Deadline)
-	stuck := r.Pod != nil && r.Pod.Trouble != ""
-	switch {
+func (r reboot) stuck() bool {
+	return r.Delivery != nil && r.Delivery.Trouble != ""
+}
+
+// reasonToCallOff says why the order must not be acted on if it has not been yet. To withdraw a pod costs the
+// helper's word, and so a long wait, which is why a hold or a cancel does it only to one that is seen to be stuck.
+func (r reboot) reasonToCallOff() string {
+	switch obstacle := r.Clearance.Obstacle; {
 	case r.Node != nil && !r.Node.Spec.Unschedulable:
 		return "someone uncordoned the Node"
-	case r.Pod != nil && !late && obstacle.Reason == rebootv1.ControlPlaneUnsafeReason:
+	case r.Delivery != nil && r.Now.Before(r.progress.Attempt.Deadline) && obstacle.Reason == rebootv1.ControlPlaneUnsafeReason:
 		return obstacle.Message
-	case stuck && (late || r.givenUp() || obstacle.Reason == rebootv1.HeldReason || obstacle.Reason == rebootv1.PausedReason):
-		return r.Pod.Trouble
+	case r.stuck() && (r.givenUp() || obstacle.Reason == rebootv1.HeldReason || obstacle.Reason == rebootv1.PausedReason):
+		return r.Delivery.Trouble
 	}
 	return ""
+}
+
+// simulateBoot begins a boot that only the Machine knows of.
+func (r reboot) simulateBoot() Step {
+	machine := r.Machine.DeepCopy()
+	stored.AdvanceLastBoot(machine, stored.LastBoot{BootID: stored.NextSimulatedBoot(r.Record.Spec.BootID)})
+	return Step{Action: WriteMachine, Machine: machine}
 }
 
 func (r reboot) bootTimeout() time.Time {
@@ -92,7 +109,7 @@ func (r reboot) waitForBoot() Step {
 		wakeAt = deadline
 	}
 	step := r.wait(prose.Because("Waiting until "+prose.Time(wakeAt)+" for a new boot", r.trouble())).until(wakeAt)
-	if deadline := r.progress.Attempt.Deadline; r.Pod != nil && r.Pod.Trouble != "" && r.Now.Before(deadline) {
+	if deadline := r.progress.Attempt.Deadline; (r.stuck() || r.replacing()) && r.Now.Before(deadline) {
 		step.WakeAt = deadline
 	}
 	return step
@@ -100,78 +117,52 @@ func (r reboot) waitForBoot() Step {
 
 // trouble is all that is known of why the boot might not come.
 func (r reboot) trouble() string {
-	if r.Pod != nil {
-		return cmp.Or(r.Pod.Declined, r.Pod.Trouble)
+	if r.Delivery != nil {
+		return cmp.Or(r.Delivery.Declined, r.Delivery.Trouble)
 	}
 	return r.progress.Attempt.Withdrawn
 }
 
-// reissue creates a pod that is missing, after a crash or someone's delete, if all is still as it must be.
+// reissue delivers an order that is missing, after a crash or someone's delete, if all is still as it must be.
 func (r reboot) reissue() Step {
 	if r.givenUp() {
-		return r.withdraw("the request was given up")
+		return r.withdraw("the request was given up", true)
 	}
 	if cause, _, stopped := r.stopper(); stopped {
-		return r.withdraw(cause.Message)
+		return r.withdraw(cause.Message, true)
 	}
 	if r.Pods == nil && len(r.Clearance.PodGates) > 0 {
 		return Step{Action: ListPods}
 	}
 	if protected, _, closed := r.protectedPods(); closed || len(protected.Finishing) > 0 {
-		return r.withdraw("a pods gate is closed")
+		return r.withdraw("a pods gate is closed", true)
 	}
 	if _, regardless := r.drainEnds(); regardless.IsZero() || r.Now.Before(regardless) {
 		if r.Remaining == nil {
 			return Step{Action: InspectDrain}
 		}
 		if r.Remaining.Problem != "" {
-			return r.withdraw(r.Remaining.Problem)
+			return r.withdraw(r.Remaining.Problem, true)
 		}
 	}
 	if admission.InControlPlane(r.Machine) && r.ControlPlane == nil {
 		return Step{Action: InspectControlPlane}
 	}
 	if r.ControlPlane != nil && r.ControlPlane.Problem != "" {
-		return r.withdraw(r.ControlPlane.Problem)
+		return r.withdraw(r.ControlPlane.Problem, true)
 	}
 	order := r.order(r.progress.Attempt.Deadline)
+	if !rules.RunsInPod(order.Method) && r.MethodCheck == nil {
+		return Step{Action: CheckMethod, Order: order}
+	}
+	if r.MethodCheck != nil && r.MethodCheck.Problem != "" {
+		return r.withdraw(r.MethodCheck.Problem, false)
+	}
 	order.Repeat = true
-	return Step{Action: CreatePod, Order: order, NotAfter: order.Deadline}
+	return Step{Action: Deliver, Order: order, NotAfter: order.Deadline}
 }
 
-func (r reboot) withdraw(why string) Step {
-	r.progress.Attempt.Withdrawn = "the order was withdrawn (" + why + ")"
+func (r reboot) withdraw(why string, calledOff bool) Step {
+	r.progress.Attempt.Withdrawn, r.progress.Attempt.CalledOff = "the order was withdrawn ("+why+")", calledOff
 	return r.save(r.phase)
-}
-
-// declined has the helper's word. It still waits for the deadline, after which no second run can signal.
-func (r reboot) declined() Step {
-	message := "The host helper did not signal: " + r.Pod.Declined
-	if deadline := r.progress.Attempt.Deadline; r.Now.Before(deadline) {
-		return r.wait(message + "; the Node goes back in service at " + prose.Time(deadline)).until(deadline)
-	}
-	kind := misfire
-	if r.Pod.Hopeless {
-		kind = hopeless
-	}
-	return r.undo(stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: message}, kind)
-}
-
-// overdue tells a node that ignored the order from one that went down and stayed down. Only a heartbeat
-// from the old boot, later than the timeout, shows the first.
-func (r reboot) overdue() Step {
-	attempt := &r.progress.Attempt
-	alive := health.NodeReady(r.Node) && r.bootID() == r.Record.Spec.BootID
-	patience := r.bootTimeout().Add(heartbeatPatience)
-	switch {
-	case attempt.LateHeartbeat == nil:
-		attempt.LateHeartbeat = new(health.Heartbeat(r.Node))
-		attempt.Withdrawn = cmp.Or(r.trouble(), "the reboot pod reported no fault")
-		return r.save(r.phase)
-	case alive && !health.Heartbeat(r.Node).Equal(*attempt.LateHeartbeat):
-		return r.undo(stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: "The node did not reboot: " + r.trouble()}, misfire)
-	case alive && r.phase != rebootv1.PhaseFailed && r.Now.Before(patience):
-		return r.wait("No new boot came in time, and the Node goes back in service at its next heartbeat: " + r.trouble()).until(patience)
-	}
-	return r.notBack("the Node has not reported a new boot")
 }

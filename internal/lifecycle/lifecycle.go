@@ -33,21 +33,21 @@ type Facts struct {
 	// FleetStopped means that the manager's limit on failures is reached.
 	FleetStopped bool
 
-	// Unreachable says why the workload cluster could not be read. Node and Pod then mean nothing;
-	// otherwise they are nil if they do not exist.
+	// Unreachable says why the workload cluster could not be read. Node, and a Delivery in that cluster, are
+	// then nil, as they are if they do not exist.
 	Unreachable string
 	Node        *corev1.Node
-	Pod         *Pod
+	Delivery    *Delivery
 
 	Answers
 }
 
 // Answers are to questions that cost too much to ask every time. Each is nil until a step has asked for it.
 type Answers struct {
-	PodCheck, Remaining, ControlPlane, Recovery *Finding
-	Pods                                        *PodList
-	Baseline                                    *Survey
-	Jobs                                        *JobList
+	MethodCheck, Remaining, ControlPlane, Recovery *Finding
+	Pods                                           *PodList
+	Baseline                                       *Survey
+	Jobs                                           *JobList
 }
 
 // PodList is the pods on the Node.
@@ -62,15 +62,18 @@ type Survey struct {
 	stored.Baseline
 }
 
-// Pod is what the reboot pod shows.
-type Pod struct {
+// Delivery is what an order shows where it was delivered: in a pod, on the Node or on the BareMetalHost.
+type Delivery struct {
 	Order stored.Order
-	// Declined is the helper's own word that it did not signal, and Hopeless that it never could.
-	Declined string
-	Hopeless bool
-	// Trouble is a fault that the kubelet reports. It proves nothing: the pod may have fired all the same.
+	// Declined is the helper's own word that it did not signal. Hopeless means that it never could, and Busy that
+	// the host was at work.
+	Declined       string
+	Hopeless, Busy bool
+	// Simulated is its word that it has done all but the reboot.
+	Simulated bool
+	// Trouble says that the order seems not to have been acted on. It proves nothing: it may have been all the same.
 	Trouble string
-	// Deleting means that it has been deleted with no grace period, and is still there.
+	// Deleting means that the pod has been deleted with no grace period, and is still there.
 	Deleting bool
 }
 
@@ -78,81 +81,6 @@ type Pod struct {
 type Finding struct {
 	// Problem is empty if all is well.
 	Problem string
-}
-
-// Action is the kind of a step.
-type Action string
-
-const (
-	// Wait does nothing until something changes, or until WakeAt.
-	Wait Action = "Wait"
-	// CheckPod asks for Facts.PodCheck: would the pod for Order be accepted?
-	CheckPod Action = "CheckPod"
-	// InspectDrain asks for Facts.Remaining: what is still on the Node?
-	InspectDrain Action = "InspectDrain"
-	// Evict asks the same, and evicts what it finds.
-	Evict Action = "Evict"
-	// ForceOut asks the same, and deletes what it finds.
-	ForceOut Action = "ForceOut"
-	// ListPods asks for Facts.Pods.
-	ListPods Action = "ListPods"
-	// TakeSurvey asks for Facts.Baseline.
-	TakeSurvey Action = "TakeSurvey"
-	// InspectControlPlane asks for Facts.ControlPlane: are the other members' own pods Ready right now?
-	InspectControlPlane Action = "InspectControlPlane"
-	// InspectWorkloads asks for Facts.Recovery: which of Step.Workloads are not ready again?
-	InspectWorkloads Action = "InspectWorkloads"
-	// ListJobs asks for Facts.Jobs.
-	ListJobs Action = "ListJobs"
-	// CreateJob creates the Job of Step.Hook (that of a cleanup hook, suspended), and adds it to Facts.Jobs, or
-	// its refusal.
-	CreateJob Action = "CreateJob"
-
-	// ResumeJob lets the suspended Step.Job run.
-	ResumeJob Action = "ResumeJob"
-	// DeleteJob deletes Step.Job and its pods.
-	DeleteJob Action = "DeleteJob"
-	// WriteCluster stores Step.Cluster, locked on the version in Facts.
-	WriteCluster Action = "WriteCluster"
-	// WriteRecord stores Step.Record, likewise.
-	WriteRecord Action = "WriteRecord"
-	// WriteMachine stores Step.Machine, likewise.
-	WriteMachine Action = "WriteMachine"
-	// WriteNode stores Step.Node, likewise.
-	WriteNode Action = "WriteNode"
-	// Issue is the point of no return: WriteRecord and, only if that succeeds, CreatePod.
-	Issue Action = "Issue"
-	// CreatePod creates the reboot pod for Order.
-	CreatePod Action = "CreatePod"
-	// DeletePod deletes the reboot pod.
-	DeletePod Action = "DeletePod"
-)
-
-// Step is the next thing to do.
-type Step struct {
-	Action    Action
-	Record    *rebootv1.MachineReboot
-	Machine   *clusterv1.Machine
-	Node      *corev1.Node
-	Cluster   *clusterv1.Cluster
-	Order     stored.Order
-	Workloads []stored.Workload
-	Hook      rules.Hook
-	Job       Job
-	// NotAfter is when the action must be given up, because the window closes. It may be zero.
-	NotAfter time.Time
-
-	// Status says what is waited on. It is empty while that is admission's to say.
-	Status stored.Cause
-	WakeAt time.Time
-	// Event is to be emitted once the action has succeeded.
-	Event *Event
-}
-
-// Event is news for people.
-type Event struct {
-	Warning         bool
-	Reason, Message string
 }
 
 // reboot is Facts with the record's state read.
@@ -194,8 +122,8 @@ func next(f Facts) Step {
 	switch {
 	case r.progress.Attempt.Undo != "":
 		return r.undoing()
-	case r.unrecordedPod():
-		return r.adoptPod()
+	case r.unrecordedOrder():
+		return r.adoptOrder()
 	case r.phase == rebootv1.PhasePending:
 		return r.pending()
 	case !f.Machine.DeletionTimestamp.IsZero():
@@ -239,8 +167,5 @@ func (r reboot) rebooted() bool {
 }
 
 func (r reboot) bootID() string {
-	if r.Node == nil {
-		return ""
-	}
-	return r.Node.Status.NodeInfo.BootID
+	return stored.BootOf(r.Machine, r.Node)
 }

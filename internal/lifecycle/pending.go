@@ -8,6 +8,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -15,7 +16,7 @@ import (
 func Start(request *admission.Request, now time.Time) *rebootv1.MachineReboot {
 	progress := request.Progress
 	progress.Remember(request.Policies)
-	progress.Cause, progress.NotBefore = stored.Cause{}, time.Time{}
+	progress.Cause, progress.NotBefore, progress.KernelBefore = stored.Cause{}, time.Time{}, request.Kernel()
 	progress.Attempt = stored.Attempt{
 		NodeName: request.Machine.Status.NodeRef.Name, StartedAt: now.UTC(),
 		Template: request.Template(), Budgets: request.Budgets, UsualSeconds: int32(request.UsualDuration(now) / time.Second),
@@ -72,16 +73,24 @@ func (r reboot) whyGivenUp() stored.Cause {
 	if r.Record.CancelRequested() {
 		return stored.Cause{Reason: string(rebootv1.PhaseCancelled), Message: "The request was cancelled"}
 	}
-	if stored.ForRemediation(r.Record) {
-		return stored.Cause{Reason: rebootv1.WithdrawnReason, Message: "No health check holds the Machine to be unhealthy"}
+	cause := stored.Cause{Reason: rebootv1.WithdrawnReason}
+	switch origin := stored.OriginOf(r.Record); origin.Kind {
+	case rebootv1.TriggerRemediation:
+		cause.Message = "No health check holds the Machine to be unhealthy"
+	case rebootv1.TriggerDetection:
+		cause.Message = "Detection no longer asks for this reboot"
+	case rebootv1.TriggerRollingReboot:
+		cause.Message = "RollingReboot " + prose.Text(origin.Pass) + " no longer asks for this reboot"
+	default:
+		cause.Message = "The annotation " + rebootv1.RequestedAtAnnotation + " no longer asks for this reboot"
 	}
-	return stored.Cause{Reason: rebootv1.WithdrawnReason, Message: "The annotation " + rebootv1.RequestedAtAnnotation + " no longer asks for this reboot"}
+	return cause
 }
 
 // trigger is the time of the record's trigger, or zero. It is capped because anyone who may edit the record
 // can change it, and a time far ahead would answer every trigger until then.
 func (r reboot) trigger() time.Time {
-	at, _ := stored.TriggerOf(r.Record)
+	at := stored.OriginOf(r.Record).At
 	if at.After(r.Now) {
 		return r.Now
 	}
@@ -96,8 +105,9 @@ func (r reboot) releaseUnbooted(machine *clusterv1.Machine) {
 	if r.ownsMachine() && !stored.ForRemediation(r.Record) {
 		marks.Keep(machine)
 	}
-	if r.Record.CancelRequested() && !r.trigger().IsZero() {
-		stored.AdvanceLastBoot(machine, stored.LastBoot{Cancelled: r.trigger()})
+	if origin := stored.OriginOf(r.Record); r.Record.CancelRequested() && !origin.At.IsZero() {
+		origin.At = r.trigger()
+		stored.AdvanceLastBoot(machine, origin.Cancellation())
 	}
 }
 

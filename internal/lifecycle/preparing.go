@@ -134,15 +134,19 @@ func (r reboot) letPodsFinish() (Step, bool) {
 	return r.waitAs(rebootv1.WaitingForPodsReason, message).until(r.lookAgain(r.progress.Attempt.StartedAt, protected.Until)), true
 }
 
-// checkPod returns a step until a dry run has shown that the reboot pod would be accepted.
-func (r reboot) checkPod() (Step, bool) {
+// checkMethod returns a step until it is known that an order could be delivered.
+func (r reboot) checkMethod() (Step, bool) {
 	switch {
-	case r.PodCheck == nil:
-		return Step{Action: CheckPod, Order: r.order(r.deadline())}, true
-	case r.PodCheck.Problem != "":
-		return r.undo(stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: "The reboot pod would not be accepted: " + r.PodCheck.Problem}, fault), true
+	case r.MethodCheck == nil:
+		return Step{Action: CheckMethod, Order: r.order(r.deadline())}, true
+	case r.MethodCheck.Problem == "":
+		return Step{}, false
 	}
-	return Step{}, false
+	what := "The reboot pod would not be accepted: "
+	if !rules.RunsInPod(r.method()) {
+		what = "The method " + string(r.method()) + " cannot be used: "
+	}
+	return r.undo(stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: what + r.MethodCheck.Problem}, fault), true
 }
 
 // goBare writes down that the Node is about to be touched without a shield on the Machine.
@@ -150,7 +154,7 @@ func (r reboot) goBare() (Step, bool) {
 	if r.progress.Attempt.Bare {
 		return Step{}, false
 	}
-	if step, busy := r.checkPod(); busy {
+	if step, busy := r.checkMethod(); busy {
 		return step, true
 	}
 	r.progress.Attempt.Bare = true
@@ -165,7 +169,7 @@ func (r reboot) shield() (Step, bool) {
 	case marks.Shielded(r.Machine):
 		return Step{}, false
 	}
-	if step, busy := r.checkPod(); busy {
+	if step, busy := r.checkMethod(); busy {
 		return step, true
 	}
 	return r.editMachine(marks.Shield)

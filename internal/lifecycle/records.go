@@ -1,8 +1,7 @@
 package lifecycle
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"fmt"
 	"strings"
 	"time"
 
@@ -10,39 +9,38 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // TriggerRecordName is the same for each Machine and trigger, so that a second create of it fails.
-func TriggerRecordName(machine string, trigger time.Time) string {
-	return recordName(machine, trigger.UTC().Format(time.RFC3339Nano))
+func TriggerRecordName(machine string, trigger stored.Origin) string {
+	return recordName(machine, trigger.String())
 }
 
 func recordName(machine, cause string) string {
 	const longestPrefix = 200
 	prefix := strings.TrimRight(machine[:min(len(machine), longestPrefix)], "-.")
-	return prefix + "-" + digest(machine, cause)
+	return prefix + "-" + stored.Digest(machine, cause)
 }
 
-// PodName is the same for each attempt of a request, so that it has at most one pod, which can always be found.
+// PodName is the same for each attempt of a request, so that it has at most one pod, which can always be found. It
+// also labels an order on a BareMetalHost.
 func PodName(record, machine string) string {
-	return "reboot-" + digest(record, machine)
-}
-
-func digest(a, b string) string {
-	sum := sha256.Sum256([]byte(a + "/" + b))
-	return hex.EncodeToString(sum[:5])
+	return "reboot-" + stored.Digest(record, machine)
 }
 
 // NewTriggerRecord returns the record with which a trigger asks for a boot to end. It queues from the
 // trigger's time, wherever the manager was then.
-func NewTriggerRecord(cluster *clusterv1.Cluster, machine, bootID string, trigger rules.Trigger, policies []string) *rebootv1.MachineReboot {
-	record := newRecord(cluster, TriggerRecordName(machine, trigger.At), machine, bootID)
-	record.Spec.Reason = "Requested at " + prose.Time(trigger.At) + " by the annotation on " + trigger.Source
-	stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: trigger.At}.WriteTo(record)
-	Enrol(record, cluster, policies, trigger.At)
+func NewTriggerRecord(cluster *clusterv1.Cluster, request *admission.Request, bootID string) *rebootv1.MachineReboot {
+	const longestReason = 512
+	machine := request.Machine.Name
+	record := newRecord(cluster, TriggerRecordName(machine, request.Origin), machine, bootID)
+	reason, requestedBy := request.Wording()
+	record.Spec.Reason, record.Spec.RequestedBy = fmt.Sprintf("%.*s", longestReason, reason), requestedBy
+	request.Origin.WriteTo(record)
+	stored.Progress{KernelBefore: request.Kernel()}.WriteTo(record)
+	Enrol(record, cluster, request.Policies, request.Progress.QueuedAt)
 	SetPhase(record, rebootv1.PhasePending)
 	return record
 }
@@ -51,19 +49,21 @@ func NewTriggerRecord(cluster *clusterv1.Cluster, machine, bootID string, trigge
 func NewRemedyRecord(cluster *clusterv1.Cluster, machine, bootID string, now time.Time) *rebootv1.MachineReboot {
 	record := newRecord(cluster, recordName(machine, bootID), machine, bootID)
 	record.Spec.Reason = "A MachineHealthCheck has found the Machine unhealthy"
-	metav1.SetMetaDataLabel(&record.ObjectMeta, rebootv1.TriggerLabel, rebootv1.TriggerRemediation)
+	stored.Origin{Kind: rebootv1.TriggerRemediation}.WriteTo(record)
 	Enrol(record, cluster, nil, now)
 	SetPhase(record, rebootv1.PhasePending)
 	return record
 }
 
 // NewStandIn returns a cancelled record for marks whose own was deleted by force. It undoes them, or sees the
-// reboot through if it finds a pod.
-func NewStandIn(cluster *clusterv1.Cluster, name, machine, bootID string, trigger, now time.Time) *rebootv1.MachineReboot {
+// reboot through if it finds an order. If one of the triggers made the lost record, it counts as cancelled.
+func NewStandIn(cluster *clusterv1.Cluster, name, machine, bootID string, triggers []stored.Origin, now time.Time) *rebootv1.MachineReboot {
 	record := newRecord(cluster, name, machine, bootID)
 	record.Spec.Cancel, record.Spec.Reason = true, "Stands in for a record that was removed while under way"
-	if !trigger.IsZero() {
-		stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: trigger}.WriteTo(record)
+	for _, origin := range triggers {
+		if TriggerRecordName(machine, origin) == name {
+			origin.WriteTo(record)
+		}
 	}
 	Enrol(record, cluster, nil, now)
 	SetPhase(record, rebootv1.PhaseDraining)
@@ -80,10 +80,10 @@ func newRecord(cluster *clusterv1.Cluster, name, machine, bootID string) *reboot
 // AnswerOf returns what a trigger's finished record had noted on its Machine, for a Machine that has lost the note.
 // It reports false if the record ended without answering its trigger.
 func AnswerOf(record *rebootv1.MachineReboot) (stored.LastBoot, bool) {
-	at, _ := stored.TriggerOf(record)
+	origin := stored.OriginOf(record)
 	progress, _ := stored.ProgressOf(record)
 	if record.Phase() == rebootv1.PhaseSucceeded {
-		return stored.LastBoot{BootID: progress.NewBootID, After: at}, !at.IsZero()
+		return stored.LastBoot{BootID: progress.NewBootID, After: origin.At}, !origin.At.IsZero()
 	}
-	return stored.LastBoot{Cancelled: at}, record.Spec.Cancel && !at.IsZero()
+	return origin.Cancellation(), record.Spec.Cancel && !origin.At.IsZero()
 }

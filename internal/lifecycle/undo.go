@@ -109,12 +109,12 @@ func (r reboot) letClusterAPICatchUp() (Step, bool) {
 	return r.wait("Putting the Machine back in service").until(giveUp), !judged(r.Machine)
 }
 
-// deletePod waits for a pod that someone else's finalizer keeps.
-func (r reboot) deletePod() Step {
-	if r.Pod.Deleting {
+// retract waits for a pod that someone else's finalizer keeps.
+func (r reboot) retract() Step {
+	if r.Delivery.Deleting {
 		return r.wait("The reboot pod in " + rebootv1.HostNamespace + " is deleted, but a finalizer keeps it; remove that to go on")
 	}
-	return Step{Action: DeletePod}
+	return Step{Action: Retract}
 }
 
 // undoHooks holds the slot if a cleanup fails, unless a person has deleted the record.
@@ -131,10 +131,10 @@ func (r reboot) undoHooks() (Step, bool) {
 	}
 }
 
-// clearWorkload removes the pod, and then the Node's marks. A Machine that is being deleted is never uncordoned.
+// clearWorkload removes the order, and then the Node's marks. A Machine that is being deleted is never uncordoned.
 func (r reboot) clearWorkload(kind stored.UndoKind) (Step, bool) {
-	if r.Pod != nil {
-		return r.deletePod(), true
+	if r.Delivery != nil {
+		return r.retract(), true
 	}
 	if !r.ownsCordon() && marks.BorrowedBy(r.Node) != r.Record.Name {
 		return Step{}, false

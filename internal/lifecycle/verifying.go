@@ -27,6 +27,9 @@ func (r reboot) verifying() Step {
 		return r.waitForCluster()
 	case r.progress.NewBootID == "":
 		return r.noteNewBoot()
+	case r.Delivery != nil && !rules.RunsInPod(r.Delivery.Order.Method):
+		// Only a pod knows for itself that its boot is over.
+		return r.retract()
 	}
 	if step, needed := r.tend(); needed {
 		return step
@@ -54,7 +57,7 @@ func (r reboot) noteNewBoot() Step {
 	if r.phase != rebootv1.PhaseFailed && !r.Now.Before(r.bootTimeout()) {
 		r.progress.Attempt.GraceUntil = r.Now.Add(catchUp).UTC()
 	}
-	r.progress.NewBootID = r.bootID()
+	r.progress.NewBootID, r.progress.Attempt.BootedAt = r.bootID(), r.Now.UTC()
 	step := r.resume()
 	if r.phase == rebootv1.PhaseFailed && r.bootFault() != "" {
 		step = r.save(r.phase)
@@ -88,14 +91,19 @@ func (r reboot) bootFault() string {
 	switch {
 	case !r.rebooted():
 		return "the Node is missing, or does not show the new boot"
-	case !health.NodeReady(r.Node) || (!before.IsZero() && before.Equal(health.Heartbeat(r.Node))):
+	case !health.NodeReady(r.Node) || (!r.simulated() && !before.IsZero() && before.Equal(health.Heartbeat(r.Node))):
 		return "the new boot has not reported Ready"
-	case info == nil || info.BootID != r.bootID():
+	case info == nil || info.BootID != r.Node.Status.NodeInfo.BootID:
 		return "the Machine does not show the new boot ID"
 	case !meta.IsStatusConditionTrue(r.Machine.Status.Conditions, clusterv1.MachineNodeHealthyCondition):
 		return "the Machine's condition NodeHealthy is not True"
 	}
 	return ""
+}
+
+// simulated reports whether the boot that has ended still runs, for all that the kernel knows.
+func (r reboot) simulated() bool {
+	return r.rebooted() && stored.KernelBootID(r.bootID()) == stored.KernelBootID(r.Record.Spec.BootID)
 }
 
 func (r reboot) checkNode() (Step, bool) {

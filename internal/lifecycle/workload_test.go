@@ -34,8 +34,8 @@ type workload struct {
 func (w *world) answer(f *lifecycle.Facts, step lifecycle.Step) bool {
 	listing := lifecycle.Finding{Problem: w.listFault}
 	switch step.Action {
-	case lifecycle.CheckPod:
-		f.PodCheck = &lifecycle.Finding{Problem: w.podRefusal}
+	case lifecycle.CheckMethod:
+		f.MethodCheck = &lifecycle.Finding{Problem: w.podRefusal}
 	case lifecycle.Evict, lifecycle.ForceOut, lifecycle.InspectDrain:
 		w.checkPromises(step)
 		f.Remaining = w.drain(step.Action)

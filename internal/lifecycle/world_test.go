@@ -50,7 +50,7 @@ type world struct {
 	record   *rebootv1.MachineReboot
 	machine  *clusterv1.Machine
 	node     *corev1.Node
-	pod      *lifecycle.Pod
+	pod      *lifecycle.Delivery
 	host     host
 	// deployment is nil for a Machine in no group.
 	deployment *clusterv1.MachineDeployment
@@ -119,7 +119,7 @@ func (w *world) facts() lifecycle.Facts {
 		Clearance: admission.Recheck(w.objects(), w.record, w.now), Unreachable: w.unreachable, FleetStopped: w.fleetStopped,
 	}
 	if w.unreachable == "" {
-		f.Node, f.Pod = w.node.DeepCopy(), w.pod
+		f.Node, f.Delivery = w.node.DeepCopy(), w.pod
 	}
 	return f
 }

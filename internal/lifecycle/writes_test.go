@@ -32,9 +32,9 @@ func (w *world) apply(step lifecycle.Step) {
 			w.createPod(step.Order)
 		}
 		w.crashAtIssue = false
-	case lifecycle.CreatePod:
+	case lifecycle.Deliver:
 		w.createPod(step.Order)
-	case lifecycle.DeletePod:
+	case lifecycle.Retract:
 		w.pod, w.writes = nil, append(w.writes, "delete pod")
 	case lifecycle.WriteCluster:
 		w.cluster = step.Cluster
@@ -73,7 +73,7 @@ func (w *world) storeMachine(machine *clusterv1.Machine) {
 
 func (w *world) createPod(order stored.Order) {
 	w.checkOrder(order)
-	w.pod, w.host.ranPod = &lifecycle.Pod{Order: order}, false
+	w.pod, w.host.ranPod = &lifecycle.Delivery{Order: order}, false
 	w.orders, w.writes = append(w.orders, order), append(w.writes, "create pod")
 }
 

@@ -159,10 +159,7 @@ func (r remedy) remember(tried stored.Remediations) Step {
 }
 
 func (r remedy) bootID() string {
-	if r.Node == nil {
-		return ""
-	}
-	return r.Node.Status.NodeInfo.BootID
+	return stored.BootOf(r.Machine, r.Node)
 }
 
 func (r remedy) timeout() time.Duration {

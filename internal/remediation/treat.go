@@ -78,7 +78,9 @@ func (r remedy) reboot() Step {
 	case tried != r.tried:
 		return r.remember(tried)
 	case r.Record == nil:
-		return Step{Action: CreateRecord, Record: lifecycle.NewRemedyRecord(r.Cluster, r.Machine.Name, r.bootID(), r.Now)}
+		record := lifecycle.NewRemedyRecord(r.Cluster, r.Machine.Name, r.bootID(), r.Now)
+		record.Spec.Method = r.Request.Spec.Method
+		return Step{Action: CreateRecord, Record: record}
 	case r.Record.Spec.Cancel:
 		return r.standBy(string(rebootv1.PhaseCancelled), "MachineReboot "+r.Record.Name+" was cancelled; delete it to let remediation go on")
 	case r.Record.Phase().Finished() && r.Record.DeletionTimestamp.IsZero():
@@ -111,7 +113,7 @@ func (r remedy) stuck(cause stored.Cause) Step {
 
 // replace does not go by a mark that nobody would lift: on a Ready Node it may be from before the cure.
 func (r remedy) replace(why string) Step {
-	if info := r.Machine.Status.NodeInfo; health.NodeReady(r.Node) && (r.Unwatched || (info != nil && info.BootID != r.bootID())) {
+	if info := r.Machine.Status.NodeInfo; health.NodeReady(r.Node) && (r.Unwatched || (info != nil && info.BootID != r.Node.Status.NodeInfo.BootID)) {
 		return r.standBy(rebootv1.NotMarkedReason, "The Node is Ready, and no MachineHealthCheck has judged its present boot; check that one selects the Machine and is not paused")
 	}
 	tried := r.tried

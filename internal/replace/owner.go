@@ -48,10 +48,17 @@ func (r replacement) obstacle() string {
 	case admission.InControlPlane(r.Machine):
 		return ""
 	}
-	switch owner := WorkerOwner(r.Machine); {
-	case r.Owner == nil || !r.Owner.DeletionTimestamp.IsZero():
+	return NoSuccessor(r.Machine, r.Owner)
+}
+
+// NoSuccessor says why a worker, if deleted now, would not be replaced. Its owner is nil if that does not exist.
+func NoSuccessor(machine *clusterv1.Machine, found *metav1.PartialObjectMetadata) string {
+	switch owner := WorkerOwner(machine); {
+	case owner == nil:
+		return Irreplaceable(machine)
+	case found == nil || !found.DeletionTimestamp.IsZero():
 		return owner.Kind + " " + owner.Name + " is gone or being deleted, so nothing would replace the Machine"
-	case metav1.HasAnnotation(r.Owner.ObjectMeta, clusterv1.PausedAnnotation):
+	case metav1.HasAnnotation(found.ObjectMeta, clusterv1.PausedAnnotation):
 		return owner.Kind + " " + owner.Name + " is paused, so nothing would replace the Machine"
 	}
 	return ""

@@ -9,6 +9,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
@@ -18,21 +19,31 @@ func Deployment(verdicts []admission.Verdict) []metav1.Condition {
 	if !slices.ContainsFunc(verdicts, func(v admission.Verdict) bool { return v.Concerned }) {
 		return nil
 	}
-	wanted := 0
+	if !slices.ContainsFunc(verdicts, func(v admission.Verdict) bool { return v.Outcome != admission.None }) {
+		return []metav1.Condition{sumBoots(verdicts), inServiceTrue()}
+	}
+	return []metav1.Condition{sumBoots(verdicts), sumAllowed(verdicts), sumInService(verdicts)}
+}
+
+// sumBoots is True only if it is for every Machine.
+func sumBoots(verdicts []admission.Verdict) metav1.Condition {
+	machines := map[detect.State][]string{}
 	for _, v := range verdicts {
-		if v.Outcome != admission.None {
-			wanted++
-		}
+		machines[v.State()] = append(machines[v.State()], v.Machine.Name)
 	}
-	if wanted == 0 {
-		return []metav1.Condition{detectionOff(), inServiceTrue()}
+	switch {
+	case len(machines[detect.Needed]) > 0:
+		return found(detect.Needed, fmt.Sprintf("%d of %d Machines to reboot", len(machines[detect.Needed]), len(verdicts)))
+	case len(machines[detect.Failed]) > 0:
+		return found(detect.Failed, "These Machines could not be checked: "+prose.Names(machines[detect.Failed]))
+	case len(machines[detect.Stale]) > 0:
+		return found(detect.Stale, "Some Machines have not been checked lately")
+	case len(machines[detect.Off]) == len(verdicts):
+		return found(detect.Off, detect.Finding{}.Words())
+	case len(machines[detect.Off]) > 0:
+		return found(detect.Off, "Nothing checks these Machines: "+prose.Names(machines[detect.Off]))
 	}
-	required := fmt.Sprintf("%d of %d Machines to reboot", wanted, len(verdicts))
-	return []metav1.Condition{
-		condition(rebootv1.BootUpToDateCondition, metav1.ConditionFalse, rebootv1.RebootRequiredReason, required),
-		sumAllowed(verdicts),
-		sumInService(verdicts),
-	}
+	return found(detect.UpToDate, "No Machine needs a reboot")
 }
 
 // sumAllowed has one line for each reason, with the words of the first Machine that waits for it.

@@ -10,6 +10,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 )
 
@@ -23,7 +24,7 @@ func Machine(v admission.Verdict) []metav1.Condition {
 		inService = condition(rebootv1.InServiceCondition, metav1.ConditionFalse, string(v.Phase), phaseMessages[v.Phase])
 	}
 	if v.Outcome == admission.None {
-		return []metav1.Condition{detectionOff(), inService}
+		return []metav1.Condition{found(v.Need.State, v.Need.Words()), inService}
 	}
 	return []metav1.Condition{
 		condition(rebootv1.BootUpToDateCondition, metav1.ConditionFalse, rebootv1.RebootRequiredReason, v.Wanted),
@@ -76,8 +77,21 @@ func allowed(outcome admission.Outcome, obstacle admission.Obstacle) metav1.Cond
 	return condition(rebootv1.RebootAllowedCondition, metav1.ConditionTrue, rebootv1.AllowedReason, "")
 }
 
-func detectionOff() metav1.Condition {
-	return condition(rebootv1.BootUpToDateCondition, metav1.ConditionUnknown, rebootv1.DetectionOffReason, "Nothing asks for a reboot, and nothing checks whether one is needed")
+// found is BootUpToDate where no request speaks for it.
+func found(state detect.State, message string) metav1.Condition {
+	status, reason := metav1.ConditionUnknown, rebootv1.DetectionOffReason
+	switch state {
+	case detect.UpToDate:
+		status, reason = metav1.ConditionTrue, rebootv1.UpToDateReason
+	case detect.Needed:
+		status, reason = metav1.ConditionFalse, rebootv1.RebootRequiredReason
+	case detect.Stale:
+		reason = rebootv1.ProbeStaleReason
+	case detect.Failed:
+		reason = rebootv1.ProbeFailedReason
+	case detect.Off:
+	}
+	return condition(rebootv1.BootUpToDateCondition, status, reason, message)
 }
 
 func inServiceTrue() metav1.Condition {

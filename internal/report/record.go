@@ -37,12 +37,23 @@ func recordStatus(record *rebootv1.MachineReboot, cause stored.Cause) rebootv1.M
 		Conditions:         record.Status.DeepCopy().Conditions,
 		ObservedGeneration: record.Generation,
 		Phase:              record.Phase(),
+		Trigger:            cmp.Or(stored.OriginOf(record).Kind, rebootv1.TriggerRequest),
+		Method:             string(progress.Attempt.Method),
 		NodeName:           progress.Attempt.NodeName,
 		StartedAt:          optionalTime(progress.Attempt.StartedAt),
+		DrainingAt:         optionalTime(progress.Attempt.DrainFrom),
 		IssuedAt:           optionalTime(progress.Attempt.IssuedAt),
 		Deadline:           optionalTime(progress.Attempt.Deadline),
+		BootedAt:           optionalTime(progress.Attempt.BootedAt),
+		VerifiedAt:         optionalTime(progress.Attempt.VerifiedAt),
 		FinishedAt:         optionalTime(progress.FinishedAt),
 		NewBootID:          progress.NewBootID,
+		KernelBefore:       progress.KernelBefore,
+		KernelAfter:        progress.KernelAfter,
+		Simulated:          progress.Attempt.Method == rebootv1.MethodSimulate || progress.Cause.Reason == rebootv1.SimulatedReason,
+	}
+	if status.Method == "" && status.IssuedAt != nil {
+		status.Method = string(rebootv1.MethodSignal)
 	}
 	if progress.TookSeconds > 0 {
 		status.DurationSeconds = &progress.TookSeconds

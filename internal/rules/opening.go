@@ -44,14 +44,7 @@ func (r *Rules) Opening(exempt Exemption, needs time.Duration) Opening {
 }
 
 func (r *Rules) judgeOpening(exempt Exemption, needs time.Duration) Opening {
-	var calendar window.Calendar
-	var opening Opening
-	if !exempt.Window {
-		calendar.Schedules = r.schedules
-	}
-	if !exempt.Freeze {
-		calendar.Closed, opening = r.freezes()
-	}
+	calendar, opening := r.calendar(exempt)
 
 	next, opens := calendar.Next(r.now)
 	open := opens && next.Contains(r.now)
@@ -73,7 +66,7 @@ func (r *Rules) judgeOpening(exempt Exemption, needs time.Duration) Opening {
 	}
 
 	opening.Changes = Earliest(opening.Changes, next.End)
-	if next, opens = r.firstFitting(calendar, next, needs); !opens {
+	if next, opens = firstFitting(calendar, next, r.now, needs); !opens {
 		opening.Message += fmt.Sprintf("; no window is long enough for the %s that recent reboots took, so widen one, or delete the records of the slow reboots", needs)
 		return opening
 	}
@@ -82,9 +75,30 @@ func (r *Rules) judgeOpening(exempt Exemption, needs time.Duration) Opening {
 	return opening
 }
 
-func (r *Rules) firstFitting(calendar window.Calendar, next window.Interval, needs time.Duration) (window.Interval, bool) {
+// calendar also returns, as an Opening, the freeze in force.
+func (r *Rules) calendar(exempt Exemption) (calendar window.Calendar, frozen Opening) {
+	if !exempt.Window {
+		calendar.Schedules = r.schedules
+	}
+	if !exempt.Freeze {
+		calendar.Closed, frozen = r.freezes()
+	}
+	return calendar, frozen
+}
+
+// NextFit returns the first open period that, from a time on, has room for work that needs so long.
+func (r *Rules) NextFit(exempt Exemption, from time.Time, needs time.Duration) (window.Interval, bool) {
+	calendar, _ := r.calendar(exempt)
+	next, opens := calendar.Next(from)
+	if !opens {
+		return window.Interval{}, false
+	}
+	return firstFitting(calendar, next, from, needs)
+}
+
+func firstFitting(calendar window.Calendar, next window.Interval, from time.Time, needs time.Duration) (window.Interval, bool) {
 	for range maxWindowsTried {
-		if fits(next, r.now, needs) {
+		if fits(next, from, needs) {
 			return next, true
 		}
 		var opens bool

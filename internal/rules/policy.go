@@ -3,6 +3,8 @@
 package rules
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
@@ -25,8 +27,11 @@ type Policy struct {
 	PodGates            []PodGate
 	// Schedule is nil if the policy allows any time.
 	Schedule window.Schedule
+	// MaxUptime is zero if the policy gives none.
+	MaxUptime time.Duration
 
 	clusters, machines labels.Selector
+	sentinels          []string
 	drainedPods        *labels.Selector
 }
 
@@ -46,6 +51,8 @@ func Compile(source *rebootv1.RebootPolicy) (*Policy, field.ErrorList) {
 	p.checkDomain(spec.Child("oneDomainAtATime", "nodeLabel"))
 	p.compileWindows(spec.Child("windows"))
 	p.checkFreezes(spec.Child("freezes"))
+	p.checkMethod(spec.Child("method"))
+	p.compileDetection(spec.Child("detection"))
 	return p, p.Errors
 }
 
@@ -76,15 +83,20 @@ func interval(freeze rebootv1.Freeze) window.Interval {
 }
 
 func (p *Policy) selector(path *field.Path, source *metav1.LabelSelector) labels.Selector {
+	selector, errs := compileSelector(path, source)
+	p.Errors = append(p.Errors, errs...)
+	return selector
+}
+
+func compileSelector(path *field.Path, source *metav1.LabelSelector) (labels.Selector, field.ErrorList) {
 	if source == nil {
-		return labels.Everything()
+		return labels.Everything(), nil
 	}
 	selector, err := metav1.LabelSelectorAsSelector(source)
 	if err != nil {
-		p.Errors = append(p.Errors, field.Invalid(path, field.OmitValueType{}, err.Error()))
-		return labels.Everything()
+		return labels.Everything(), field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 	}
-	return selector
+	return selector, nil
 }
 
 func (p *Policy) limit(path *field.Path, text *intstr.IntOrString) *budget.Limit {

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +36,13 @@ type Settings struct {
 	Verify                                      Verify
 	OnFailure                                   rebootv1.FailureAction
 	AllowControlPlaneOutage                     bool
+
+	// Method has every field set but Command.
+	Method rebootv1.Method
+	// Detection is nil if no policy turns it on.
+	Detection *Detection
+	// Origins names, by a field's path below spec, the policy whose value won. A field that none sets is absent.
+	Origins map[string]string
 }
 
 // Verify says what must hold after the boot.
@@ -48,86 +54,53 @@ type Verify struct {
 
 // merge takes policies in the order of their names.
 func merge(policies []*Policy) Settings {
+	m := merger{policies: policies, origins: map[string]string{}}
 	return Settings{
 		// Giving up on a drain sooner puts the node back in service sooner; so does a short deadline.
-		DrainTimeout:  seconds(pick(policies, func(p *Policy) *int32 { return timeouts(p).DrainSeconds }, smaller), defaultDrainSeconds),
-		SignalTimeout: seconds(pick(policies, func(p *Policy) *int32 { return timeouts(p).SignalSeconds }, smaller), defaultSignalSeconds),
+		DrainTimeout:  seconds(pick(m, "timeouts.drainSeconds", func(p *Policy) *int32 { return timeouts(p).DrainSeconds }, smaller), defaultDrainSeconds),
+		SignalTimeout: seconds(pick(m, "timeouts.signalSeconds", func(p *Policy) *int32 { return timeouts(p).SignalSeconds }, smaller), defaultSignalSeconds),
 		// Waiting longer for a boot, or for a pod to end, harms nothing.
-		BootTimeout:        seconds(pick(policies, func(p *Policy) *int32 { return timeouts(p).BootSeconds }, larger), defaultBootSeconds),
-		GracePeriodSeconds: pick(policies, func(p *Policy) *int32 { return drain(p).GracePeriodSeconds }, larger),
-		DrainedPods:        ptr.Deref(pick(policies, func(p *Policy) *labels.Selector { return p.drainedPods }, selectsAll), nil),
-		SkipDrain:          ptr.Deref(pick(policies, func(p *Policy) *bool { return drain(p).Skip }, off), false),
-		OnDrainTimeout: cmp.Or(pick(policies, func(p *Policy) rebootv1.DrainTimeoutAction { return drain(p).OnTimeout },
+		BootTimeout:        seconds(pick(m, "timeouts.bootSeconds", func(p *Policy) *int32 { return timeouts(p).BootSeconds }, larger), defaultBootSeconds),
+		GracePeriodSeconds: pick(m, "drain.gracePeriodSeconds", func(p *Policy) *int32 { return drain(p).GracePeriodSeconds }, larger),
+		DrainedPods:        ptr.Deref(pick(m, "drain.podSelector", func(p *Policy) *labels.Selector { return p.drainedPods }, selectsAll), nil),
+		SkipDrain:          ptr.Deref(pick(m, "drain.skip", func(p *Policy) *bool { return drain(p).Skip }, off), false),
+		OnDrainTimeout: cmp.Or(pick(m, "drain.onTimeout", func(p *Policy) rebootv1.DrainTimeoutAction { return drain(p).OnTimeout },
 			earlierOf(rebootv1.DrainRetry, rebootv1.DrainFail, rebootv1.DrainForce)), rebootv1.DrainRetry),
-		LoadBalancerSeconds:    pick(policies, func(p *Policy) *int32 { return drain(p).LoadBalancerSeconds }, larger),
-		AutoscalerGraceSeconds: pick(policies, func(p *Policy) *int32 { return drain(p).AutoscalerGraceSeconds }, larger),
-		HostPod:                mergeHostPod(policies),
+		LoadBalancerSeconds:    pick(m, "drain.loadBalancerSeconds", func(p *Policy) *int32 { return drain(p).LoadBalancerSeconds }, larger),
+		AutoscalerGraceSeconds: pick(m, "drain.autoscalerGraceSeconds", func(p *Policy) *int32 { return drain(p).AutoscalerGraceSeconds }, larger),
+		Method:                 m.method(),
+		Detection:              m.detection(),
+		HostPod:                m.hostPod(),
 		Hooks:                  mergeHooks(policies),
-		Verify:                 mergeVerify(policies),
-		OnFailure: cmp.Or(pick(policies, func(p *Policy) rebootv1.FailureAction { return p.Spec.OnFailure },
+		Verify:                 m.verify(),
+		OnFailure: cmp.Or(pick(m, "onFailure", func(p *Policy) rebootv1.FailureAction { return p.Spec.OnFailure },
 			earlierOf(rebootv1.FailureHold, rebootv1.FailureHandBack, rebootv1.FailureReplace)), rebootv1.FailureHold),
-		AllowControlPlaneOutage: ptr.Deref(pick(policies, func(p *Policy) *bool { return p.Spec.AllowControlPlaneOutage }, off), false),
+		AllowControlPlaneOutage: ptr.Deref(pick(m, "allowControlPlaneOutage", func(p *Policy) *bool { return p.Spec.AllowControlPlaneOutage }, off), false),
+		Origins:                 m.origins,
 	}
 }
 
-func mergeVerify(policies []*Policy) Verify {
+func (m merger) verify() Verify {
 	merged := Verify{
-		Allocatable:    ptr.Deref(pick(policies, func(p *Policy) *bool { return verify(p).Allocatable }, on), true),
-		Workloads:      ptr.Deref(pick(policies, func(p *Policy) *bool { return verify(p).Workloads }, on), true),
-		Settle:         seconds(pick(policies, func(p *Policy) *int32 { return verify(p).SettleSeconds }, larger), 0),
-		NodeTimeout:    seconds(pick(policies, func(p *Policy) *int32 { return timeouts(p).NodeChecksSeconds }, larger), defaultNodeChecksSeconds),
-		ClusterTimeout: seconds(pick(policies, func(p *Policy) *int32 { return timeouts(p).ClusterChecksSeconds }, larger), defaultClusterChecksSeconds),
+		Allocatable:    ptr.Deref(pick(m, "verify.allocatable", func(p *Policy) *bool { return verify(p).Allocatable }, on), true),
+		Workloads:      ptr.Deref(pick(m, "verify.workloads", func(p *Policy) *bool { return verify(p).Workloads }, on), true),
+		Settle:         seconds(pick(m, "verify.settleSeconds", func(p *Policy) *int32 { return verify(p).SettleSeconds }, larger), 0),
+		NodeTimeout:    seconds(pick(m, "timeouts.nodeChecksSeconds", func(p *Policy) *int32 { return timeouts(p).NodeChecksSeconds }, larger), defaultNodeChecksSeconds),
+		ClusterTimeout: seconds(pick(m, "timeouts.clusterChecksSeconds", func(p *Policy) *int32 { return timeouts(p).ClusterChecksSeconds }, larger), defaultClusterChecksSeconds),
 	}
-	for _, p := range policies {
+	for _, p := range m.policies {
 		merged.NodeConditions = append(merged.NodeConditions, verify(p).NodeConditions...)
 	}
 	return merged
 }
 
-func mergeHostPod(policies []*Policy) rebootv1.HostPod {
-	withSecrets := pick(policies, func(p *Policy) *Policy {
-		if hostPod(p).ImagePullSecrets == nil {
-			return nil
-		}
-		return p
-	}, nil)
-	merged := rebootv1.HostPod{
-		Image:             pick(policies, func(p *Policy) string { return hostPod(p).Image }, nil),
-		PriorityClassName: pick(policies, func(p *Policy) string { return hostPod(p).PriorityClassName }, nil),
-		Resources:         pick(policies, func(p *Policy) *corev1.ResourceRequirements { return hostPod(p).Resources }, nil),
+func (m merger) hostPod() rebootv1.HostPod {
+	return rebootv1.HostPod{
+		Image:             pick(m, "hostPod.image", func(p *Policy) string { return hostPod(p).Image }, nil),
+		ImagePullSecrets:  pickList(m, "hostPod.imagePullSecrets", func(p *Policy) []corev1.LocalObjectReference { return hostPod(p).ImagePullSecrets }),
+		PriorityClassName: pick(m, "hostPod.priorityClassName", func(p *Policy) string { return hostPod(p).PriorityClassName }, nil),
+		Resources:         pick(m, "hostPod.resources", func(p *Policy) *corev1.ResourceRequirements { return hostPod(p).Resources }, nil),
 	}
-	if withSecrets != nil {
-		merged.ImagePullSecrets = withSecrets.Spec.HostPod.ImagePullSecrets
-	}
-	return merged
-}
-
-// pick returns one setting: that of the highest priority that sets it, then the safer, then the first.
-// The zero value means unset; safer may be nil.
-func pick[T comparable](policies []*Policy, get func(*Policy) T, safer func(a, b T) bool) T {
-	var unset, best T
-	var priority int32
-	for _, p := range policies {
-		value := get(p)
-		if value == unset {
-			continue
-		}
-		rank := cmp.Compare(p.Spec.Priority, priority)
-		if best == unset || rank > 0 || (rank == 0 && safer != nil && safer(value, best)) {
-			best, priority = value, p.Spec.Priority
-		}
-	}
-	return best
-}
-
-func smaller(a, b *int32) bool              { return *a < *b }
-func larger(a, b *int32) bool               { return *a > *b }
-func off(a, b *bool) bool                   { return !*a && *b }
-func on(a, b *bool) bool                    { return *a && !*b }
-func selectsAll(a, b *labels.Selector) bool { return (*a).Empty() && !(*b).Empty() }
-
-func earlierOf[T comparable](order ...T) func(a, b T) bool {
-	return func(a, b T) bool { return slices.Index(order, a) < slices.Index(order, b) }
 }
 
 func verify(p *Policy) rebootv1.Verify     { return ptr.Deref(p.Spec.Verify, rebootv1.Verify{}) }

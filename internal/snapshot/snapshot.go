@@ -3,6 +3,7 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -24,11 +25,11 @@ const controlPlaneTimeout = 3 * time.Second
 
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines;machinedeployments;machinepools,verbs=get;list;watch
 // +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=*,verbs=get;list;watch
-// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rebootpolicies;machinereboots,verbs=get;list;watch
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rebootpolicies;machinereboots;rollingreboots,verbs=get;list;watch
 
 // Reader gathers objects. What it returns may be shared with a cache, and must not be changed.
 type Reader struct {
-	// Rules reads the few objects that restrict reboots: policies and the Machines' owners.
+	// Rules reads the few objects that restrict reboots: policies, RollingReboots and the Machines' owners.
 	Rules client.Reader
 	// Fleet reads the many: Machines and MachineReboots.
 	Fleet     client.Reader
@@ -40,11 +41,18 @@ type Reader struct {
 func (r Reader) Cluster(ctx context.Context, cluster *clusterv1.Cluster) (admission.Objects, error) {
 	var machines clusterv1.MachineList
 	var reboots rebootv1.MachineRebootList
-	if err := listOf(ctx, r.Fleet, cluster, &machines, &reboots); err != nil {
+	var passes rebootv1.RollingRebootList
+	if err := errors.Join(listOf(ctx, r.Fleet, cluster, &machines, &reboots), listOf(ctx, r.Rules, cluster, &passes)); err != nil {
 		return admission.Objects{}, err
 	}
 	o, err := r.above(ctx, cluster, machines.Items)
-	o.Reboots = reboots.Items
+	o.Reboots, o.Passes = reboots.Items, passes.Items
+	// A pass must see the MachineDeployment whose only Machine is being replaced.
+	if err == nil && len(o.Passes) > 0 && o.MachineDeployments == nil {
+		var deployments clusterv1.MachineDeploymentList
+		err = listOf(ctx, r.Rules, cluster, &deployments)
+		o.MachineDeployments = deployments.Items
+	}
 	if err != nil || !r.Workloads.Ours(cluster) {
 		return o, err
 	}

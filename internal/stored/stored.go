@@ -4,9 +4,12 @@
 package stored
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -42,4 +45,10 @@ func write[T value](meta *metav1.ObjectMeta, key string, v T) {
 		panic(err)
 	}
 	metav1.SetMetaDataAnnotation(meta, key, string(text))
+}
+
+// Digest stands for some texts in a name or a stored value, and so must not change.
+func Digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "/")))
+	return hex.EncodeToString(sum[:5])
 }

@@ -1,0 +1,158 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// probesAtOnce bounds the probe pods of one cluster, and the burst in which they are created.
+const probesAtOnce = 10
+
+// probe is a Machine and its next step.
+type probe struct {
+	detect.Subject
+	detect.Step
+}
+
+// detect keeps what each Machine knows of its need up to date, and runs the probe pods for that.
+func (e *env) detect(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
+	cluster := objects.Cluster
+	if objects.Unreachable || admission.Paused(cluster, nil) != "" || !cluster.DeletionTimestamp.IsZero() {
+		return time.Time{}, nil
+	}
+	pods, err := e.probePods(ctx, cluster)
+	if err != nil {
+		return time.Time{}, err
+	}
+	var b batch
+	var due []probe
+	running := len(pods)
+	for _, v := range decision.Verdicts {
+		name := detect.PodName(v.Machine.Name)
+		pod := pods[name]
+		if delete(pods, name); admission.Paused(cluster, v.Machine) != "" {
+			continue
+		}
+		p := probe{Subject: detect.Subject{Machine: v.Machine, Node: v.Node, Rules: v.Rules, Now: time.Now()}}
+		switch p.Step = detect.Next(p.Subject, probeFacts(pod)); p.Action {
+		case detect.WriteMachine:
+			b.do(func() error { return e.noteFinding(ctx, p) })
+		case detect.DeletePod:
+			pods[name] = pod
+		case detect.CreatePod:
+			due = append(due, p)
+		case detect.Wait:
+			b.comeBack(p.At)
+		}
+	}
+	for _, pod := range pods {
+		b.do(func() error { return e.deleteProbe(ctx, cluster, pod) })
+	}
+	// Those beyond the bound wait for a pod to go, which wakes us.
+	slices.SortStableFunc(due, func(a, b probe) int { return a.At.Compare(b.At) })
+	for _, p := range due[:min(len(due), max(probesAtOnce-running, 0))] {
+		if !e.probeLimiter(cluster).Allow() {
+			b.comeBack(time.Now().Add(time.Minute / time.Duration(e.ProbesPerMinute)))
+			break
+		}
+		b.do(func() error { return e.createProbe(ctx, cluster, p) })
+	}
+	return b.again, b.err
+}
+
+func (e *env) probeLimiter(cluster *clusterv1.Cluster) *rate.Limiter {
+	fresh := rate.NewLimiter(rate.Every(time.Minute/time.Duration(e.ProbesPerMinute)), min(probesAtOnce, e.ProbesPerMinute))
+	found, _ := e.probeLimiters.LoadOrStore(client.ObjectKeyFromObject(cluster), fresh)
+	limiter, _ := found.(*rate.Limiter)
+	return limiter
+}
+
+// probePods returns a cluster's probe pods by name, from the cache.
+func (e *env) probePods(ctx context.Context, cluster *clusterv1.Cluster) (map[string]*corev1.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, workloadTimeout)
+	defer cancel()
+	reader, err := e.Workloads.Cached(ctx, client.ObjectKeyFromObject(cluster))
+	if err != nil {
+		return nil, err
+	}
+	var list corev1.PodList
+	err = reader.List(ctx, &list, client.InNamespace(rebootv1.HostNamespace), client.MatchingLabels{rebootv1.HostPodLabel: rebootv1.HostPodProbe})
+	pods := make(map[string]*corev1.Pod, len(list.Items))
+	for i := range list.Items {
+		pods[list.Items[i].Name] = &list.Items[i]
+	}
+	return pods, err
+}
+
+func probeFacts(pod *corev1.Pod) *detect.Pod {
+	if pod == nil {
+		return nil
+	}
+	facts := &detect.Pod{UID: string(pod.UID), Probe: stored.ProbeOf(pod), Ended: health.PodFinished(pod), Trouble: hostpod.ProbeTrouble(pod)}
+	if report, given := hostpod.ProbeReport(pod); given {
+		facts.Report = &report
+	}
+	return facts
+}
+
+func (e *env) noteFinding(ctx context.Context, p probe) error {
+	if err := e.client.Patch(ctx, p.Step.Machine, lockedOn(p.Subject.Machine)); err != nil {
+		return err
+	}
+	before, after := detect.Assess(p.Subject), detect.Assess(detect.Subject{Machine: p.Step.Machine, Node: p.Node, Rules: p.Rules, Now: p.Now})
+	if p.Answer != "" {
+		e.Metrics.Probed(client.ObjectKey{Namespace: p.Step.Machine.Namespace, Name: p.Step.Machine.Spec.ClusterName}, p.Answer)
+	}
+	switch news := (lifecycle.Event{Warning: true, Message: after.Words()}); {
+	case after.State == detect.Failed && before.State != detect.Failed:
+		news.Reason = rebootv1.ProbeFailedReason
+		e.announce(ctx, p.Step.Machine, &news)
+	case after.State == detect.Needed && after.Attempts > 0 && (before.Since.IsZero() || !before.Noted):
+		news.Reason, news.Message = "NeedRemains", "The last reboot did not end the need. "+news.Message
+		e.announce(ctx, p.Step.Machine, &news)
+	}
+	return nil
+}
+
+// createProbe stores a refusal as the probe's result, so that it shows and is not tried again at once.
+func (e *env) createProbe(ctx context.Context, cluster *clusterv1.Cluster, p probe) error {
+	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, workloadTimeout)
+	defer cancel()
+	settings := p.Rules.Settings
+	err = hostpod.CreateProbe(limited, live, hostpod.ProbeRequest{
+		Name: detect.PodName(p.Probe.Machine), NodeName: p.Node.Name, Annotations: p.Probe.Annotations(),
+		Checks: settings.Detection.Checks, Timeout: settings.Detection.Timeout, Options: e.podOptions(settings),
+	})
+	if err == nil {
+		return nil
+	}
+	p.Step = detect.Refused(p.Subject, prose.Failure(err))
+	return e.noteFinding(ctx, p)
+}
+
+func (e *env) deleteProbe(ctx context.Context, cluster *clusterv1.Cluster, pod *corev1.Pod) error {
+	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
+	if err != nil || !pod.DeletionTimestamp.IsZero() {
+		return err
+	}
+	return hostpod.Delete(ctx, live, pod)
+}

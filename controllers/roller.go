@@ -1,0 +1,130 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rolling"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+)
+
+// turnRecheck stands in for a watch on the passes of other clusters.
+const turnRecheck = 3 * time.Second
+
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rollingreboots;rollingreboots/status,verbs=patch
+
+// roll moves a cluster's passes on, and keeps the taints as they want them. A taint goes with no pass to ask for
+// that, so a RollingReboot needs no finalizer.
+func (e *env) roll(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
+	var b batch
+	for _, pass := range decision.Passes {
+		if !metav1.HasLabel(pass.ObjectMeta, rebootv1.PhaseLabel) {
+			continue
+		}
+		facts := rolling.Facts{Now: time.Now(), Cluster: objects.Cluster, Pass: pass, Requests: decision.Requests, Unreachable: objects.Unreachable}
+		if err := e.movePass(ctx, &b, facts, decision); err != nil {
+			return time.Time{}, err
+		}
+	}
+	if admission.Paused(objects.Cluster, nil) == "" {
+		e.taint(ctx, &b, objects, decision)
+	}
+	return b.again, b.err
+}
+
+func (e *env) movePass(ctx context.Context, b *batch, f rolling.Facts, decision admission.Decision) error {
+	old := f.Pass.RollingReboot
+	step := rolling.Next(f)
+	if step.Action == rolling.AskTurn {
+		e.starting.Lock()
+		defer e.starting.Unlock()
+		turn, err := e.turnOf(ctx, old)
+		if err != nil {
+			return err
+		}
+		if f.Turn = &turn; turn.Limited {
+			b.comeBack(f.Now.Add(turnRecheck))
+		}
+		step = rolling.Next(f)
+	}
+	if step.Action == rolling.Write {
+		b.do(func() error {
+			err := e.client.Patch(ctx, step.Pass, lockedOn(old))
+			if err == nil {
+				e.announce(ctx, step.Pass, step.Event)
+			}
+			return err
+		})
+		return nil
+	}
+	var finish time.Time
+	if old.Phase() == rebootv1.RollingRunning && step.Status.Reason != rebootv1.StoppingReason {
+		finish = decision.Finish(f.Pass)
+	}
+	if status := report.Pass(old, step.Status, &f.Pass.Counts, finish); !equality.Semantic.DeepEqual(status, old.Status) {
+		b.do(func() error { return e.writePassStatus(ctx, old, status) })
+	}
+	b.comeBack(step.WakeAt)
+	return nil
+}
+
+// turnOf lets the cache say no. Only the API server can say yes.
+func (e *env) turnOf(ctx context.Context, own *rebootv1.RollingReboot) (turn rolling.Turn, err error) {
+	namespace := own.Namespace
+	if e.MaxPasses > 0 {
+		namespace = e.Workloads.Namespace()
+	}
+	for _, reader := range []client.Reader{e.client, e.live} {
+		var passes rebootv1.RollingRebootList
+		if err := reader.List(ctx, &passes, client.InNamespace(namespace)); err != nil {
+			return turn, fmt.Errorf("listing RollingReboots: %w", err)
+		}
+		ours := slices.DeleteFunc(passes.Items, func(p rebootv1.RollingReboot) bool {
+			cluster, err := snapshot.Get[clusterv1.Cluster](ctx, e.client, p.Namespace, p.Labels[clusterv1.ClusterNameLabel])
+			return err == nil && (cluster == nil || !e.Workloads.Ours(cluster))
+		})
+		if turn = rolling.TurnOf(own, ours, e.MaxPasses, time.Now()); turn.Ahead != "" {
+			break
+		}
+	}
+	return turn, nil
+}
+
+func (e *env) writePassStatus(ctx context.Context, old *rebootv1.RollingReboot, status rebootv1.RollingRebootStatus) error {
+	pass := old.DeepCopy()
+	pass.Status = status
+	return e.client.Status().Patch(ctx, pass, lockedOn(old))
+}
+
+// taint also clears the Nodes whose Machines are gone.
+func (e *env) taint(ctx context.Context, b *batch, objects admission.Objects, decision admission.Decision) {
+	wanted := map[string]bool{}
+	for _, v := range decision.Verdicts {
+		switch {
+		case v.Node == nil:
+		case admission.Paused(objects.Cluster, v.Machine) != "":
+			wanted[v.Node.Name] = marks.Tainted(v.Node)
+		case v.Taint:
+			wanted[v.Node.Name] = true
+		}
+	}
+	for i := range objects.Nodes {
+		if node := &objects.Nodes[i]; marks.Tainted(node) != wanted[node.Name] {
+			b.do(func() error {
+				return e.editNode(ctx, objects.Cluster, node, func(n *corev1.Node) { marks.Taint(n, wanted[n.Name]) })
+			})
+		}
+	}
+}

@@ -1,0 +1,220 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/window"
+)
+
+// Turn is when a Machine is expected to go.
+type Turn struct {
+	Start, End time.Time
+	// Window is the open period that it falls in. Its ends are zero where it has none.
+	Window window.Interval
+	// Assumed means that no reboot of its group has been timed.
+	Assumed bool
+}
+
+// Forecast plays the queue through the windows and the budgets of groups and the cluster, and returns the turns by
+// Machine. It takes gates to be open, and leaves out domains, the fleet's limit, and each Machine that waits for
+// something with no known end. A group whose reboots have not been timed is assumed to take so long for each.
+func (d Decision) Forecast(assumed time.Duration) map[string]Turn {
+	f := &forecast{cluster: d.cluster, assumed: assumed, turns: map[string]Turn{}, soaks: map[*Pass]*soak{}}
+	for _, m := range f.underWay {
+		if working := m.working(); working != nil && !m.failed() {
+			r := m.requestFor(working, f.now)
+			f.begin(r, cmp.Or(r.Progress.Attempt.StartedAt, f.now), window.Interval{})
+		}
+	}
+	f.lineUp(d.Requests)
+	for at := f.now; !at.IsZero(); {
+		at = f.play(at)
+	}
+	return f.turns
+}
+
+// Finish returns when a pass is expected to end. It is zero if that is not known.
+func (d Decision) Finish(p *Pass) time.Time {
+	turns := d.Forecast(time.Minute)
+	var finish time.Time
+	for m, s := range p.standings {
+		switch turn, expected := turns[m.machine.Name]; {
+		case s != waiting && s != underWay:
+		case !expected || turn.Assumed:
+			return time.Time{}
+		case turn.End.After(finish):
+			finish = turn.End
+		}
+	}
+	return finish
+}
+
+type forecast struct {
+	*cluster
+	assumed time.Duration
+	turns   map[string]Turn
+	lines   []*line
+	// going are the Machines whose turns have begun and not ended.
+	going []*member
+	soaks map[*Pass]*soak
+}
+
+// line is requests that differ only in their place in the queue, so that only the first need be looked at.
+type line struct {
+	lineKey
+	requests []*Request
+}
+
+type lineKey struct {
+	group     *group
+	rules     *rules.Rules
+	pass      *Pass
+	exempt    rules.Exemption
+	unlimited bool
+	notBefore time.Time
+}
+
+// soak is how many canaries of a pass have gone, and when the rest may.
+type soak struct {
+	canaries int
+	ends     time.Time
+}
+
+func (f *forecast) lineUp(requests []*Request) {
+	lines := map[lineKey]*line{}
+	for _, r := range requests {
+		if !f.expects(r) {
+			continue
+		}
+		key := lineKey{group: r.member.group, rules: r.member.rules, pass: r.pass, exempt: r.exemption(), unlimited: r.overrides(rebootv1.OverrideBudget)}
+		if r.Reason != rebootv1.OutsideWindowReason && r.Reason != rebootv1.FrozenReason {
+			key.notBefore = r.Until
+		}
+		if lines[key] == nil {
+			lines[key] = &line{lineKey: key}
+			f.lines = append(f.lines, lines[key])
+		}
+		lines[key].requests = append(lines[key].requests, r)
+	}
+}
+
+// expects takes what the reboots under way may well have caused to end with them.
+func (f *forecast) expects(r *Request) bool {
+	switch r.Reason {
+	case "", rebootv1.FrozenReason, rebootv1.OutsideWindowReason, rebootv1.BudgetExhaustedReason:
+		return r.Outcome != Rebooting && !r.Progress.GaveUp
+	case rebootv1.RolloutInProgressReason, rebootv1.ControlPlaneUnsafeReason, rebootv1.GateClosedReason, rebootv1.DrainBlockedReason:
+		return !r.Until.IsZero() || len(f.underWay) > 0 || r.Provisional || (r.pass != nil && len(r.pass.Short) > 0)
+	}
+	return !r.Until.IsZero()
+}
+
+// play starts all that can at a time, and returns when that next changes.
+func (f *forecast) play(at time.Time) time.Time {
+	f.going = slices.DeleteFunc(f.going, func(m *member) bool { return !f.turns[m.machine.Name].End.After(at) })
+	var next time.Time
+	for _, l := range f.lines {
+		next = rules.Earliest(next, f.advance(l, at))
+	}
+	for _, m := range f.going {
+		next = rules.Earliest(next, f.turns[m.machine.Name].End)
+	}
+	return next
+}
+
+// advance returns when the line's first request could go, if it waits for a time and not for a slot.
+func (f *forecast) advance(l *line, at time.Time) time.Time {
+	for ; len(l.requests) > 0; l.requests = l.requests[1:] {
+		r := l.requests[0]
+		if _, has := f.turns[r.Machine.Name]; has {
+			continue
+		}
+		if !f.hasSlot(r, l.unlimited) {
+			break
+		}
+		from := slices.MaxFunc([]time.Time{at, l.notBefore, f.afterCanaries(r)}, time.Time.Compare)
+		took, _ := f.duration(r)
+		open, opens := l.rules.NextFit(l.exempt, from, took)
+		switch {
+		case !opens:
+			l.requests = nil
+			return time.Time{}
+		case open.Start.After(from):
+			return open.Start
+		case from.After(at):
+			return from
+		}
+		f.begin(r, at, open)
+	}
+	return time.Time{}
+}
+
+func (f *forecast) hasSlot(r *Request, unlimited bool) bool {
+	m, own := r.member, 0
+	for _, other := range f.going {
+		apart := other.group.kind == controlPlane || m.group.kind == controlPlane || !m.sharesCluster() || !other.sharesCluster()
+		if other.group == m.group {
+			own++
+		} else if apart && !unlimited {
+			return false
+		}
+	}
+	switch g := m.group; {
+	case g.kind == controlPlane && own > 0:
+		return false
+	case g.kind == controlPlane && r.pass != nil && r.pass.InCanaryStage() && r.pass.workersLeft && f.afterCanaries(r).IsZero():
+		return f.noWorkerWaits(r.pass)
+	case unlimited:
+		return true
+	case f.limit != nil && len(f.going) >= f.limit.limit:
+		return false
+	case r.pass != nil && r.pass.Replaces():
+		return own < g.limit
+	default:
+		sick := max(g.desired-g.healthy-g.underWay, 0) + g.failed
+		return withinLimit(&member{sickness: m.sickness}, own+g.failed, own+sick, g.limit)
+	}
+}
+
+func (f *forecast) noWorkerWaits(p *Pass) bool {
+	return !slices.ContainsFunc(f.lines, func(l *line) bool { return l.pass == p && l.group.kind != controlPlane && len(l.requests) > 0 })
+}
+
+// afterCanaries is zero for a request that may be a canary itself.
+func (f *forecast) afterCanaries(r *Request) time.Time {
+	if p := r.pass; p != nil && p.InCanaryStage() && f.soakOf(p).canaries >= int(p.Spec.Canary.Count) {
+		return f.soakOf(p).ends
+	}
+	return time.Time{}
+}
+
+func (f *forecast) soakOf(p *Pass) *soak {
+	if f.soaks[p] == nil {
+		f.soaks[p] = &soak{canaries: p.Tried, ends: f.now}
+	}
+	return f.soaks[p]
+}
+
+func (f *forecast) duration(r *Request) (took time.Duration, assumed bool) {
+	if took = r.UsualDuration(f.now); r.pass != nil && r.pass.Replaces() {
+		took = r.pass.replacing
+	}
+	if took <= 0 {
+		return max(f.assumed, time.Second), true
+	}
+	return took, false
+}
+
+func (f *forecast) begin(r *Request, at time.Time, open window.Interval) {
+	took, assumed := f.duration(r)
+	end := slices.MaxFunc([]time.Time{at.Add(took), f.now}, time.Time.Compare)
+	f.turns[r.Machine.Name], f.going = Turn{Start: at, End: end, Window: open, Assumed: assumed}, append(f.going, r.member)
+	if p := r.pass; p != nil && p.InCanaryStage() && f.afterCanaries(r).IsZero() {
+		s := f.soakOf(p)
+		s.canaries, s.ends = s.canaries+1, end.Add(time.Duration(p.Spec.Canary.SoakSeconds)*time.Second)
+	}
+}

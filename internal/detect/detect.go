@@ -1,0 +1,165 @@
+// Package detect decides whether a Machine needs a reboot, and what is done next to find out.
+package detect
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// MaxAttempts is how many reboots in a row are tried on one need.
+const MaxAttempts = 3
+
+// Subject is one Machine at one time. Nothing in it is changed.
+type Subject struct {
+	Machine *clusterv1.Machine
+	// Node is nil if it is not known.
+	Node  *corev1.Node
+	Rules *rules.Rules
+	Now   time.Time
+}
+
+// State is the answer to whether a Machine needs a reboot.
+type State string
+
+// The states. Stale and Failed both mean that it is not known.
+const (
+	Off      State = ""
+	UpToDate State = "UpToDate"
+	Needed   State = "Needed"
+	Stale    State = "Stale"
+	Failed   State = "Failed"
+)
+
+// Finding is all that detection has to say of a Machine.
+type Finding struct {
+	State State
+	// Message says what was found, or why nothing is known. It stays the same while that does.
+	Message string
+	// Since is the time of the need's trigger. It lasts through a time when the need is not known. Noted means
+	// that the Machine has it stored, so that a record may be made for it.
+	Since time.Time
+	Noted bool
+	// DetectOnly and Cancelled each mean that the need asks for nothing.
+	DetectOnly, Cancelled bool
+	// Attempts counts the reboots that have not ended the need. RetryAt is set during the back-off after one.
+	Attempts int
+	RetryAt  time.Time
+	// Unquiet says why the host must not reboot just now, for any trigger. QuietAt is set if its end is known.
+	Unquiet string
+	QuietAt time.Time
+	// Changes is when time alone next changes the finding. It is zero if it never does.
+	Changes time.Time
+}
+
+// Stands reports whether a need has been seen in this boot which asks for a reboot, and has not been seen to go.
+func (f Finding) Stands() bool {
+	return !f.Since.IsZero() && !f.DetectOnly && !f.Cancelled
+}
+
+// Stopped reports whether reboots have been given up as a cure.
+func (f Finding) Stopped() bool {
+	return f.Attempts >= MaxAttempts
+}
+
+// Words puts the finding in a sentence.
+func (f Finding) Words() string {
+	switch {
+	case f.State == Off:
+		return "Nothing asks for a reboot, and nothing checks whether one is needed"
+	case f.State == UpToDate:
+		return "No reboot is needed: " + f.Message
+	case f.State != Needed:
+		return "It is not known whether a reboot is needed: " + f.Message
+	case f.DetectOnly:
+		return "A reboot is needed, and detection.mode is DetectOnly: " + f.Message
+	case f.Cancelled:
+		return "A reboot is needed, and its request was cancelled: " + f.Message
+	}
+	return "A reboot is needed: " + f.Message
+}
+
+// Assess judges a Machine by what is stored on it and what its Node shows.
+func Assess(s Subject) Finding {
+	if s.Rules.Settings.Detection == nil {
+		return Finding{}
+	}
+	return recall(s).assess()
+}
+
+// memory is a Subject with what is stored on its Machine, brought up to the present boot.
+type memory struct {
+	Subject
+	settings *rules.Detection
+	known    stored.Detection
+	last     stored.LastBoot
+	// damaged means that last could not be read, and must not be written over.
+	damaged bool
+}
+
+func recall(s Subject) *memory {
+	last, damage := stored.LastBootOf(s.Machine)
+	m := &memory{Subject: s, settings: s.Rules.Settings.Detection, known: stored.DetectionOf(s.Machine), last: last, damaged: damage != nil}
+	if !m.last.AttemptedAt.Truncate(time.Second).After(s.Rules.Acknowledged) {
+		m.last.Attempts, m.last.AttemptedAt = 0, time.Time{}
+	}
+	if boot := stored.BootID(s.Machine, health.NodeInfo(s.Machine, s.Node).BootID); boot != "" && boot != m.known.BootID {
+		m.beginBoot(boot)
+	}
+	return m
+}
+
+// beginBoot counts an attempt whoever ended the last boot, and in the same write that forgets it, so exactly once.
+func (m *memory) beginBoot(boot string) {
+	now := m.Now.UTC()
+	if !m.known.NeededSince.IsZero() && !m.settings.DetectOnly {
+		m.last.Attempts, m.last.AttemptedAt = min(max(m.last.Attempts, 0)+1, MaxAttempts), now
+	}
+	bootedAt := now
+	if m.known.BootID == "" {
+		// Nothing in the API says when a boot began. These are the last signs that one may have.
+		signs := []time.Time{health.Joined(m.Machine, m.Node), health.ReadySince(m.Node), m.last.After}
+		bootedAt = rules.Earliest(slices.MaxFunc(signs, time.Time.Compare), now).UTC()
+	}
+	m.known = stored.Detection{BootID: boot, BootedAt: bootedAt}
+}
+
+// assess also brings the need in memory up to date.
+func (m *memory) assess() Finding {
+	f, before := m.check(), m.known.NeededSince
+	switch cancelled := !before.IsZero() && !before.After(m.last.CancelledNeed); {
+	case f.State == UpToDate:
+		m.known.NeededSince, m.known.Need, m.last.Attempts, m.last.AttemptedAt = time.Time{}, "", 0, time.Time{}
+	case f.State != Needed:
+	case before.IsZero() || (cancelled && f.Message != m.known.Need):
+		// After a cancel only something new asks again, and it must be later whatever the clock has done.
+		m.known.NeededSince = slices.MaxFunc([]time.Time{m.Now, m.last.CancelledNeed.Add(time.Millisecond)}, time.Time.Compare).UTC()
+		fallthrough
+	default:
+		m.known.Need = f.Message
+	}
+	f.Since, f.Noted, f.DetectOnly = m.known.NeededSince, m.known.NeededSince.Equal(before), m.settings.DetectOnly
+	f.Cancelled, f.Attempts = !f.Since.IsZero() && !f.Since.After(m.last.CancelledNeed), m.last.Attempts
+	if f.Attempts > 0 && !f.Stopped() {
+		if retryAt := m.last.AttemptedAt.Add(m.settings.Retry << (f.Attempts - 1)); retryAt.After(m.Now) {
+			f.RetryAt, f.Changes = retryAt, rules.Earliest(f.Changes, retryAt)
+		}
+	}
+	return f
+}
+
+// note returns the Machine with the memory stored on it.
+func (m *memory) note() *clusterv1.Machine {
+	machine := m.Machine.DeepCopy()
+	m.known.WriteTo(machine)
+	if stale, _ := stored.LastBootOf(machine); !m.damaged && (stale.Attempts != m.last.Attempts || !stale.AttemptedAt.Equal(m.last.AttemptedAt)) {
+		m.last.WriteTo(machine)
+	}
+	return machine
+}
