@@ -23,39 +23,6 @@ const bootID = "0b9f6a52-3c1d-4e7a-9f10-5d2c8e4b7a61"
 
 var deadline = time.Date(2027, 3, 1, 4, 0, 0, 0, time.UTC)
 
-// fakeHost stands in for the machine, which a test must not reboot.
-type fakeHost struct {
-	helper.Linux
-	bootID, init                string
-	bootErr, initErr, signalErr error
-	now                         time.Time
-	readTakes                   time.Duration
-	signals                     []int
-}
-
-func newHost() *fakeHost {
-	return &fakeHost{bootID: bootID + "\n", init: "systemd\n", now: deadline.Add(-time.Second)}
-}
-
-func (h *fakeHost) BootID() (string, error) {
-	h.now = h.now.Add(h.readTakes)
-	return h.bootID, h.bootErr
-}
-
-func (h *fakeHost) InitName() (string, error) {
-	h.now = h.now.Add(h.readTakes)
-	return h.init, h.initErr
-}
-
-func (h *fakeHost) Now() time.Time { return h.now }
-
-func (h *fakeHost) SignalInit(signal int) error {
-	if h.signalErr == nil {
-		h.signals = append(h.signals, signal)
-	}
-	return h.signalErr
-}
-
 var _ = Describe("Run", func() {
 	DescribeTable("sends signal 39 once",
 		func(args []string) {
@@ -106,6 +73,10 @@ var _ = Describe("Run", func() {
 		Entry(nil, "reboot --boot-id=ID --deadline=2027-03-01T04:00:00", "with a zone"),
 		Entry(nil, "reboot --boot-id=ID --deadline=2027-03-01T04:00:00Z --force", "-force"),
 		Entry(nil, "reboot --boot-id=ID --deadline=2027-03-01T04:00:00Z now", `unexpected argument "now"`),
+		Entry(nil, "reboot --boot-id=ID --deadline=2027-03-01T04:00:00Z --method=Metal3", "must be Signal, Kexec"),
+		Entry(nil, "reboot --boot-id=ID --deadline=2027-03-01T04:00:00Z --method=command", "needs a program"),
+		Entry(nil, "reboot --boot-id=ID --deadline=2027-03-01T04:00:00Z --sentinel=/run/x", "needs --method=Simulate"),
+		Entry(nil, "reboot --boot-id=ID --deadline=2027-03-01T04:00:00Z --method=Simulate --sentinel=run/x", "absolute path"),
 	)
 })
 
@@ -154,6 +125,16 @@ var _ = Describe("Linux", func() {
 		host := procIn("pid:[4026531836]")
 		Expect(host.BootID()).To(HavePrefix(bootID))
 		Expect(host.InitName()).To(HavePrefix("systemd"))
+	})
+
+	It("starts no program if it cannot enter the host, or is PID 1 itself", func(ctx SpecContext) {
+		host, ran := procIn("pid:[4026531836]"), filepath.Join(GinkgoT().TempDir(), "ran")
+		Expect(host.Execute(ctx, []string{"touch", ran})).Error().To(And(MatchError(helper.ErrNotStarted), MatchError(ContainSubstring("entering the host"))))
+
+		host.Proc = GinkgoT().TempDir()
+		Expect(os.Symlink("1", filepath.Join(host.Proc, "self"))).To(Succeed())
+		Expect(host.Execute(ctx, []string{"touch", ran})).Error().To(And(MatchError(helper.ErrNotStarted), MatchError(ContainSubstring("lacks hostPID"))))
+		Expect(ran).NotTo(BeAnExistingFile())
 	})
 
 	It("does not take a container's systemd for the machine's", func() {
