@@ -68,6 +68,28 @@ var _ = Describe("In a cluster that enforces restricted Pod Security", Ordered, 
 		Expect(hostpod.Get(ctx, c, "first")).To(BeNil())
 	})
 
+	It("accepts the pod of each method", func(ctx SpecContext) {
+		for _, method := range []rebootv1.MethodType{rebootv1.MethodKexec, rebootv1.MethodLogind, rebootv1.MethodCommand, rebootv1.MethodSimulate} {
+			Expect(hostpod.Check(ctx, c, requestBy(method))).To(Succeed())
+		}
+		Expect(seen.warnings).To(BeEmpty())
+	})
+
+	It("creates a probe with one request, however often it is asked", func(ctx SpecContext) {
+		Expect(hostpod.CreateProbe(ctx, c, probeRequest("probe", "true"))).To(Succeed())
+		Expect(seen.writes).To(HaveLen(1))
+		Expect(hostpod.CreateProbe(ctx, c, probeRequest("probe", "true"))).To(Succeed())
+		Expect(hostpod.Get(ctx, c, "probe")).To(HaveField("Spec.Priority", HaveValue(BeZero())))
+	})
+
+	It("makes the ServiceAccount that a probe lacks", func(ctx SpecContext) {
+		Expect(c.Delete(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: rebootv1.HostNamespace, Name: "default"}})).To(Succeed())
+		// Admission reads ServiceAccounts from a cache.
+		Eventually(func() error { return c.Create(ctx, hostpod.ProbePod(probeRequest("lacking")), client.DryRunAll) }).ShouldNot(Succeed())
+		Expect(hostpod.CreateProbe(ctx, c, probeRequest("lacking"))).To(Succeed())
+		Expect(seen.warnings).To(BeEmpty())
+	})
+
 	It("writes nothing in a later check", func(ctx SpecContext) {
 		Expect(hostpod.Check(ctx, c, request("second"))).To(Succeed())
 		Expect(seen.writes).To(BeEmpty())

@@ -13,6 +13,37 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 )
 
+// access is what a pod may do to its host.
+type access struct {
+	hostPID, root, privileged bool
+	capabilities              []corev1.Capability
+	mount                     string
+}
+
+func accessOf(pod *corev1.Pod) access {
+	GinkgoHelper()
+	container := pod.Spec.Containers[0]
+	security := container.SecurityContext
+	a := access{hostPID: pod.Spec.HostPID, root: *security.RunAsUser == 0, privileged: *security.Privileged}
+	if !a.privileged {
+		Expect(security.Capabilities.Drop).To(HaveExactElements(BeEquivalentTo("ALL")))
+		a.capabilities = security.Capabilities.Add
+	}
+	for i, volume := range pod.Spec.Volumes {
+		Expect(*volume.HostPath.Type).To(Equal(corev1.HostPathDirectory))
+		if a.mount += volume.HostPath.Path; container.VolumeMounts[i].ReadOnly {
+			a.mount += " read-only"
+		}
+	}
+	return a
+}
+
+func requestBy(method rebootv1.MethodType) hostpod.Request {
+	r := request(strings.ToLower(string(method)))
+	r.Method, r.Command, r.Sentinels = method, []string{"-x", "$(HOME)", "$$"}, []string{"/run/reboot-needed"}
+	return r
+}
+
 var _ = Describe("Pod", func() {
 	It("runs the helper once on the node, out of the drain's way", func() {
 		pod := hostpod.Pod(request("p"))
@@ -40,6 +71,20 @@ var _ = Describe("Pod", func() {
 			HaveField("SELinuxOptions.Type", "spc_t"),
 		))
 	})
+
+	DescribeTable("has what its method needs",
+		func(method rebootv1.MethodType, want access, args ...string) {
+			pod := hostpod.Pod(requestBy(method))
+			Expect(accessOf(pod)).To(Equal(want))
+			Expect(pod.Spec.Containers[0].Args[3:]).To(HaveExactElements(args))
+		},
+		Entry(nil, rebootv1.MethodSignal, access{hostPID: true, root: true, capabilities: []corev1.Capability{"KILL"}}),
+		Entry(nil, rebootv1.MethodKexec, access{hostPID: true, root: true, capabilities: []corev1.Capability{"KILL"}}, "--method=Kexec"),
+		Entry(nil, rebootv1.MethodLogind, access{hostPID: true, root: true, mount: "/run read-only"}, "--method=Logind"),
+		Entry(nil, rebootv1.MethodCommand, access{hostPID: true, root: true, privileged: true}, "--method=Command", "--", "-x", "$$(HOME)", "$$$$"),
+		Entry(nil, rebootv1.MethodSimulate, access{root: true, mount: "/"}, "--method=Simulate", "--sentinel=/run/reboot-needed"),
+		Entry(nil, rebootv1.MethodExternal, access{}, "--method=External"),
+	)
 
 	It("takes the user's settings, and shares no memory with them", func() {
 		r := request("p")
