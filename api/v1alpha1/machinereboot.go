@@ -70,7 +70,7 @@ func (p Phase) Issued() bool {
 // MachineRebootSpec asks for one boot of one Machine to end.
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.bootID) || (has(self.bootID) && self.bootID == oldSelf.bootID)",message="cannot be changed or removed; create another MachineReboot",fieldPath=".bootID"
 // +kubebuilder:validation:XValidation:rule="!(has(oldSelf.cancel) && oldSelf.cancel) || (has(self.cancel) && self.cancel)",message="cannot be taken back; create another MachineReboot",fieldPath=".cancel"
-// +kubebuilder:validation:XValidation:rule="self.?method == oldSelf.?method",message="cannot be changed; create another MachineReboot",fieldPath=".method"
+// +kubebuilder:validation:XValidation:rule="has(self.method) == has(oldSelf.method) && (!has(self.method) || self.method == oldSelf.method)",message="cannot be changed; create another MachineReboot",fieldPath=".method"
 type MachineRebootSpec struct {
 	// machineName names the Machine, in the same namespace. It cannot be changed.
 	// +required

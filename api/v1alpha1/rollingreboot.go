@@ -29,9 +29,9 @@ const (
 
 // RollingRebootSpec asks for one pass over some Machines of a Cluster. Policies apply as to any request.
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.bootedBefore) || (has(self.bootedBefore) && self.bootedBefore == oldSelf.bootedBefore)",message="cannot be changed; create another RollingReboot",fieldPath=".bootedBefore"
-// +kubebuilder:validation:XValidation:rule="self.?selector == oldSelf.?selector",message="cannot be changed; create another RollingReboot",fieldPath=".selector"
-// +kubebuilder:validation:XValidation:rule="self.?untilKernel == oldSelf.?untilKernel",message="cannot be changed; create another RollingReboot",fieldPath=".untilKernel"
-// +kubebuilder:validation:XValidation:rule="self.?method == oldSelf.?method",message="cannot be changed; create another RollingReboot",fieldPath=".method"
+// +kubebuilder:validation:XValidation:rule="has(self.selector) == has(oldSelf.selector) && (!has(self.selector) || self.selector == oldSelf.selector)",message="cannot be changed; create another RollingReboot",fieldPath=".selector"
+// +kubebuilder:validation:XValidation:rule="has(self.untilKernel) == has(oldSelf.untilKernel) && (!has(self.untilKernel) || self.untilKernel == oldSelf.untilKernel)",message="cannot be changed; create another RollingReboot",fieldPath=".untilKernel"
+// +kubebuilder:validation:XValidation:rule="has(self.method) == has(oldSelf.method) && (!has(self.method) || self.method == oldSelf.method)",message="cannot be changed; create another RollingReboot",fieldPath=".method"
 // +kubebuilder:validation:XValidation:rule="!(has(oldSelf.cancel) && oldSelf.cancel) || (has(self.cancel) && self.cancel)",message="cannot be taken back; create another RollingReboot",fieldPath=".cancel"
 type RollingRebootSpec struct {
 	// target holds the Machines. It cannot be changed.

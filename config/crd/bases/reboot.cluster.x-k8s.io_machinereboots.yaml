@@ -171,7 +171,8 @@ spec:
                 && self.cancel)'
             - fieldPath: .method
               message: cannot be changed; create another MachineReboot
-              rule: self.?method == oldSelf.?method
+              rule: has(self.method) == has(oldSelf.method) && (!has(self.method)
+                || self.method == oldSelf.method)
           status:
             description: status says how far the reboot has come.
             properties:

@@ -281,13 +281,16 @@ spec:
                 == oldSelf.bootedBefore)'
             - fieldPath: .selector
               message: cannot be changed; create another RollingReboot
-              rule: self.?selector == oldSelf.?selector
+              rule: has(self.selector) == has(oldSelf.selector) && (!has(self.selector)
+                || self.selector == oldSelf.selector)
             - fieldPath: .untilKernel
               message: cannot be changed; create another RollingReboot
-              rule: self.?untilKernel == oldSelf.?untilKernel
+              rule: has(self.untilKernel) == has(oldSelf.untilKernel) && (!has(self.untilKernel)
+                || self.untilKernel == oldSelf.untilKernel)
             - fieldPath: .method
               message: cannot be changed; create another RollingReboot
-              rule: self.?method == oldSelf.?method
+              rule: has(self.method) == has(oldSelf.method) && (!has(self.method)
+                || self.method == oldSelf.method)
             - fieldPath: .cancel
               message: cannot be taken back; create another RollingReboot
               rule: '!(has(oldSelf.cancel) && oldSelf.cancel) || (has(self.cancel)
