@@ -152,7 +152,7 @@ var _ = Describe("Living with Cluster API", func() {
 
 	DescribeTable("a stand-in cleans up after a record that was removed by force", func(write string) {
 		w.runUntil(write)
-		w.record = lifecycle.NewStandIn(w.cluster, w.record.Name, "w1", oldBoot, time.Time{}, w.now)
+		w.record = lifecycle.NewStandIn(w.cluster, w.record.Name, "w1", oldBoot, nil, w.now)
 		w.settle()
 		if w.pod != nil {
 			w.reboots()

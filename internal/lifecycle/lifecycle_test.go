@@ -13,6 +13,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // The writes of an untroubled reboot.
@@ -215,21 +216,25 @@ var _ = Describe("A reboot", func() {
 	)
 })
 
+func requestedAt(at time.Time) stored.Origin {
+	return stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: at}
+}
+
 var _ = Describe("Names", func() {
 	It("stay the same across releases, so that a new manager finds what the old one made", func() {
-		Expect(lifecycle.TriggerRecordName("w1", dawn)).To(Equal("w1-5c7253334e"))
+		Expect(lifecycle.TriggerRecordName("w1", requestedAt(dawn))).To(Equal("w1-5c7253334e"))
 		Expect(lifecycle.PodName("request", "w1")).To(Equal("reboot-13809da473"))
 	})
 
 	It("go by a trigger's instant, not its zone", func() {
-		Expect(lifecycle.TriggerRecordName("w1", dawn.In(time.FixedZone("", 3600)))).To(Equal(lifecycle.TriggerRecordName("w1", dawn)))
-		Expect(lifecycle.TriggerRecordName("w1", dawn.Add(time.Millisecond))).NotTo(Equal(lifecycle.TriggerRecordName("w1", dawn)))
+		Expect(lifecycle.TriggerRecordName("w1", requestedAt(dawn.In(time.FixedZone("", 3600))))).To(Equal(lifecycle.TriggerRecordName("w1", requestedAt(dawn))))
+		Expect(lifecycle.TriggerRecordName("w1", requestedAt(dawn.Add(time.Millisecond)))).NotTo(Equal(lifecycle.TriggerRecordName("w1", requestedAt(dawn))))
 	})
 
 	It("are valid and distinct for the longest Machine names", func() {
 		long := strings.Repeat("a.", 126)
-		name := lifecycle.TriggerRecordName(long+"x", dawn)
+		name := lifecycle.TriggerRecordName(long+"x", requestedAt(dawn))
 		Expect(validation.IsDNS1123Subdomain(name)).To(BeEmpty())
-		Expect(name).NotTo(Equal(lifecycle.TriggerRecordName(long+"y", dawn)))
+		Expect(name).NotTo(Equal(lifecycle.TriggerRecordName(long+"y", requestedAt(dawn))))
 	})
 })

@@ -15,7 +15,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -186,9 +185,17 @@ func (w *world) movedAway() bool {
 func (w *world) triggered() time.Time {
 	at := dawn.Add(-time.Minute)
 	w.annotate(rebootv1.RequestedAtAnnotation, at.Format(time.RFC3339))
-	w.record = lifecycle.NewTriggerRecord(w.cluster, "w1", oldBoot, rules.Trigger{At: at, Source: "the Machine"}, []string{"mornings"})
-	w.record.CreationTimestamp = metav1.NewTime(w.now)
+	w.recordTrigger(rebootv1.TriggerRequestedAt)
 	return at
+}
+
+// recordTrigger plays the requester: the world's record becomes the one that a trigger of this kind asks for.
+func (w *world) recordTrigger(kind string) {
+	requests := w.decideWithoutRecords().Requests
+	i := slices.IndexFunc(requests, func(r *admission.Request) bool { return r.Origin.Kind == kind && r.Recordable() })
+	w.Expect(i).NotTo(Equal(-1), "no %s trigger asks", kind)
+	w.record = lifecycle.NewTriggerRecord(w.cluster, requests[i], stored.BootOf(w.machine, w.node))
+	w.record.CreationTimestamp = metav1.NewTime(w.now)
 }
 
 // sickly makes the record the remedy for a Machine that a health check has handed over.
@@ -235,7 +242,11 @@ func (w *world) policy() *rebootv1.RebootPolicySpec {
 
 // outcomeWithoutRecords is what admission would do with the Machine if all records were pruned.
 func (w *world) outcomeWithoutRecords() admission.Outcome {
+	return w.decideWithoutRecords().Verdicts[0].Outcome
+}
+
+func (w *world) decideWithoutRecords() admission.Decision {
 	o := w.objects()
 	o.Reboots = nil
-	return admission.Decide(o, w.now).Verdicts[0].Outcome
+	return admission.Decide(o, w.now)
 }
