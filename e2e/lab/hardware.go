@@ -35,6 +35,13 @@ func (h hardware) Destroy(key client.ObjectKey, machine string) {
 	}
 }
 
+func (h hardware) Node(key client.ObjectKey, machine string) *simnode.Node {
+	if cluster := h.cluster(key); cluster != nil {
+		return cluster.Node(machine)
+	}
+	return nil
+}
+
 func (h hardware) cluster(key client.ObjectKey) *Cluster {
 	h.lab.mu.Lock()
 	defer h.lab.mu.Unlock()

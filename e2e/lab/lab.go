@@ -81,6 +81,10 @@ type Lab struct {
 	// background lasts until Stop, and logs to lab.log.
 	background context.Context
 	keepLogs   atomic.Bool
+	metal3     struct {
+		once sync.Once
+		err  error
+	}
 
 	mu       sync.Mutex
 	clusters map[client.ObjectKey]*Cluster
@@ -191,7 +195,11 @@ func makeDir(chosen string) (string, error) {
 }
 
 func (l *Lab) startProvider(context.Context) error {
-	stop, err := provider.Start(l.background, l.Management.Config, Scheme, hardware{l})
+	return l.keepProvider(provider.Start(l.background, l.Management.Config, Scheme, hardware{l}))
+}
+
+// keepProvider lets one that has started run until Stop.
+func (l *Lab) keepProvider(stop func() error, err error) error {
 	if err != nil {
 		return err
 	}

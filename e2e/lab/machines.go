@@ -25,6 +25,8 @@ type Workers struct {
 	MachineLabels map[string]string
 	// Behavior, if set, is what each of its new nodes starts with.
 	Behavior *simnode.Behavior
+	// Metal3 makes its Machines Metal3Machines, each with a BareMetalHost of the Machine's name.
+	Metal3 bool
 	// Edit may change the MachineDeployment before it is created.
 	Edit func(*clusterv1.MachineDeployment)
 
@@ -43,6 +45,11 @@ func (c *Cluster) AddWorkers(ctx context.Context, w Workers) error {
 	}
 	if w.ExternalProviderID != "" && w.Replicas != 1 {
 		return fmt.Errorf("Workers.Replicas is %d: a provider ID names one machine, so it must be 1", w.Replicas)
+	}
+	if w.Metal3 {
+		if err := c.lab.startMetal3(ctx); err != nil {
+			return err
+		}
 	}
 	c.mu.Lock()
 	c.workers[w.Name] = w

@@ -113,9 +113,12 @@ func (c *Cluster) healthCheck() *clusterv1.MachineHealthCheck {
 	}
 }
 
-func machineTemplate(cluster client.ObjectKey, w Workers) *provider.LabMachineTemplate {
+func machineTemplate(cluster client.ObjectKey, w Workers) client.Object {
 	template := &provider.LabMachineTemplate{ObjectMeta: memberOf(cluster, w.Name)}
 	template.Spec.Template.Spec = provider.LabMachineSpec{ProviderID: w.ExternalProviderID, External: w.ExternalProviderID != ""}
+	if w.Metal3 {
+		return &provider.Metal3MachineTemplate{LabMachineTemplate: *template}
+	}
 	return template
 }
 
@@ -135,6 +138,9 @@ func machineDeployment(cluster client.ObjectKey, w Workers) *clusterv1.MachineDe
 				},
 			},
 		},
+	}
+	if w.Metal3 {
+		deployment.Spec.Template.Spec.InfrastructureRef = provider.Reference(provider.Metal3MachineTemplateKind, w.Name)
 	}
 	if w.Edit != nil {
 		w.Edit(deployment)

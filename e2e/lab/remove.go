@@ -27,6 +27,7 @@ var clusterKinds = []schema.GroupVersionKind{
 	clusterv1.GroupVersion.WithKind("MachinePool"),
 	provider.ControlPlaneKind,
 	clusterv1.GroupVersion.WithKind("Machine"),
+	rebootv1.GroupVersion.WithKind("RollingReboot"),
 	rebootv1.GroupVersion.WithKind("MachineReboot"),
 	clusterv1.GroupVersion.WithKind("Cluster"),
 	provider.ClusterKind,
@@ -87,7 +88,11 @@ func (c *Cluster) halt() {
 }
 
 func (c *Cluster) purge(ctx context.Context, wholeNamespace bool) (found int, err error) {
-	for _, kind := range clusterKinds {
+	kinds := clusterKinds
+	if c.hasMetal3() {
+		kinds = slices.Concat(kinds, []schema.GroupVersionKind{provider.Metal3MachineKind, provider.Metal3MachineTemplateKind, provider.HostKind})
+	}
+	for _, kind := range kinds {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 		err = errors.Join(err, c.management.List(ctx, list, client.InNamespace(c.Namespace)))

@@ -15,6 +15,8 @@ import (
 type machineReconciler struct {
 	client.Client
 	hardware Hardware
+	// withHost gives each machine a BareMetalHost.
+	withHost bool
 }
 
 func (r machineReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -57,6 +59,11 @@ func (r machineReconciler) provision(ctx context.Context, infra *LabMachine, mac
 		}
 		if err := r.place(ctx, infra, cmp.Or(infra.Spec.Zone, machine.Spec.FailureDomain)); err != nil {
 			return err
+		}
+		if r.withHost {
+			if err := r.giveHost(ctx, infra, machine); err != nil {
+				return err
+			}
 		}
 	}
 	return MarkProvisioned(ctx, r.Client, infra)

@@ -15,6 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
 // Hardware makes and destroys the machines behind LabMachines.
@@ -23,10 +25,26 @@ type Hardware interface {
 	Provision(machine *clusterv1.Machine) (string, error)
 	// Destroy removes a machine for good, if it exists.
 	Destroy(cluster client.ObjectKey, machine string)
+	// Node returns a machine, or nil.
+	Node(cluster client.ObjectKey, machine string) *simnode.Node
 }
 
 // Start runs the provider's controllers in this process. stop ends them and reports any failure.
 func Start(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, hardware Hardware) (stop func() error, err error) {
+	return run(ctx, config, scheme, func(manager ctrl.Manager) error {
+		return errors.Join(
+			ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&LabMachine{}).
+				Complete(machineReconciler{Client: manager.GetClient(), hardware: hardware}),
+			ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&LabControlPlane{}).Owns(&clusterv1.Machine{}).
+				Complete(controlPlaneReconciler{Client: manager.GetClient(), live: manager.GetAPIReader()}),
+			ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&clusterv1.MachinePool{}).
+				Watches(&LabMachine{}, handler.EnqueueRequestsFromMapFunc(poolOf)).
+				Complete(poolReconciler{Client: manager.GetClient(), live: manager.GetAPIReader()}),
+		)
+	})
+}
+
+func run(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, setup func(ctrl.Manager) error) (stop func() error, err error) {
 	manager, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme:  scheme,
 		Logger:  klog.FromContext(ctx),
@@ -35,16 +53,7 @@ func Start(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, har
 	if err != nil {
 		return nil, err
 	}
-	err = errors.Join(
-		ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&LabMachine{}).
-			Complete(machineReconciler{Client: manager.GetClient(), hardware: hardware}),
-		ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&LabControlPlane{}).Owns(&clusterv1.Machine{}).
-			Complete(controlPlaneReconciler{Client: manager.GetClient(), live: manager.GetAPIReader()}),
-		ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&clusterv1.MachinePool{}).
-			Watches(&LabMachine{}, handler.EnqueueRequestsFromMapFunc(poolOf)).
-			Complete(poolReconciler{Client: manager.GetClient(), live: manager.GetAPIReader()}),
-	)
-	if err != nil {
+	if err := setup(manager); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)

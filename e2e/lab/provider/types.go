@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metal3"
 )
 
 const (
@@ -31,7 +33,9 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(ControlPlaneKind.GroupVersion(), &LabControlPlane{}, &LabControlPlaneList{})
 	metav1.AddToGroupVersion(scheme, MachineKind.GroupVersion())
 	metav1.AddToGroupVersion(scheme, ControlPlaneKind.GroupVersion())
-	return nil
+	scheme.AddKnownTypes(Metal3MachineKind.GroupVersion(), &Metal3MachineTemplate{})
+	metav1.AddToGroupVersion(scheme, Metal3MachineKind.GroupVersion())
+	return metal3.AddToScheme(scheme)
 }
 
 // Reference points to an object of one of the provider's kinds.
