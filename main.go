@@ -139,6 +139,7 @@ func wire(ctx context.Context, mgr ctrl.Manager, o *options) error {
 			ClusterConcurrency: o.clusterConcurrency, RebootConcurrency: o.rebootConcurrency,
 		}),
 		webhooks.MachineReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, Observer: observer, Ledger: ledger}.SetupWithManager(mgr),
+		webhooks.RollingReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, MaxPasses: o.maxPasses}.SetupWithManager(mgr),
 		webhooks.RebootPolicy{Reader: mgr.GetAPIReader(), ForbidURLs: o.forbidPrometheusURLs}.SetupWithManager(mgr),
 		webhooks.Annotations{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr),
 		webhooks.Steering{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}.SetupWithManager(mgr),

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -48,24 +47,37 @@ func (w MachineReboot) SetupWithManager(mgr ctrl.Manager) error {
 	return nil
 }
 
-// Default records who overrides, and on creation pins the boot and notes the policies that cover the request.
+// Default records who asks and who overrides, and on creation pins the boot and notes the policies that cover the request.
 func (w MachineReboot) Default(ctx context.Context, record *rebootv1.MachineReboot) error {
-	request, err := admission.RequestFromContext(ctx)
+	user, err := writerOf(ctx, w.Client)
 	if err != nil {
 		return err
 	}
-	old, err := previous(request)
+	old, err := previous[rebootv1.MachineReboot](user)
 	if err != nil {
 		return err
 	}
-	record.Spec.OverriddenBy = overriddenBy(old, record, request.UserInfo.Username)
 	// Names are in lower case and have no spaces, so other input can mean only one thing.
 	record.Spec.MachineName, record.Spec.BootID = tidy(record.Spec.MachineName), strings.TrimSpace(record.Spec.BootID)
-	// The schema refuses an empty name, and in better words.
-	if old != nil || record.Spec.MachineName == "" || (carriesOn(record) && record.Spec.BootID != "") {
+	if old != nil {
+		user.signUpdate(signatureOfRecord(old), signatureOfRecord(record))
 		return nil
 	}
+	if err := user.signCreate(ctx, record, signatureOfRecord(record)); err != nil {
+		return err
+	}
+	// The schema refuses an empty name, and in better words.
+	if record.Spec.MachineName == "" || (carriesOn(record) && record.Spec.BootID != "") {
+		return nil
+	}
+	return w.fillIn(ctx, record)
+}
 
+func signatureOfRecord(r *rebootv1.MachineReboot) signature {
+	return signature{override: r.Spec.Override, overriddenBy: &r.Spec.OverriddenBy, requestedBy: &r.Spec.RequestedBy}
+}
+
+func (w MachineReboot) fillIn(ctx context.Context, record *rebootv1.MachineReboot) error {
 	cluster, machine, err := w.target(ctx, record)
 	if err != nil {
 		return err
@@ -73,12 +85,14 @@ func (w MachineReboot) Default(ctx context.Context, record *rebootv1.MachineRebo
 	if err := w.pinBoot(ctx, record, machine); err != nil || carriesOn(record) {
 		return err
 	}
-	objects, err := w.snapshots(record.Namespace).Machine(ctx, cluster, machine)
+	objects, err := snapshots(w.Client, w.Live, w.Workloads, record.Namespace).Machine(ctx, cluster, machine)
 	if err != nil {
 		return err
 	}
 	// A new request starts with a clean slate, whatever it was copied from.
-	delete(record.Annotations, rebootv1.ProgressAnnotation)
+	for _, key := range []string{rebootv1.ProgressAnnotation, rebootv1.TriggeredAtAnnotation, rebootv1.RollingRebootAnnotation} {
+		delete(record.Annotations, key)
+	}
 	delete(record.Labels, rebootv1.TriggerLabel)
 	now := time.Now()
 	lifecycle.Enrol(record, cluster, admit.Recheck(objects, record, now).Policies, now)
@@ -87,11 +101,6 @@ func (w MachineReboot) Default(ctx context.Context, record *rebootv1.MachineRebo
 
 func tidy(name string) string {
 	return strings.ToLower(strings.TrimSpace(name))
-}
-
-// carriesOn reports whether a record was made by the manager, a move or a restore. It gets no verdict.
-func carriesOn(record *rebootv1.MachineReboot) bool {
-	return metav1.HasLabel(record.ObjectMeta, rebootv1.PhaseLabel)
 }
 
 func (w MachineReboot) pinBoot(ctx context.Context, record *rebootv1.MachineReboot, machine *clusterv1.Machine) error {
@@ -143,10 +152,10 @@ func (w MachineReboot) target(ctx context.Context, record *rebootv1.MachineReboo
 }
 
 // snapshots reads the rules live, so that a request which follows a new policy at once is judged by it.
-func (w MachineReboot) snapshots(namespace string) snapshot.Reader {
-	reader := snapshot.Reader{Rules: w.Live, Fleet: w.Live, Mapper: w.Client.RESTMapper(), Workloads: w.Workloads}
-	if w.Workloads.InNamespace(namespace) {
-		reader.Fleet = w.Client
+func snapshots(cached client.Client, live client.Reader, workloads *workload.Clusters, namespace string) snapshot.Reader {
+	reader := snapshot.Reader{Rules: live, Fleet: live, Mapper: cached.RESTMapper(), Workloads: workloads}
+	if workloads.InNamespace(namespace) {
+		reader.Fleet = cached
 	}
 	return reader
 }

@@ -47,13 +47,21 @@ func (w MachineReboot) ValidateCreate(ctx context.Context, record *rebootv1.Mach
 	return admission.Warnings{fmt.Sprintf("The reboot will wait (%s): %s", obstacle.Reason, obstacle.Explain())}, nil
 }
 
+func (w MachineReboot) authorizeOverride(ctx context.Context, before []rebootv1.Override, record *rebootv1.MachineReboot) error {
+	user, err := writerOf(ctx, w.Client)
+	if err != nil {
+		return err
+	}
+	return user.authorizeOverride(ctx, record.Name, before, record.Spec.Override)
+}
+
 // judge decides as if the record were stored. The request is nil if the record's boot has already ended.
 func (w MachineReboot) judge(ctx context.Context, record *rebootv1.MachineReboot) (admit.Verdict, *admit.Request, error) {
 	cluster, machine, err := w.target(ctx, record)
 	if err != nil {
 		return admit.Verdict{}, nil, err
 	}
-	objects, err := w.snapshots(record.Namespace).Cluster(ctx, cluster)
+	objects, err := snapshots(w.Client, w.Live, w.Workloads, record.Namespace).Cluster(ctx, cluster)
 	if err != nil {
 		return admit.Verdict{}, nil, err
 	}
@@ -94,7 +102,7 @@ func (w MachineReboot) observe(ctx context.Context, objects *admit.Objects) erro
 
 // ValidateUpdate guards the override, and warns of a cancel that comes too late.
 func (w MachineReboot) ValidateUpdate(ctx context.Context, old, record *rebootv1.MachineReboot) (admission.Warnings, error) {
-	if err := w.authorizeOverride(ctx, old, record); err != nil {
+	if err := w.authorizeOverride(ctx, old.Spec.Override, record); err != nil {
 		return nil, err
 	}
 	progress, _ := stored.ProgressOf(old)

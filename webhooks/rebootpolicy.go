@@ -68,7 +68,7 @@ func (w RebootPolicy) ValidateUpdate(ctx context.Context, old, source *rebootv1.
 	if err != nil {
 		warnings = append(warnings, "spec.windows: could not be compared with those of other policies: "+prose.Text(err.Error()))
 	}
-	return append(warnings, gateWarnings(spec.Child("gates"), source.Spec.Gates)...), nil
+	return slices.Concat(warnings, gateWarnings(spec.Child("gates"), source.Spec.Gates), uptimeWarnings(policy), methodWarnings(source.Spec.Method)), nil
 }
 
 func invalidPolicy(name string, errs field.ErrorList) *apierrors.StatusError {

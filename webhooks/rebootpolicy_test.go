@@ -27,6 +27,8 @@ var _ = Describe("A RebootPolicy", func() {
 			"clusterSelector": {"matchLabels": {"env": "prod"}},
 			"machineSelector": {"matchExpressions": [{"key": "rack", "operator": "Exists"}]},
 			"maxUnavailable": "25%",
+			"detection": {"maxUptime": "1d"},
+			"method": {"type": "Command", "command": ["systemctl", "reboot"]},
 			"windows": [" mon-FRI  22:00-04:00 Europe/Berlin\r\n", "2nd Sat"],
 			"freezes": [{"from": "2027-11-24T00:00:00Z", "until": "2027-12-01T00:00:00+01:00"}],
 			"drain": {"podSelector": {"matchLabels": {"app": "db"}}},
@@ -47,6 +49,8 @@ var _ = Describe("A RebootPolicy", func() {
 		Entry(nil, `{"windows": ["Sat", "Mon 22:00-04:00 Europe/Berlim"]}`, "spec.windows[1]", "IANA"),
 		Entry(nil, `{"windows": [""]}`, "spec.windows[0]", "empty"),
 		Entry(nil, `{"windows": []}`, "spec.windows", "leave it out"),
+		Entry(nil, `{"method": {"type": "Command"}}`, "spec.method.command", "[systemctl, reboot]"),
+		Entry(nil, `{"detection": {"maxUptime": "soon"}}`, "spec.detection.maxUptime", "30d"),
 		Entry(nil, `{"maxUnavailable": "150%"}`, "spec.maxUnavailable", "100%"),
 		Entry(nil, `{"machineSelector": {"matchExpressions": [{"key": "rack", "operator": "In"}]}}`, "spec.machineSelector", "can't be empty"),
 		Entry(nil, `{"clusterSelector": {"matchLabels": {"env": "not prod"}}}`, "spec.clusterSelector", "alphanumeric"),
@@ -61,6 +65,18 @@ var _ = Describe("A RebootPolicy", func() {
 		Entry(nil, `{"hostPod": {"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}}}`, "spec.hostPod.resources.requests[cpu]", "above the limit"),
 		Entry(nil, `{"hostPod": {"resources": {"limits": {"memory": "-1Mi"}}}}`, "spec.hostPod.resources.limits[memory]", "negative"),
 		Entry(nil, `{"hostPod": {"resources": {"claims": [{"name": "gpu"}]}}}`, "spec.hostPod.resources.claims", "only requests and limits"),
+	)
+
+	DescribeTable("is accepted with a warning", func(ctx SpecContext, spec string, expected ...string) {
+		p := policy("workers")
+		Expect(user.Create(ctx, p)).To(Succeed())
+		Expect(user.Patch(ctx, p, setSpec(spec))).To(Succeed())
+		Expect(warnings).To(begin(expected...))
+	},
+		EntryDescription("%[1]s"),
+		Entry(nil, `{"detection": {"maxUptime": "3m"}}`, "spec.detection.maxUptime: a Machine needs a reboot 3m0s after each boot; m means minutes"),
+		Entry(nil, `{"method": {"command": ["reboot"]}}`, "spec.method.command: "),
+		Entry(nil, `{"method": {"type": "Simulate", "command": ["reboot"]}}`, "spec.method.command: ", "spec.method.type: Simulate"),
 	)
 
 	// Stored, such a time would keep the manager from listing any policy.

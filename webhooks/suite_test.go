@@ -2,6 +2,7 @@ package webhooks_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"os/exec"
 	"path/filepath"
@@ -12,10 +13,10 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -27,7 +28,15 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/webhooks"
+)
+
+const (
+	maxPasses = 2
+	patience  = time.Minute
 )
 
 // The specs write to a real API server, which calls the webhooks as config/webhook tells it to.
@@ -35,6 +44,10 @@ var (
 	config *rest.Config
 	scheme = runtime.NewScheme()
 	served *watchedServer
+	// cached is what the webhooks read Machines from.
+	cached client.Reader
+	// reviewsFail keeps the webhooks' access reviews from reaching the API server.
+	reviewsFail atomic.Bool
 
 	// Each spec gets a namespace, and a client whose warnings are collected.
 	namespace string
@@ -49,7 +62,7 @@ func TestWebhooks(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx SpecContext) {
 	ctrl.SetLogger(GinkgoLogr)
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, autoscalingv1.AddToScheme, clusterv1.AddToScheme, controlplanev1.AddToScheme, rebootv1.AddToScheme)
+	types := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, clusterv1.AddToScheme, controlplanev1.AddToScheme, rebootv1.AddToScheme)
 	Expect(types.AddToScheme(scheme)).To(Succeed())
 	module, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
 	Expect(err).NotTo(HaveOccurred())
@@ -74,14 +87,16 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	namespace = metav1.NamespaceDefault
 	Eventually(func() error {
 		return connect("test").Create(ctx, policy("probe", "never"), client.DryRunAll)
-	}).WithTimeout(time.Minute).Should(MatchError(ContainSubstring("spec.windows[0]")))
+	}).WithTimeout(patience).Should(MatchError(ContainSubstring("spec.windows[0]")))
 })
 
 func serveWebhooks(at envtest.WebhookInstallOptions) {
 	served = &watchedServer{Server: webhook.NewServer(webhook.Options{
 		Host: at.LocalServingHost, Port: at.LocalServingPort, CertDir: at.LocalServingCertDir,
 	})}
-	mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: scheme, WebhookServer: served, Metrics: metricsserver.Options{BindAddress: "0"}})
+	own := rest.CopyConfig(config)
+	own.Wrap(func(next http.RoundTripper) http.RoundTripper { return reviewBreaker{next} })
+	mgr, err := ctrl.NewManager(own, ctrl.Options{Scheme: scheme, WebhookServer: served, Metrics: metricsserver.Options{BindAddress: "0"}})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(webhooks.RebootPolicy{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
 	Expect(webhooks.Annotations{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
@@ -89,12 +104,21 @@ func serveWebhooks(at envtest.WebhookInstallOptions) {
 	Expect(webhooks.Rollouts{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
 
 	ctx, cancel := context.WithCancel(context.Background())
+	workloads, err := workload.Connect(ctx, mgr, workload.Options{UserAgent: "webhooks", QPS: 20, Burst: 30, Concurrency: 1})
+	Expect(err).NotTo(HaveOccurred())
+	Expect(webhooks.MachineReboot{
+		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, Observer: &observe.Observer{Workloads: workloads}, Ledger: &fleet.Ledger{},
+	}.SetupWithManager(mgr)).To(Succeed())
+	Expect(webhooks.RollingReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, MaxPasses: maxPasses}.SetupWithManager(mgr)).To(Succeed())
+
 	ended := make(chan error)
 	go func() { ended <- mgr.Start(ctx) }()
 	DeferCleanup(func() error {
 		cancel()
 		return <-ended
 	})
+	Expect(mgr.GetCache().WaitForCacheSync(ctx)).To(BeTrue())
+	cached = mgr.GetClient()
 }
 
 var _ = BeforeEach(func(ctx SpecContext) {
@@ -140,6 +164,15 @@ func (s *watchedServer) Register(path string, hook http.Handler) {
 		}
 		hook.ServeHTTP(w, r)
 	}))
+}
+
+type reviewBreaker struct{ next http.RoundTripper }
+
+func (b reviewBreaker) RoundTrip(request *http.Request) (*http.Response, error) {
+	if reviewsFail.Load() && strings.HasSuffix(request.URL.Path, "/subjectaccessreviews") {
+		return nil, errors.New("connection lost")
+	}
+	return b.next.RoundTrip(request)
 }
 
 func whileDown(step func()) {

@@ -22,6 +22,21 @@ webhooks:
     matchConditions:
       - name: created-or-spec-changed
         expression: oldObject == null || object.?spec != oldObject.?spec
+  - name: mutate.rollingreboot.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /mutate-rollingreboot}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 10
+    rules:
+      - apiGroups: [reboot.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [rollingreboots]
+    matchConditions:
+      - name: created-or-spec-changed
+        expression: oldObject == null || object.?spec != oldObject.?spec
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -40,6 +55,21 @@ webhooks:
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
         resources: [machinereboots]
+    matchConditions:
+      - name: created-or-spec-changed
+        expression: oldObject == null || object.?spec != oldObject.?spec
+  - name: validate.rollingreboot.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /validate-rollingreboot}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 10
+    rules:
+      - apiGroups: [reboot.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [rollingreboots]
     matchConditions:
       - name: created-or-spec-changed
         expression: oldObject == null || object.?spec != oldObject.?spec
