@@ -93,7 +93,8 @@ func (e *env) turnOf(ctx context.Context, own *rebootv1.RollingReboot) (turn rol
 		}
 		ours := slices.DeleteFunc(passes.Items, func(p rebootv1.RollingReboot) bool {
 			cluster, err := snapshot.Get[clusterv1.Cluster](ctx, e.client, p.Namespace, p.Labels[clusterv1.ClusterNameLabel])
-			return err == nil && (cluster == nil || !e.Workloads.Ours(cluster))
+			return err == nil && (cluster == nil || !e.Workloads.Ours(cluster) ||
+				(p.Phase() == rebootv1.RollingPending && admission.Paused(cluster, nil) != ""))
 		})
 		if turn = rolling.TurnOf(own, ours, e.MaxPasses, time.Now()); turn.Ahead != "" {
 			break

@@ -57,11 +57,16 @@ func (c *cluster) judgeAllButBudget(r *Request) Obstacle {
 		if obstacle := check.run(c, r); obstacle.Blocks() {
 			return obstacle
 		}
-		if backOff.Reason == check.reason && i+1 < len(checks) && checks[i+1].reason != check.reason {
+		if lastOf(i, backOff.Reason) {
 			return backOff
 		}
 	}
 	return backOff
+}
+
+// lastOf reports whether a check is the last with a reason.
+func lastOf(i int, reason string) bool {
+	return checks[i].reason == reason && (i+1 == len(checks) || checks[i+1].reason != reason)
 }
 
 func (k check) run(c *cluster, r *Request) Obstacle {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -28,9 +29,30 @@ func Explain(o Objects, machine string, now time.Time) []Check {
 	if m.underWay {
 		c.setUnderWay(m, false)
 	}
-	found := make([]Check, 0, len(checks)+2)
-	for _, check := range checks {
-		found = append(found, Check{check.name, check.run(c, r)})
+	var found []Check
+	backOff := c.backOff(r)
+	for i, check := range checks {
+		if found = append(found, Check{check.name, check.run(c, r)}); lastOf(i, backOff.Reason) {
+			found, backOff = append(found, Check{"back-off", backOff}), Obstacle{}
+		}
 	}
-	return append(found, Check{"back-off", c.backOff(r)}, Check{"budget", c.judgeBudget(r)})
+	if !slices.ContainsFunc(found, func(k Check) bool { return k.Name == "back-off" }) {
+		found = append(found, Check{"back-off", backOff})
+	}
+	return asDecided(append(found, Check{"budget", c.judgeBudget(r)}), r)
+}
+
+// asDecided lets the request's own answer stand. The checks have seen the starts that came after it in the queue too.
+func asDecided(found []Check, r *Request) []Check {
+	for i := range found {
+		switch {
+		case r.Outcome != Start && r.Outcome != Wait:
+			return found
+		case r.Outcome == Wait && found[i].Reason == r.Reason:
+			found[i].Obstacle = r.Obstacle
+			return found
+		}
+		found[i].Obstacle = Obstacle{}
+	}
+	return found
 }

@@ -25,9 +25,17 @@ type Turn struct {
 func (d Decision) Forecast(assumed time.Duration) map[string]Turn {
 	f := &forecast{cluster: d.cluster, assumed: assumed, turns: map[string]Turn{}, soaks: map[*Pass]*soak{}}
 	for _, m := range f.underWay {
-		if working := m.working(); working != nil && !m.failed() {
+		if working := m.working(); m.failed() {
+			f.failed = append(f.failed, m)
+		} else if working != nil {
 			r := m.requestFor(working, f.now)
 			f.begin(r, cmp.Or(r.Progress.Attempt.StartedAt, f.now), window.Interval{})
+		}
+	}
+	for _, r := range d.Requests {
+		if r.Outcome == Start {
+			open, _ := r.member.rules.NextFit(r.exemption(), f.now, 0)
+			f.begin(r, f.now, open)
 		}
 	}
 	f.lineUp(d.Requests)
@@ -58,9 +66,9 @@ type forecast struct {
 	assumed time.Duration
 	turns   map[string]Turn
 	lines   []*line
-	// going are the Machines whose turns have begun and not ended.
-	going []*member
-	soaks map[*Pass]*soak
+	// going are the Machines whose turns have begun and not ended, and failed those that keep their slots for good.
+	going, failed []*member
+	soaks         map[*Pass]*soak
 }
 
 // line is requests that differ only in their place in the queue, so that only the first need be looked at.
@@ -70,12 +78,12 @@ type line struct {
 }
 
 type lineKey struct {
-	group     *group
-	rules     *rules.Rules
-	pass      *Pass
-	exempt    rules.Exemption
-	unlimited bool
-	notBefore time.Time
+	group           *group
+	rules           *rules.Rules
+	pass            *Pass
+	exempt          rules.Exemption
+	unlimited, sick bool
+	notBefore       time.Time
 }
 
 // soak is how many canaries of a pass have gone, and when the rest may.
@@ -90,7 +98,8 @@ func (f *forecast) lineUp(requests []*Request) {
 		if !f.expects(r) {
 			continue
 		}
-		key := lineKey{group: r.member.group, rules: r.member.rules, pass: r.pass, exempt: r.exemption(), unlimited: r.overrides(rebootv1.OverrideBudget)}
+		key := lineKey{group: r.member.group, rules: r.member.rules, pass: r.pass, exempt: r.exemption(),
+			unlimited: r.overrides(rebootv1.OverrideBudget), sick: r.member.sickness != ""}
 		if r.Reason != rebootv1.OutsideWindowReason && r.Reason != rebootv1.FrozenReason {
 			key.notBefore = r.Until
 		}
@@ -104,11 +113,14 @@ func (f *forecast) lineUp(requests []*Request) {
 
 // expects takes what the reboots under way may well have caused to end with them.
 func (f *forecast) expects(r *Request) bool {
+	if g := r.member.group; g.kind == controlPlane && len(g.members) < smallestSafeControlPlane && !r.member.rules.Settings.AllowControlPlaneOutage {
+		return false
+	}
 	switch r.Reason {
-	case "", rebootv1.FrozenReason, rebootv1.OutsideWindowReason, rebootv1.BudgetExhaustedReason:
+	case rebootv1.FrozenReason, rebootv1.OutsideWindowReason, rebootv1.BudgetExhaustedReason:
 		return r.Outcome != Rebooting && !r.Progress.GaveUp
 	case rebootv1.RolloutInProgressReason, rebootv1.ControlPlaneUnsafeReason, rebootv1.GateClosedReason, rebootv1.DrainBlockedReason:
-		return !r.Until.IsZero() || len(f.underWay) > 0 || r.Provisional || (r.pass != nil && len(r.pass.Short) > 0)
+		return !r.Until.IsZero() || len(f.going) > 0 || r.Provisional || (r.pass != nil && len(r.pass.Short) > 0)
 	}
 	return !r.Until.IsZero()
 }
@@ -155,11 +167,11 @@ func (f *forecast) advance(l *line, at time.Time) time.Time {
 
 func (f *forecast) hasSlot(r *Request, unlimited bool) bool {
 	m, own := r.member, 0
-	for _, other := range f.going {
+	for _, other := range slices.Concat(f.going, f.failed) {
 		apart := other.group.kind == controlPlane || m.group.kind == controlPlane || !m.sharesCluster() || !other.sharesCluster()
 		if other.group == m.group {
 			own++
-		} else if apart && !unlimited {
+		} else if apart && !unlimited && (m.group.kind != controlPlane || !other.failed()) {
 			return false
 		}
 	}
@@ -170,13 +182,13 @@ func (f *forecast) hasSlot(r *Request, unlimited bool) bool {
 		return f.noWorkerWaits(r.pass)
 	case unlimited:
 		return true
-	case f.limit != nil && len(f.going) >= f.limit.limit:
+	case f.limit != nil && len(f.going)+len(f.failed) >= f.limit.limit:
 		return false
 	case r.pass != nil && r.pass.Replaces():
 		return own < g.limit
 	default:
-		sick := max(g.desired-g.healthy-g.underWay, 0) + g.failed
-		return withinLimit(&member{sickness: m.sickness}, own+g.failed, own+sick, g.limit)
+		sick := max(g.desired-g.healthy-g.underWay, 0)
+		return withinLimit(&member{sickness: m.sickness}, own, own+sick, g.limit)
 	}
 }
 

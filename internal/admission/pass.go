@@ -109,8 +109,12 @@ func (p *Pass) skipped(m *member) bool {
 	return last.Skipped == p.origin.String()
 }
 
+// rebooted gives each Machine that is behind a turn, since the kernel may have been installed after its last reboot.
 func (p *Pass) rebooted(m *member) bool {
 	last, _ := stored.LastBootOf(m.machine)
+	if p.Spec.UntilKernel != "" {
+		return !p.State.StartedAt.IsZero() && !p.State.StartedAt.After(last.After)
+	}
 	return !p.origin.At.After(last.After)
 }
 
@@ -163,7 +167,7 @@ func canariesFirst(c *cluster, r *Request) Obstacle {
 	if p == nil || !p.InCanaryStage() {
 		return Obstacle{}
 	}
-	going := p.Tried
+	going := p.Tried + p.vanishing
 	for _, m := range c.underWay {
 		if s := p.standings[m]; s == waiting || s == underWay {
 			going++
@@ -193,9 +197,9 @@ func replacementsElsewhere(_ *cluster, r *Request) string {
 	if r.pass == nil || r.overrides(rebootv1.OverrideBudget) || r.member.sharesCluster() {
 		return ""
 	}
-	for _, deployment := range r.pass.Short {
-		if deployment != r.member.group.name && r.pass.Replaces() {
-			return "RollingReboot " + r.pass.Name + " waits for replacements in MachineDeployment " + deployment
+	for _, short := range r.pass.Short {
+		if short != r.member.group.owner.Name && r.pass.Replaces() {
+			return "RollingReboot " + r.pass.Name + " waits for replacements in " + short
 		}
 	}
 	return ""

@@ -2,14 +2,8 @@ package admission
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
@@ -28,13 +22,15 @@ type Survey struct {
 	// replacements, that is not healthy.
 	Tried int
 	Sick  []string
-	// Short names the MachineDeployments that lack a Machine or, under Replace, a healthy replacement.
+	// Short names the groups that lack a Machine or, under Replace, a healthy replacement.
 	Short []string
 	// Unsettled means that a record of the pass is still to be undone or seen through, or a Node has its taint.
 	Unsettled bool
 
 	standings   map[*member]standing
 	workersLeft bool
+	// vanishing counts the Machines that it has deleted, and whose records have not finished.
+	vanishing int
 	// replacing is how long the last replacement took, from the start to its new Machine being Available.
 	replacing time.Duration
 }
@@ -60,6 +56,8 @@ func (c *cluster) surveyPasses() {
 		}
 		c.surveyRecords(p)
 		c.surveyDeployments(p)
+		c.surveyOtherGroups(p)
+		slices.Sort(p.Short)
 		slices.Sort(p.Failures)
 		p.Failures = slices.Compact(p.Failures)
 		p.Counts.Total = p.Counts.Waiting + p.Counts.UnderWay + p.Counts.Done + p.Counts.Failed + p.Counts.Skipped
@@ -81,6 +79,9 @@ func (p *Pass) survey(m *member) {
 	if why := p.failureOf(m, open); why != "" {
 		s = failed
 		p.fail(m, why)
+	} else if s == waiting && p.State.Ending != "" && slices.Contains(p.State.Failures, m.machine.Name) {
+		// Its record has been withdrawn with the rest.
+		s = failed
 	}
 	p.standings[m] = s
 	p.Unsettled = p.Unsettled || marks.Tainted(m.node)
@@ -171,67 +172,7 @@ func (c *cluster) surveyRecords(p *Pass) {
 			p.Tried, p.Counts.Done = p.Tried+1, p.Counts.Done+1
 			p.replacing = progress.FinishedAt.Sub(progress.Attempt.StartedAt)
 		} else if !phase.Finished() {
-			p.Counts.UnderWay++
+			p.vanishing, p.Counts.UnderWay = p.vanishing+1, p.Counts.UnderWay+1
 		}
 	}
-}
-
-// surveyDeployments counts a replaced Machine as under way until its successor is healthy.
-func (c *cluster) surveyDeployments(p *Pass) {
-	var awaited int32
-	var provisioning time.Duration
-	for i := range c.MachineDeployments {
-		key := groupKey{machineDeployment, c.MachineDeployments[i].Name}
-		if !c.targets(p, key) || !c.MachineDeployments[i].DeletionTimestamp.IsZero() {
-			continue
-		}
-		var members []*member
-		if g := c.groups[key]; g != nil {
-			members = g.members
-		}
-		lacking := max(ptr.Deref(c.MachineDeployments[i].Spec.Replicas, 0)-int32(len(members)), 0)
-		for _, m := range members {
-			if !p.Replaces() || !p.newcomer(m) || p.standings[m] != outside || !m.machine.DeletionTimestamp.IsZero() {
-				continue
-			}
-			took, ready := c.surveyReplacement(p, m)
-			if provisioning = max(provisioning, took); !ready {
-				lacking++
-			}
-		}
-		if awaited += lacking; lacking > 0 {
-			p.Short = append(p.Short, key.name)
-		}
-	}
-	slices.Sort(p.Short)
-	if p.Replaces() {
-		awaited = min(awaited, max(int32(p.Tried)-p.Counts.Failed, 0))
-		p.Counts.Done, p.Counts.UnderWay = p.Counts.Done-awaited, p.Counts.UnderWay+awaited
-		p.replacing += provisioning
-	}
-}
-
-// surveyReplacement returns how long a new Machine took to be Available, and whether the wait for it is over.
-func (c *cluster) surveyReplacement(p *Pass, m *member) (time.Duration, bool) {
-	p.watch(m)
-	since, timeout := m.machine.CreationTimestamp.Time, m.rules.Settings.BootTimeout
-	available := meta.FindStatusCondition(m.machine.Status.Conditions, clusterv1.MachineAvailableCondition)
-	if available != nil {
-		since = available.LastTransitionTime.Time
-	}
-	var why string
-	switch up := available != nil && available.Status == metav1.ConditionTrue; {
-	case p.Spec.UntilKernel != "" && m.nodeInfo().KernelVersion != "" && p.behind(m):
-		why = "It is a replacement, and " + p.stillBehind(m) + "; change the MachineDeployment's image"
-	case up:
-		return since.Sub(m.machine.CreationTimestamp.Time), true
-	case c.now.Before(since.Add(timeout)):
-		c.wake(since.Add(timeout))
-		return 0, false
-	default:
-		why = fmt.Sprintf("It is a replacement, and was not Available within %s", timeout)
-	}
-	p.fail(m, why)
-	p.Counts.Done, p.Counts.Failed = max(p.Counts.Done-1, 0), p.Counts.Failed+1
-	return 0, true
 }

@@ -16,6 +16,11 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
+const (
+	separator  = "; "
+	overUptime = "the node has been up for longer than maxUptime"
+)
+
 // answers collects what each check says, by state.
 type answers map[State][]string
 
@@ -45,7 +50,7 @@ func (m *memory) check() Finding {
 			break
 		}
 	}
-	f.Message = prose.Text(strings.Join(found[f.State], "; "))
+	f.Message = prose.Text(strings.Join(found[f.State], separator))
 	return f
 }
 
@@ -145,6 +150,6 @@ func (m *memory) checkUptime(found answers) time.Time {
 		found.add(UpToDate, "the node is within maxUptime")
 		return limit
 	}
-	found.add(Needed, "the node has been up for longer than maxUptime")
+	found.add(Needed, overUptime)
 	return time.Time{}
 }

@@ -3,6 +3,7 @@ package detect
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,8 +14,13 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// MaxAttempts is how many reboots in a row are tried on one need.
-const MaxAttempts = 3
+const (
+	// MaxAttempts is how many reboots in a row are tried on one need.
+	MaxAttempts = 3
+	// retriesToForget is how long, in back-offs, a need must stay away to count as cured. A sentinel in /run is gone
+	// after any boot, until the update that failed asks again.
+	retriesToForget = 4
+)
 
 // Subject is one Machine at one time. Nothing in it is changed.
 type Subject struct {
@@ -118,7 +124,8 @@ func recall(s Subject) *memory {
 // beginBoot counts an attempt whoever ended the last boot, and in the same write that forgets it, so exactly once.
 func (m *memory) beginBoot(boot string) {
 	now := m.Now.UTC()
-	if !m.known.NeededSince.IsZero() && !m.settings.DetectOnly {
+	// Any boot cures its uptime.
+	if !m.known.NeededSince.IsZero() && !m.settings.DetectOnly && m.known.Need != overUptime {
 		m.last.Attempts, m.last.AttemptedAt = min(max(m.last.Attempts, 0)+1, MaxAttempts), now
 	}
 	bootedAt := now
@@ -135,9 +142,10 @@ func (m *memory) assess() Finding {
 	f, before := m.check(), m.known.NeededSince
 	switch cancelled := !before.IsZero() && !before.After(m.last.CancelledNeed); {
 	case f.State == UpToDate:
-		m.known.NeededSince, m.known.Need, m.last.Attempts, m.last.AttemptedAt = time.Time{}, "", 0, time.Time{}
-	case f.State != Needed:
-	case before.IsZero() || (cancelled && f.Message != m.known.Need):
+		m.known.NeededSince, m.known.Need = time.Time{}, ""
+		f.Changes = rules.Earliest(f.Changes, m.forgetAttempts())
+	case f.State != Needed || (cancelled && !hasNews(f.Message, m.known.Need)):
+	case before.IsZero() || cancelled:
 		// After a cancel only something new asks again, and it must be later whatever the clock has done.
 		m.known.NeededSince = slices.MaxFunc([]time.Time{m.Now, m.last.CancelledNeed.Add(time.Millisecond)}, time.Time.Compare).UTC()
 		fallthrough
@@ -152,6 +160,30 @@ func (m *memory) assess() Finding {
 		}
 	}
 	return f
+}
+
+// hasNews reports whether some check says more than it did. One that falls silent is no news.
+func hasNews(need, before string) bool {
+	return slices.ContainsFunc(strings.Split(need, separator), func(part string) bool { return !strings.Contains(before, part) })
+}
+
+// curedAt is from when the lack of a need ends the row of attempts. It is zero if there is none.
+func (m *memory) curedAt() time.Time {
+	if m.last.Attempts == 0 {
+		return time.Time{}
+	}
+	return m.last.AttemptedAt.Add(retriesToForget * m.settings.Retry)
+}
+
+// forgetAttempts is for a Machine with no need. It returns when to try again, if time alone will do.
+func (m *memory) forgetAttempts() time.Time {
+	switch cured := m.curedAt(); {
+	case m.Now.Before(cured):
+		return cured
+	case m.settings.Digest == "" || !m.known.Probe.At.Before(cured):
+		m.last.Attempts, m.last.AttemptedAt = 0, time.Time{}
+	}
+	return time.Time{}
 }
 
 // note returns the Machine with the memory stored on it.

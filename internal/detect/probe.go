@@ -93,7 +93,7 @@ func Next(s Subject, pod *Pod) Step {
 	case settings.Digest == "" || !health.NodeReady(s.Node) || health.ForeignSystem(s.Machine, s.Node) != "":
 		return Step{Action: Wait}
 	case s.Now.Before(due):
-		return Step{Action: Wait, At: due}
+		return Step{Action: Wait, At: rules.Earliest(due, s.Rules.Opening(rules.Exemption{}, 0).Changes)}
 	default:
 		return Step{Action: CreatePod, At: due, Probe: stored.Probe{Machine: s.Machine.Name, BootID: m.known.BootID, Checks: settings.Digest, StartedAt: s.Now.UTC()}}
 	}
@@ -142,7 +142,7 @@ func (m *memory) store(pod string, report helper.Report) Step {
 	case sameChecks && before.Stamp == result.Stamp:
 		result.ChangedAt = before.ChangedAt
 	case sameChecks && before.At.After(result.ChangedAt):
-		result.ChangedAt = before.At
+		result.ChangedAt = now
 	}
 	if report.UptimeSeconds > 0 && m.known.BootID == stored.KernelBootID(m.known.BootID) {
 		m.known.BootedAt = ago(now, report.UptimeSeconds).Truncate(time.Second)
@@ -173,6 +173,9 @@ func (m *memory) due() time.Time {
 	}
 	_, settled := m.unquiet()
 	due := rules.Earliest(result.At.Add(pause-jitter(pause/10, m.Machine.Name, result.At)), settled)
+	if cured := m.curedAt(); m.known.NeededSince.IsZero() && result.At.Before(cured) {
+		due = rules.Earliest(due, cured)
+	}
 	if opening := m.Rules.Opening(rules.Exemption{}, 0); opening.Reason != "" && result.At.Before(opening.Until.Add(-longestLead)) {
 		due = rules.Earliest(due, opening.Until.Add(-shortestLead-jitter(longestLead-shortestLead, m.Machine.Name, opening.Until)))
 	}

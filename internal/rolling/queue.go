@@ -28,11 +28,12 @@ type Turn struct {
 func TurnOf(own *rebootv1.RollingReboot, passes []rebootv1.RollingReboot, limit int, now time.Time) Turn {
 	var running, pending []*rules.Pass
 	for i := range passes {
+		_, damage := stored.PassOf(&passes[i])
 		switch p, errs := rules.CompilePass(&passes[i]); {
 		case p.Namespace == own.Namespace && p.Name == own.Name:
 		case p.Phase() == rebootv1.RollingRunning:
 			running = append(running, p)
-		case p.Phase() == rebootv1.RollingPending && len(errs) == 0 && clusterOf(p) != "" && !p.Spec.Paused && !p.CancelRequested() &&
+		case p.Phase() == rebootv1.RollingPending && len(errs) == 0 && damage == nil && clusterOf(p) != "" && !p.Spec.Paused && !p.CancelRequested() &&
 			!p.Origin().At.After(now) && inQueue(p.RollingReboot, own) < 0:
 			pending = append(pending, p)
 		}

@@ -143,7 +143,7 @@ func (p pass) soak() (Step, bool) {
 
 // waitForMachines says what keeps them all, if none is going.
 func (p pass) waitForMachines() Step {
-	var first *admission.Request
+	var first, follower *admission.Request
 	going := p.Pass.Counts.UnderWay > 0
 	for _, r := range p.Requests {
 		if r.Origin.Pass != p.Pass.Name {
@@ -151,15 +151,19 @@ func (p pass) waitForMachines() Step {
 		}
 		if going = going || r.Outcome == admission.Start; first == nil && r.Outcome == admission.Wait {
 			first = r
+		} else if r.Outcome == admission.Rebooting {
+			follower = r
 		}
 	}
 	switch short := p.Pass.Short; {
 	case p.Pass.Spec.Paused:
 		return wait(rebootv1.PausedReason, "The pass is paused. "+p.tally())
 	case len(short) > 0 && (p.Pass.Replaces() || (first == nil && !going)):
-		return wait(rebootv1.WaitingForReplacementReason, p.tally()+". Waiting for new Machines in MachineDeployment "+prose.Names(short))
+		return wait(rebootv1.WaitingForReplacementReason, p.tally()+". Waiting for Machines of "+prose.Names(short))
 	case first != nil && !going:
 		return wait(first.Reason, p.tally()+". "+first.Machine.Name+" waits: "+first.Explain())
+	case follower != nil && !going:
+		return wait(rebootv1.BudgetExhaustedReason, p.tally()+". "+follower.Machine.Name+" waits for another request's reboot of it, which has failed")
 	case p.Pass.Counts.Waiting > 0 && !going:
 		return wait(rebootv1.MachineNotReadyReason, p.tally()+". Those still to go have no Node")
 	}

@@ -47,11 +47,12 @@ func (r Reader) Cluster(ctx context.Context, cluster *clusterv1.Cluster) (admiss
 	}
 	o, err := r.above(ctx, cluster, machines.Items)
 	o.Reboots, o.Passes = reboots.Items, passes.Items
-	// A pass must see the MachineDeployment whose only Machine is being replaced.
-	if err == nil && len(o.Passes) > 0 && o.MachineDeployments == nil {
+	// A pass must see a group that has no Machine, as while its only one is being replaced.
+	if err == nil && len(o.Passes) > 0 {
 		var deployments clusterv1.MachineDeploymentList
-		err = listOf(ctx, r.Rules, cluster, &deployments)
-		o.MachineDeployments = deployments.Items
+		var pools clusterv1.MachinePoolList
+		err = listOf(ctx, r.Rules, cluster, &deployments, &pools)
+		o.MachineDeployments, o.MachinePools = deployments.Items, pools.Items
 	}
 	if err != nil || !r.Workloads.Ours(cluster) {
 		return o, err

@@ -20,7 +20,7 @@ type LastBoot struct {
 	Cancelled     time.Time `json:"cancelled,omitzero"`
 	CancelledNeed time.Time `json:"cancelledNeed,omitzero"`
 	Skipped       string    `json:"skipped,omitempty"`
-	// Attempts counts the boots in a row that ended while a need stood which has not been seen to go since.
+	// Attempts counts the boots in a row that ended while a need stood which has not stayed away since.
 	// AttemptedAt is when the last was noticed.
 	Attempts    int       `json:"attempts,omitempty"`
 	AttemptedAt time.Time `json:"attemptedAt,omitzero"`

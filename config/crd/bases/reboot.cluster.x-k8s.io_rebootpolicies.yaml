@@ -267,8 +267,9 @@ spec:
                     x-kubernetes-list-type: atomic
                   retrySeconds:
                     description: |-
-                      retrySeconds is the wait after a reboot that did not end the need. It is doubled after the second, and
-                      the third is the last. The default is 3600.
+                      retrySeconds is the least time from a reboot for a need to the next, if the need stays or comes back. It is
+                      doubled after the second, and the third is the last. The count ends once the need has stayed away for four
+                      times this long. The default is 3600.
                     format: int32
                     minimum: 1
                     type: integer
