@@ -77,6 +77,7 @@ var _ = Describe("A RollingReboot", func() {
 		manifest := client.RawPatch(types.ApplyPatchType, passes.manifest("", "bootedBefore: '2020-01-01T01:00:00.5+01:00', selector: {}"))
 		first, second := pass("fix", ""), pass("fix", "")
 		Expect(user.Patch(ctx, first, manifest, client.FieldOwner("gitops"))).To(Succeed())
+		reportPending(ctx, first)
 		Expect(user.Patch(ctx, second, manifest, client.FieldOwner("gitops"))).To(Succeed())
 		Expect(second).To(BeComparableTo(first))
 	})

@@ -71,6 +71,13 @@ func addFleet(ctx context.Context) {
 	}
 }
 
+// reportPending writes a status, as the manager does at once. Until then a RollingReboot's default one is not stored,
+// and any write stores it.
+func reportPending(ctx context.Context, o client.Object) {
+	GinkgoHelper()
+	Expect(user.Status().Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Pending"}}`)))).To(Succeed())
+}
+
 func lackRight(phrase string) OmegaMatcher {
 	return And(MatchError(apierrors.IsForbidden, "Forbidden"), MatchError(ContainSubstring(phrase)))
 }
@@ -165,6 +172,7 @@ var _ = DescribeTableSubtree("Whoever writes", func(k, other kind) {
 		}
 		first, err := apply(user)
 		Expect(err).NotTo(HaveOccurred())
+		reportPending(ctx, first)
 		Expect(apply(user)).To(BeComparableTo(first))
 		Expect(apply(userWith(ctx, "dev"))).To(BeComparableTo(first))
 	})
@@ -176,7 +184,7 @@ var _ = DescribeTableSubtree("Whoever writes", func(k, other kind) {
 		whileDown(func() {
 			Expect(user.Patch(ctx, o, setSpec(`{"cancel": true}`))).To(MatchError(ContainSubstring("failed calling webhook")))
 			Expect(user.Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {"team": "a"}}}`)))).To(Succeed())
-			Expect(user.Status().Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Pending"}}`)))).To(Succeed())
+			reportPending(ctx, o)
 			Expect(user.Delete(ctx, o)).To(Succeed())
 		})
 	})
