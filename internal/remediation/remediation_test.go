@@ -15,6 +15,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/remediation"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 const timeout = 300 * time.Second
@@ -108,6 +109,28 @@ var _ = Describe("Remediation", func() {
 		Expect(w.after(time.Second)).To(Equal(rebootv1.ReplacingReason))
 		Expect(w.Machine.Annotations).To(HaveKey(rebootv1.ReplaceAnnotation))
 		Expect(w.created).To(Equal(1))
+	})
+
+	It("passes its method on to the reboot, and leaves it to the policies if it has none", func() {
+		w.run()
+		Expect(w.Record.Spec.Method).To(BeNil())
+		w.Record, w.Request.Spec.Method = nil, &rebootv1.MethodChoice{Type: rebootv1.MethodMetal3}
+		w.run()
+		Expect(w.Record.Spec.Method).To(HaveField("Type", rebootv1.MethodMetal3))
+	})
+
+	It("counts a simulated reboot, asks for the next by its boot, and has the Machine replaced when none cures it", func() {
+		w.Request.Spec.MaxReboots = new(int32(2))
+		w.Node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		w.Machine.Status.NodeInfo = &corev1.NodeSystemInfo{BootID: "a"}
+		for _, boot := range []string{"a", "a+simulated-1"} {
+			Expect(w.after(timeout)).To(Equal(rebootv1.RebootingReason))
+			Expect(w.Record.Spec.BootID).To(Equal(boot))
+			stored.AdvanceLastBoot(w.Machine, stored.LastBoot{BootID: stored.NextSimulatedBoot(boot)})
+			w.Record = nil
+			Expect(w.run()).To(Equal(rebootv1.WaitingForHealthReason))
+		}
+		Expect(w.after(timeout)).To(Equal(rebootv1.ReplacingReason))
 	})
 
 	DescribeTable("keeps a Ready Node whose new boot no health check has judged", func(blind func()) {

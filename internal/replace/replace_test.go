@@ -158,6 +158,16 @@ var _ = Describe("A worker", func() {
 	)
 })
 
+var _ = DescribeTable("A worker that a pass would delete", func(change func(*world), why string) {
+	w := deadWorker()
+	change(w)
+	Expect(replace.NoSuccessor(w.Machine, w.Owner)).To(MatchRegexp(why))
+},
+	Entry("has a successor if its MachineSet is at work", func(*world) {}, "^$"),
+	Entry("has none without an owner", func(w *world) { w.Machine.OwnerReferences, w.Owner = nil, nil }, "No MachineSet"),
+	Entry("has none if that is being deleted", func(w *world) { w.Owner.DeletionTimestamp = &metav1.Time{Time: now} }, "set is gone or being deleted"),
+)
+
 var _ = Describe("A control-plane Machine", func() {
 	It("is handed over once, and taken back with the mark", func() {
 		w := deadMember()
