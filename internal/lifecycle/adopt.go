@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -60,6 +61,11 @@ func (r reboot) adopt() (Step, bool) {
 	record := r.Record.DeepCopy()
 	if r.phase.UnderWay() && r.progress.Attempt.StartedAt.IsZero() {
 		r.assumeAttempt().WriteTo(record)
+	}
+	if progress, err := stored.ProgressOf(record); err == nil && progress.KernelBefore == "" && r.phase == rebootv1.PhasePending &&
+		r.Node != nil && !r.rebooted() {
+		progress.KernelBefore = prose.Text(r.Node.Status.NodeInfo.KernelVersion)
+		progress.WriteTo(record)
 	}
 	Enrol(record, r.Cluster, r.Clearance.Policies, r.Now)
 	SetPhase(record, r.phase)

@@ -22,10 +22,12 @@ func (r reboot) issued() Step {
 	switch {
 	case r.abandoned():
 		return r.abandon()
-	case r.Delivery != nil && r.Delivery.Simulated && attempt.Method == rebootv1.MethodSimulate:
+	case r.Delivery != nil && r.Delivery.Simulated && attempt.Method == rebootv1.MethodSimulate && r.bootID() != "":
 		return r.simulateBoot()
 	case r.Delivery != nil && (attempt.Withdrawn != "" || !r.Delivery.Order.Deadline.Equal(attempt.Deadline)):
 		return r.retract()
+	case r.Unreachable != "" && r.stuck() && r.reasonToCallOff() != "":
+		return r.withdraw(r.reasonToCallOff(), true)
 	case r.Unreachable != "" && r.stuck() && late:
 		return r.withdraw(r.Delivery.Trouble, false)
 	case r.Unreachable != "":

@@ -52,7 +52,7 @@ func (r reboot) overdue() Step {
 // an order that was called off.
 func (r reboot) misfired(message string, kind faultKind) Step {
 	attempt, cause := &r.progress.Attempt, stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: message}
-	if !r.Clearance.Fallback || attempt.CalledOff || r.givenUp() {
+	if !r.Clearance.Fallback || attempt.CalledOff || r.givenUp() || r.hurried() {
 		return r.undo(cause, kind)
 	}
 	if r.progress.FellBack = true; r.phase == rebootv1.PhaseFailed {
@@ -62,11 +62,17 @@ func (r reboot) misfired(message string, kind faultKind) Step {
 	return r.save(r.phase).warn("FallingBack", message+". The fallback follows")
 }
 
+// hurried reports whether the end of the window left the method less time than it is due.
+func (r reboot) hurried() bool {
+	attempt, settings := r.progress.Attempt, r.Clearance.Settings
+	return attempt.Deadline.Sub(attempt.IssuedAt) < min(settings.SignalTimeout, settings.BootTimeout)
+}
+
 // fallBack goes back to before the point of no return, once the old order is gone, so that every check is made again.
 func (r reboot) fallBack() Step {
 	old := r.progress.Attempt
 	r.progress.Attempt = stored.Attempt{
-		NodeName: old.NodeName, StartedAt: old.StartedAt, DrainFrom: old.DrainFrom, ForcedAt: old.ForcedAt, Template: old.Template,
+		NodeName: old.NodeName, StartedAt: old.StartedAt, DrainFrom: r.Now.UTC(), Template: old.Template,
 		Budgets: old.Budgets, UsualSeconds: old.UsualSeconds, Bare: old.Bare, Hooked: old.Hooked, Before: old.Before,
 	}
 	return r.save(rebootv1.PhaseDraining)

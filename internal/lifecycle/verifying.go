@@ -21,15 +21,15 @@ import (
 // hold, gate or budget has a say here. A Failed record makes the same checks, and goes on once they pass.
 func (r reboot) verifying() Step {
 	switch {
+	case r.Delivery != nil && !rules.RunsInPod(r.Delivery.Order.Method):
+		// Only a pod knows for itself that its boot is over.
+		return r.retract()
 	case r.Unreachable != "" && r.abandoned():
 		return r.abandon()
 	case r.Unreachable != "":
 		return r.waitForCluster()
 	case r.progress.NewBootID == "":
 		return r.noteNewBoot()
-	case r.Delivery != nil && !rules.RunsInPod(r.Delivery.Order.Method):
-		// Only a pod knows for itself that its boot is over.
-		return r.retract()
 	}
 	if step, needed := r.tend(); needed {
 		return step
