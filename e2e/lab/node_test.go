@@ -44,6 +44,30 @@ var _ = Describe("A simulated node", Ordered, ContinueOnFailure, func() {
 		Expect(workload.Create(ctx, pod)).To(Succeed())
 		return func() (*corev1.Pod, error) { return hostpod.Get(ctx, workload, pod.Name) }
 	}
+	by := func(method rebootv1.MethodType, command ...string) func(*corev1.Pod) {
+		return func(pod *corev1.Pod) {
+			r := request()
+			r.Method, r.Command, r.Sentinels = method, command, []string{simnode.Sentinel}
+			pod.Spec = hostpod.Pod(r).Spec
+		}
+	}
+	probe := func(ctx context.Context, checks helper.Checks, edit func(*corev1.PodSpec)) (found helper.Report) {
+		GinkgoHelper()
+		r := hostpod.ProbeRequest{Name: "probe-" + rand.String(5), NodeName: node.Name, Checks: checks, Options: request().Options}
+		if edit == nil {
+			Expect(hostpod.CreateProbe(ctx, workload, r)).To(Succeed())
+		} else {
+			pod := hostpod.ProbePod(r)
+			edit(&pod.Spec)
+			Expect(workload.Create(ctx, pod)).To(Succeed())
+		}
+		Eventually(func() (reported bool, err error) {
+			pod, err := hostpod.Get(ctx, workload, r.Name)
+			found, reported = hostpod.ProbeReport(pod)
+			return reported, err
+		}).Should(BeTrue())
+		return found
+	}
 	object := func(ctx context.Context) (*corev1.Node, error) {
 		found := &corev1.Node{}
 		return found, workload.Get(ctx, client.ObjectKey{Name: node.Name}, found)
@@ -68,6 +92,8 @@ var _ = Describe("A simulated node", Ordered, ContinueOnFailure, func() {
 	BeforeAll(func(ctx SpecContext) {
 		c = createCluster(ctx, lab.ClusterSpec{Workers: []lab.Workers{{Name: "md-0", Replicas: 1}}})
 		node, workload = c.Nodes()[0], c.Workload.Client
+		// The namespace is not there yet.
+		Expect(probe(ctx, helper.Checks{NewerKernel: true}, nil)).To(HaveField("Need", helper.No))
 		Eventually(func() error { return hostpod.Check(ctx, workload, request()) }).Should(Succeed())
 	})
 
@@ -126,6 +152,64 @@ var _ = Describe("A simulated node", Ordered, ContinueOnFailure, func() {
 		Entry("if the helper cannot start", simnode.Behavior{HelperPods: simnode.FailStart}, haveEnded("Reason", "StartError")),
 		Entry("on Windows", simnode.Behavior{Windows: true}, HaveField("Status.Reason", "PodOSNotSupported")),
 	)
+
+	DescribeTable("is rebooted by the method",
+		func(ctx SpecContext, method rebootv1.MethodType, command ...string) {
+			run(ctx, by(method, command...))
+			Eventually(node.BootID).ShouldNot(Equal(bootID))
+			Expect(newSignals()).To(ConsistOf(HaveField("Method", string(method))))
+			if len(command) > 0 {
+				Expect(node.Events(simnode.Executed)).To(ContainElement(HaveField("Args", command)))
+			}
+		},
+		Entry(nil, rebootv1.MethodKexec),
+		Entry(nil, rebootv1.MethodLogind),
+		Entry(nil, rebootv1.MethodCommand, "systemctl", "reboot", "--message=$(HOSTNAME) $$"),
+	)
+
+	DescribeTable("is told nothing",
+		func(ctx SpecContext, behavior simnode.Behavior, method rebootv1.MethodType, edit func(*corev1.Container), outcome helper.Outcome) {
+			node.Configure(func(b *simnode.Behavior) { *b = behavior })
+			node.WriteFile(simnode.Sentinel, "")
+			DeferCleanup(node.RemoveFile, simnode.Sentinel)
+			Eventually(run(ctx, func(pod *corev1.Pod) {
+				if by(method, "reboot")(pod); edit != nil {
+					edit(&pod.Spec.Containers[0])
+				}
+			})).Should(report(outcome))
+			Expect(newSignals()).To(BeEmpty())
+			Expect(node.HasFile(simnode.Sentinel)).To(Equal(outcome != helper.Simulated))
+		},
+		Entry("while a package manager is at work", simnode.Behavior{PackageManager: "dpkg"}, rebootv1.MethodSignal, nil, helper.Busy),
+		Entry("through logind while it is inhibited", simnode.Behavior{Inhibitor: "backup"}, rebootv1.MethodLogind, nil, helper.Busy),
+		Entry("through logind without its socket", simnode.Behavior{}, rebootv1.MethodLogind, func(c *corev1.Container) { c.VolumeMounts = nil }, helper.Failed),
+		Entry("by a command without privilege", simnode.Behavior{}, rebootv1.MethodCommand, func(c *corev1.Container) { c.SecurityContext.Privileged = nil }, helper.Failed),
+		Entry("by a command that fails", simnode.Behavior{Commands: map[string]simnode.Command{"reboot": {ExitCode: 1}}}, rebootv1.MethodCommand, nil, helper.Unconfirmed),
+		Entry("by a simulation", simnode.Behavior{Container: simnode.Kind}, rebootv1.MethodSimulate, nil, helper.Simulated),
+		Entry("by one that may not write", simnode.Behavior{}, rebootv1.MethodSimulate, func(c *corev1.Container) { c.VolumeMounts[0].ReadOnly = true }, helper.Failed),
+	)
+
+	It("shows a probe needs that a boot ends, and one that it does not", func(ctx SpecContext) {
+		const newer = "6.1.0-28-amd64"
+		checks := helper.Checks{Sentinels: []string{simnode.Sentinel}, NewerKernel: true, Command: []string{"needs-restarting"}, NeededExitCodes: []int32{1}}
+		node.Configure(func(b *simnode.Behavior) {
+			b.PackageManager, b.Commands = "dnf", map[string]simnode.Command{"needs-restarting": {ExitCode: 1, UntilReboot: true}}
+		})
+		node.InstallKernel(newer)
+		node.WriteFile("/etc/needed", "")
+		patch(ctx, `{"metadata":{"annotations":{"`+simnode.RebootRequiredAnnotation+`":"1"}}}`)
+		Eventually(node.HasFile).WithArguments("/run/reboot-required").Should(BeTrue())
+		Expect(probe(ctx, checks, nil)).To(And(HaveField("BootID", bootID), HaveField("Busy", "dnf"), HaveField("Message",
+			simnode.Sentinel+" exists; kernel "+newer+" is installed and "+simnode.DefaultKernel+" is running; needs-restarting exited with 1")))
+		Expect(probe(ctx, checks, func(s *corev1.PodSpec) { s.Containers[0].VolumeMounts = nil })).To(HaveField("Need", helper.Unknown))
+
+		node.Reboot()
+		Eventually(object).WithContext(ctx).Should(HaveField("Status.NodeInfo.KernelVersion", newer))
+		Expect(probe(ctx, checks, nil)).To(HaveField("Need", helper.No))
+		Expect(probe(ctx, helper.Checks{Sentinels: []string{"/etc/needed"}}, nil)).To(HaveField("Need", helper.Yes))
+		Expect(node.Events(simnode.Probed)).To(HaveLen(5))
+		Expect(node.Events(simnode.HelperRan)).NotTo(ContainElement(HaveField("Pod", HavePrefix("probe-"))))
+	})
 
 	It("runs a pod that it held back, and again after the boot", func(ctx SpecContext) {
 		node.Configure(func(b *simnode.Behavior) { b.HelperPods, b.RerunHelper = simnode.FailPull, true })
