@@ -49,10 +49,11 @@ func (r reboot) overdue() Step {
 }
 
 // misfired has proof that the order did not end the boot. The fallback is for a method that failed, and not for
-// an order that was called off.
+// an order that was called off, or whose method a person has changed since.
 func (r reboot) misfired(message string, kind faultKind) Step {
 	attempt, cause := &r.progress.Attempt, stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: message}
-	if !r.Clearance.Fallback || attempt.CalledOff || r.givenUp() || r.hurried() {
+	changed := cmp.Or(attempt.Method, rebootv1.MethodSignal) != r.Clearance.Method
+	if !r.Clearance.Fallback || changed || attempt.CalledOff || r.givenUp() || r.hurried() {
 		return r.undo(cause, kind)
 	}
 	if r.progress.FellBack = true; r.phase == rebootv1.PhaseFailed {
