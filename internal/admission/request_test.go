@@ -103,7 +103,7 @@ var _ = Describe("requested-at", func() {
 		trigger(object(), anHourAgo)
 		var asked machines
 		for _, r := range f.decide().Requests {
-			Expect(r.Trigger.At).To(Equal(anHourAgo))
+			Expect(r.Origin.At).To(Equal(anHourAgo))
 			asked = append(asked, r.Machine.Name)
 		}
 		Expect(asked).To(ConsistOf(names))

@@ -109,3 +109,41 @@ var _ = It("A typed name matches in any letter case and with spaces around it, b
 	Expect(health.SameName("StorageReady", " storageREADY\r\n")).To(BeTrue())
 	Expect(health.SameName("StorageReady", "Storage")).To(BeFalse())
 })
+
+var _ = Describe("What a Machine's Node shows", func() {
+	var (
+		machine *clusterv1.Machine
+		node    *corev1.Node
+	)
+	BeforeEach(func() {
+		machine, node = &clusterv1.Machine{}, nodeWith(corev1.NodeCondition{Type: "Ready", Status: "True", LastTransitionTime: metav1.NewTime(noon)})
+	})
+
+	It("goes before the Machine's age and its copy of the facts", func() {
+		Expect(health.NodeInfo(machine, nil)).To(HaveValue(BeZero()))
+		machine.CreationTimestamp, node.CreationTimestamp = metav1.NewTime(noon.Add(time.Hour)), metav1.NewTime(noon)
+		machine.Status.NodeInfo, node.Status.NodeInfo.BootID = &corev1.NodeSystemInfo{BootID: "old"}, "new"
+		Expect(health.Joined(machine, node)).To(Equal(noon))
+		Expect(health.Joined(machine, nil)).To(Equal(noon.Add(time.Hour)))
+		Expect(health.NodeInfo(machine, node).BootID).To(Equal("new"))
+		Expect(health.NodeInfo(machine, nil).BootID).To(Equal("old"))
+	})
+
+	It("says since when it is Ready, only while it is", func() {
+		Expect(health.ReadySince(node)).To(Equal(noon))
+		node.Status.Conditions[0].Status = "False"
+		Expect(health.ReadySince(node)).To(BeZero())
+		Expect(health.ReadySince(nil)).To(BeZero())
+	})
+
+	DescribeTable("names a system that is not Linux", func(reported, label, want string) {
+		node.Status.NodeInfo.OperatingSystem, node.Labels = reported, map[string]string{corev1.LabelOSStable: label}
+		Expect(health.ForeignSystem(machine, node)).To(Equal(want))
+	}, EntryDescription("%q labelled %q: %q"),
+		Entry(nil, "linux", "linux", ""),
+		Entry(nil, "Linux", "", ""),
+		Entry(nil, "", "", ""),
+		Entry(nil, "windows", "linux", "windows"),
+		Entry(nil, "", "windows", "windows"),
+	)
+})

@@ -59,7 +59,11 @@ var _ = Describe("A record's status", func() {
 
 	It("is rebuilt from the metadata, in the whole seconds that the API server keeps", func() {
 		stored.Progress{
-			Attempt:    stored.Attempt{NodeName: "node-1", StartedAt: now.Add(time.Millisecond), IssuedAt: now.Add(time.Minute), Deadline: now.Add(2 * time.Minute)},
+			Attempt: stored.Attempt{
+				NodeName: "node-1", StartedAt: now.Add(time.Millisecond), DrainFrom: now.Add(time.Second), IssuedAt: now.Add(time.Minute), Deadline: now.Add(2 * time.Minute),
+				BootedAt: now.Add(70 * time.Second), VerifiedAt: now.Add(80 * time.Second),
+			},
+			KernelBefore: "6.1.0-27", KernelAfter: "6.1.0-28",
 			FinishedAt: now.Add(3 * time.Minute), NewBootID: "boot-1",
 		}.WriteTo(record)
 		status := report.Record(record, stored.Cause{Reason: "Pending"})
@@ -67,7 +71,21 @@ var _ = Describe("A record's status", func() {
 		Expect(status).To(Equal(rebootv1.MachineRebootStatus{
 			ObservedGeneration: 3, Phase: "Pending", NodeName: "node-1", NewBootID: "boot-1",
 			StartedAt: in(0), IssuedAt: in(time.Minute), Deadline: in(2 * time.Minute), FinishedAt: in(3 * time.Minute),
+			DrainingAt: in(time.Second), BootedAt: in(70 * time.Second), VerifiedAt: in(80 * time.Second),
+			Trigger: "request", Method: "Signal", KernelBefore: "6.1.0-27", KernelAfter: "6.1.0-28",
 		}))
+	})
+
+	It("names its trigger, and no method before one is used", func() {
+		stored.Origin{Kind: rebootv1.TriggerDetection, At: now}.WriteTo(record)
+		Expect(report.Record(record, stored.Cause{})).To(And(HaveField("Trigger", "detection"), HaveField("Method", "")))
+	})
+
+	It("is marked as simulated, also if another record did the work", func() {
+		stored.Progress{Attempt: stored.Attempt{Method: "Simulate", IssuedAt: now}}.WriteTo(record)
+		Expect(report.Record(record, stored.Cause{})).To(And(HaveField("Simulated", true), HaveField("Method", "Simulate")))
+		stored.Progress{Cause: stored.Cause{Reason: "Simulated"}}.WriteTo(record)
+		Expect(report.Record(record, stored.Cause{}).Simulated).To(BeTrue())
 	})
 })
 

@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -25,6 +26,15 @@ func timeouts(t rebootv1.Timeouts) spec { return spec{Timeouts: &t} }
 func drain(d rebootv1.Drain) spec       { return spec{Drain: &d} }
 func verify(v rebootv1.Verify) spec     { return spec{Verify: &v} }
 func hostPod(p rebootv1.HostPod) spec   { return spec{HostPod: &p} }
+func method(m rebootv1.Method) spec     { return spec{Method: &m} }
+func detecting(d detection) spec        { return spec{Detection: &d} }
+
+// values leaves out which policy each setting came from.
+func values(specs ...spec) rules.Settings {
+	merged := under(specs...).Settings
+	merged.Origins = nil
+	return merged
+}
 
 func secret(name string) spec {
 	return hostPod(rebootv1.HostPod{ImagePullSecrets: []corev1.LocalObjectReference{{Name: name}}})
@@ -65,6 +75,25 @@ var (
 		{"hostPod.priorityClassName", hostPod(rebootv1.HostPod{PriorityClassName: "one"}), hostPod(rebootv1.HostPod{PriorityClassName: "two"}), true},
 		{"hostPod.imagePullSecrets", secret("one"), secret("two"), true},
 		{"hostPod.resources", memory("16Mi"), memory("32Mi"), true},
+		{"method.type, Logind or Signal", method(rebootv1.Method{Type: "Logind"}), method(rebootv1.Method{Type: "Signal"}), false},
+		{"method.type, Signal or Kexec", method(rebootv1.Method{Type: "Signal"}), method(rebootv1.Method{Type: "Kexec"}), false},
+		{"method.type, External or Metal3", method(rebootv1.Method{Type: "External"}), method(rebootv1.Method{Type: "Metal3"}), false},
+		{"method.command", method(rebootv1.Method{Command: []string{"one"}}), method(rebootv1.Method{Command: []string{"two", "-f"}}), true},
+		{"method.fallback", method(rebootv1.Method{Fallback: "None"}), method(rebootv1.Method{Fallback: "Metal3"}), false},
+		{"method.powerOff", method(rebootv1.Method{PowerOff: "Soft"}), method(rebootv1.Method{PowerOff: "Hard"}), false},
+		{"detection.mode", detecting(detection{Mode: "DetectOnly"}), detecting(detection{Mode: "Reboot"}), false},
+		{"detection.sentinelFiles", detecting(detection{SentinelFiles: []string{"/one"}}), detecting(detection{SentinelFiles: []string{"/two"}}), true},
+		{"detection.newerKernel", detecting(detection{NewerKernel: new(false), MaxUptime: "1d"}), detecting(detection{NewerKernel: new(true), MaxUptime: "1d"}), false},
+		{"detection.command", detecting(detection{Command: command("one")}), detecting(detection{Command: command("two")}), true},
+		{"detection.nodeConditions", detecting(detection{NodeConditions: []rebootv1.NodeConditionMatch{{Type: "One"}}}),
+			detecting(detection{NodeConditions: []rebootv1.NodeConditionMatch{{Type: "Two"}}}), true},
+		{"detection.nodeLabels", detecting(detection{NodeLabels: keys("one")}), detecting(detection{NodeLabels: keys("two")}), true},
+		{"detection.nodeAnnotations", detecting(detection{NodeAnnotations: keys("one")}), detecting(detection{NodeAnnotations: keys("two")}), true},
+		{"detection.maxUptime", detecting(detection{MaxUptime: "2w"}), detecting(detection{MaxUptime: "36h"}), false},
+		{"detection.intervalSeconds", detecting(detection{IntervalSeconds: short}), detecting(detection{IntervalSeconds: long}), false},
+		{"detection.timeoutSeconds", detecting(detection{TimeoutSeconds: long}), detecting(detection{TimeoutSeconds: short}), false},
+		{"detection.settleSeconds", detecting(detection{SettleSeconds: long}), detecting(detection{SettleSeconds: new(int32(0))}), false},
+		{"detection.retrySeconds", detecting(detection{RetrySeconds: long}), detecting(detection{RetrySeconds: short}), false},
 	}
 )
 
@@ -74,6 +103,7 @@ var _ = Describe("Settings", func() {
 			DrainTimeout: 30 * time.Minute, SignalTimeout: 5 * time.Minute, BootTimeout: 30 * time.Minute,
 			OnDrainTimeout: "Retry", OnFailure: "Hold", Hooks: map[rules.Stage][]rules.Hook{},
 			Verify: rules.Verify{Allocatable: true, Workloads: true, NodeTimeout: 15 * time.Minute, ClusterTimeout: 30 * time.Minute},
+			Method: rebootv1.Method{Type: "Signal", Fallback: "None", PowerOff: "Soft"}, Origins: map[string]string{},
 		}))
 	})
 
@@ -113,6 +143,10 @@ var _ = Describe("Settings", func() {
 		want := under().Settings
 		want.DrainTimeout, want.BootTimeout, want.SkipDrain, want.GracePeriodSeconds = time.Minute, 10*time.Minute, true, short
 		want.HostPod = rebootv1.HostPod{Image: "one", ImagePullSecrets: []corev1.LocalObjectReference{{Name: "two"}}}
+		want.Origins = map[string]string{
+			"timeouts.drainSeconds": "a", "timeouts.bootSeconds": "b", "drain.skip": "c", "drain.gracePeriodSeconds": "d",
+			"hostPod.image": "e", "hostPod.imagePullSecrets": "f",
+		}
 		Expect(merged).To(Equal(want))
 	})
 
@@ -120,9 +154,14 @@ var _ = Describe("Settings", func() {
 		Describe(s.name, func() {
 			expectWinner := func(winner spec, specs ...spec) {
 				GinkgoHelper()
-				Expect(under(s.cautious).Settings).NotTo(Equal(under(s.bold).Settings))
-				Expect(under(specs...).Settings).To(Equal(under(winner).Settings))
+				Expect(values(s.cautious)).NotTo(Equal(values(s.bold)))
+				Expect(values(specs...)).To(Equal(values(winner)))
 			}
+
+			It("names the policy that it came from", func() {
+				path, _, _ := strings.Cut(s.name, ",")
+				Expect(under(s.cautious, ranked(1, s.bold), ranked(9, spec{})).Settings.Origins).To(HaveKeyWithValue(path, "b"))
+			})
 
 			It("is that of the highest priority that sets it", func() {
 				expectWinner(s.bold, s.cautious, ranked(1, s.bold))
