@@ -66,7 +66,8 @@ func (c *cluster) surveyPasses() {
 
 func (p *Pass) survey(m *member) {
 	var open *rebootv1.MachineReboot
-	var succeeded bool
+	var succeeded, follows bool
+	working := m.working()
 	for _, record := range m.records {
 		if !p.owns(stored.OriginOf(record)) {
 			continue
@@ -74,6 +75,11 @@ func (p *Pass) survey(m *member) {
 		if succeeded = succeeded || record.Phase() == rebootv1.PhaseSucceeded; !record.Phase().Finished() {
 			open = record
 		}
+		follows = follows || (working != nil && working.Spec.BootID == record.Spec.BootID && record.Phase() != rebootv1.PhaseCancelled)
+	}
+	// A record that follows another succeeds at the new boot, before that has been verified.
+	if follows {
+		open = working
 	}
 	s := p.standingOf(m, open, succeeded)
 	if why := p.failureOf(m, open); why != "" {
