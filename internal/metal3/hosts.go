@@ -74,12 +74,7 @@ func (h Hosts) infrastructureOf(ctx context.Context, machine *clusterv1.Machine)
 	if ref.Kind != MachineKind {
 		return nil, fmt.Errorf("the Machine's infrastructure is a %s, and only a %s has a host to power-cycle; choose another method", ref.Kind, MachineKind)
 	}
-	infrastructure := &metav1.PartialObjectMetadata{}
-	mapping, err := h.Client.RESTMapper().RESTMapping(ref.GroupKind())
-	if err == nil {
-		infrastructure.SetGroupVersionKind(mapping.GroupVersionKind)
-		err = h.Live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, infrastructure)
-	}
+	infrastructure, err := h.metadataOf(ctx, ref, machine.Namespace)
 	switch {
 	case meta.IsNoMatchError(err):
 		return nil, notInstalled(MachineKind)
@@ -89,6 +84,23 @@ func (h Hosts) infrastructureOf(ctx context.Context, machine *clusterv1.Machine)
 		return nil, fmt.Errorf("reading %s %s: %w", MachineKind, ref.Name, err)
 	}
 	return infrastructure, nil
+}
+
+// metadataOf also asks for Metal3's versions by name. A mapper that knows the group from another provider, or from
+// before an upgrade, looks for no other version by itself.
+func (h Hosts) metadataOf(ctx context.Context, ref clusterv1.ContractVersionedObjectReference, namespace string) (_ *metav1.PartialObjectMetadata, err error) {
+	object := &metav1.PartialObjectMetadata{}
+	for _, version := range []string{"", "v1beta2", "v1beta1"} {
+		var mapping *meta.RESTMapping
+		if mapping, err = h.Client.RESTMapper().RESTMapping(ref.GroupKind(), version); err == nil {
+			object.SetGroupVersionKind(mapping.GroupVersionKind)
+			err = h.Live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, object)
+		}
+		if unserved := meta.IsNoMatchError(err) || apierrors.IsUnexpectedServerError(err) && apierrors.IsNotFound(err); !unserved {
+			break
+		}
+	}
+	return object, err
 }
 
 func notInstalled(kind string) error {

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -19,6 +20,11 @@ func beRefused(phrase string) types.GomegaMatcher { return MatchError(ContainSub
 func refusal(ctx SpecContext) error {
 	_, err := hosts.Of(ctx, machine)
 	return err
+}
+
+func install(kinds []*apiextensionsv1.CustomResourceDefinition) {
+	GinkgoHelper()
+	Expect(envtest.InstallCRDs(server.Config, envtest.CRDInstallOptions{CRDs: kinds, MaxTime: time.Minute})).Error().NotTo(HaveOccurred())
 }
 
 var _ = Describe("A Machine's host", func() {
@@ -102,19 +108,40 @@ var _ = Describe("A Machine's host", func() {
 		Expect(blind.Ordered(ctx, machine.Namespace, "r1")).Error().To(beRefused("forbidden"))
 	})
 
+	It("is found after an upgrade of Metal3 to a version that the client has not seen", func(ctx SpecContext) {
+		kinds := provider.Metal3CRDs()
+		versions := &kinds[0].Spec.Versions
+		old := (*versions)[0]
+		old.Name, old.Storage = "v1beta1", false
+		*versions = append(*versions, old)
+		(*versions)[0].Served = false
+		install(kinds)
+		DeferCleanup(install, provider.Metal3CRDs())
+		var early metal3.Hosts
+		Eventually(func(g Gomega) {
+			c := connect()
+			early = metal3.Hosts{Client: c, Live: c}
+			g.Expect(c.RESTMapper().RESTMapping(provider.Metal3MachineKind.GroupKind())).To(HaveField("GroupVersionKind.Version", "v1beta1"))
+		}).Should(Succeed())
+		Expect(early.Of(ctx, machine)).To(HaveField("Name", "rack-1"))
+
+		install(provider.Metal3CRDs())
+		gone := raw(provider.Metal3MachineKind.GroupKind().WithVersion("v1beta1"), "infra")
+		Eventually(early.Live.Get).WithArguments(ctx, client.ObjectKeyFromObject(gone), gone).ShouldNot(Succeed())
+		Eventually(early.Of).WithArguments(ctx, machine).Should(HaveField("Name", "rack-1"))
+	})
+
 	It("is absent, and carries no order, if its kind is not installed", func(ctx SpecContext) {
 		order(ctx, "r1")
 		kind := envtest.CRDInstallOptions{CRDs: provider.Metal3CRDs()[2:]}
 		Expect(envtest.UninstallCRDs(server.Config, kind)).To(Succeed())
-		DeferCleanup(func() {
-			Expect(envtest.InstallCRDs(server.Config, envtest.CRDInstallOptions{CRDs: provider.Metal3CRDs(), MaxTime: time.Minute})).Error().NotTo(HaveOccurred())
-		})
+		DeferCleanup(install, provider.Metal3CRDs())
 
 		Eventually(func(g Gomega) {
 			fresh := metal3.Hosts{Client: connect(), Live: connect()}
 			g.Expect(fresh.Of(ctx, machine)).Error().To(beRefused("no kind BareMetalHost"))
 			g.Expect(fresh.Ordered(ctx, machine.Namespace, "r1")).To(BeNil())
 			g.Expect(hosts.Ordered(ctx, machine.Namespace, "r1")).To(BeNil(), "by a client that has known the kind")
-		}, time.Minute, 100*time.Millisecond).Should(Succeed())
+		}).Should(Succeed())
 	})
 })
