@@ -130,7 +130,7 @@ func (p *Pass) standingOf(m *member, open *rebootv1.MachineReboot, succeeded boo
 func (p *Pass) failureOf(m *member, open *rebootv1.MachineReboot) string {
 	if open != nil {
 		if progress, _ := stored.ProgressOf(open); open.Phase() == rebootv1.PhaseFailed || (progress.GaveUp && open.Phase() == rebootv1.PhasePending) {
-			return progress.Cause.Message
+			return cmp.Or(progress.Cause.Message, "Its reboot has failed")
 		}
 	}
 	info := m.machine.Status.NodeInfo

@@ -268,8 +268,8 @@ spec:
                   retrySeconds:
                     description: |-
                       retrySeconds is the least time from a reboot for a need to the next, if the need stays or comes back. It is
-                      doubled after the second, and the third is the last. The count ends once the need has stayed away for four
-                      times this long. The default is 3600.
+                      doubled after the second, and the third is the last. The count ends when no need is found four times this
+                      long, or longer, after the last. The default is 3600.
                     format: int32
                     minimum: 1
                     type: integer
