@@ -2,12 +2,18 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/instant"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 )
 
 // timeFlag is a point in time that is the present unless given.
@@ -37,27 +43,125 @@ func (f *timeFlag) time() time.Time {
 	return f.given
 }
 
-// format is the value of --output.
-type format string
+// durationFlag also takes days and weeks.
+type durationFlag struct{ time.Duration }
+
+func (f *durationFlag) Type() string { return "duration" }
+
+func (f *durationFlag) Set(text string) (err error) {
+	if f.Duration, err = time.ParseDuration(strings.TrimSpace(text)); err != nil || f.Duration < 0 {
+		f.Duration, err = instant.ParseDuration(text)
+	}
+	return err
+}
+
+// selectorFlag is a label selector. An empty one, as an unset shell variable leaves, is refused: it would select all.
+type selectorFlag struct{ labels.Selector }
+
+func (f *selectorFlag) Type() string { return "selector" }
+
+func (f *selectorFlag) String() string {
+	if f.Selector == nil {
+		return ""
+	}
+	return f.Selector.String()
+}
+
+func (f *selectorFlag) Set(text string) (err error) {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("it is empty: leave it out to select all")
+	}
+	f.Selector, err = labels.Parse(text)
+	return err
+}
+
+func (f *selectorFlag) selects(set map[string]string) bool {
+	return f.Selector == nil || f.Matches(labels.Set(set))
+}
+
+// choiceFlag is one of a few words, in any letter case.
+type choiceFlag[S ~string] struct {
+	value   S
+	choices []S
+}
+
+func (f *choiceFlag[S]) addTo(cmd *cobra.Command, name, usage string, choices ...S) {
+	f.choices = choices
+	cmd.Flags().Var(f, name, usage+": "+strings.Join(words(choices), ", "))
+	completeFlag(cmd, name, cobra.FixedCompletions(words(choices), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *choiceFlag[S]) Type() string { return "string" }
+
+func (f *choiceFlag[S]) String() string { return string(f.value) }
+
+func (f *choiceFlag[S]) Set(text string) error {
+	f.value = S(text)
+	return manifest.OneOf("it", &f.value, f.choices...)
+}
+
+func words[S ~string](values []S) []string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = string(value)
+	}
+	return texts
+}
 
 const (
-	formatTable format = "table"
-	formatJSON  format = "json"
+	formatTable = "table"
+	formatWide  = "wide"
+	formatName  = "name"
+	formatJSON  = "json"
+	formatYAML  = "yaml"
 )
 
-func (f *format) addTo(cmd *cobra.Command) {
-	*f = formatTable
-	cmd.Flags().VarP(f, "output", "o", "table or json")
+// format is the value of --output.
+type format struct {
+	chosen  string
+	choices []string
+}
+
+// addTo takes the default first. With no choices, they are those of a command that lists things.
+func (f *format) addTo(cmd *cobra.Command, choices ...string) {
+	if len(choices) == 0 {
+		choices = []string{formatTable, formatWide, formatJSON, formatYAML}
+	}
+	f.chosen, f.choices = choices[0], choices
+	cmd.Flags().VarP(f, "output", "o", f.list("or"))
+	completeFlag(cmd, "output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *format) list(conjunction string) string {
+	last := len(f.choices) - 1
+	return strings.Join(f.choices[:last], ", ") + " " + conjunction + " " + f.choices[last]
 }
 
 func (f *format) Type() string { return "format" }
 
-func (f *format) String() string { return string(*f) }
+func (f *format) String() string { return f.chosen }
 
 func (f *format) Set(text string) error {
-	*f = format(strings.ToLower(strings.TrimSpace(text)))
-	if *f != formatTable && *f != formatJSON {
-		return errors.New("the formats are table and json")
+	if f.chosen = strings.ToLower(strings.TrimSpace(text)); !slices.Contains(f.choices, f.chosen) {
+		return fmt.Errorf("the formats are %s", f.list("and"))
 	}
 	return nil
+}
+
+// structured reports whether the answer is for a program.
+func (f *format) structured() bool { return f.chosen == formatJSON || f.chosen == formatYAML }
+
+// wide returns the cells only for -o wide.
+func (f *format) wide(cells ...string) []string {
+	if f.chosen != formatWide {
+		return nil
+	}
+	return cells
+}
+
+func printStructured[T any](w io.Writer, f format, value T) error {
+	if f.chosen == formatYAML {
+		return display.YAML(w, value)
+	}
+	return display.JSON(w, value)
 }

@@ -160,7 +160,13 @@ func (f *fleet) String() string {
 	return `{"apiVersion": "v1", "kind": "List", "items": ` + string(encoded) + "}\n"
 }
 
-type verdict struct{ Namespace, Name, Verdict, Reason, Message string }
+type verdict struct {
+	Namespace, Name, Verdict, Reason, Message string
+	Forecast                                  struct {
+		Start  string
+		Window struct{ Start string }
+	}
+}
 
 func plan(input string, args ...string) []verdict {
 	GinkgoHelper()

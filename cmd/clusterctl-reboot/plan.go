@@ -4,131 +4,189 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/management"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/plan"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/target"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 )
 
-const dumpCommand = "kubectl get clusters,machinedeployments,machinepools,machines,rebootpolicies,machinereboots -o yaml"
+const (
+	dumpCommand = "kubectl get clusters,machinedeployments,machinepools,machines,rebootpolicies,machinereboots,rollingreboots -o yaml"
+	// assumedReboot stands for the length of a reboot until one has been timed.
+	assumedReboot = 10 * time.Minute
+)
 
 type planOptions struct {
-	files     []string
-	namespace string
-	at        timeFlag
-	output    format
+	scopeFlags
+	files, ifRequested []string
+	spec               specFlags
+	at                 timeFlag
+	assume             durationFlag
+	nodes              workloadFlag
+	output             format
 }
 
-// planned is one element of the JSON output.
-type planned struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	Verdict   string `json:"verdict"`
-	Reason    string `json:"reason"`
-	Message   string `json:"message"`
-}
-
-func newPlanCommand(program string) *cobra.Command {
-	var options planOptions
+func (a *app) planCommand() *cobra.Command {
+	o := &planOptions{assume: durationFlag{assumedReboot}}
 	cmd := &cobra.Command{
-		Use:   "plan -f FILE",
-		Short: "Show which Machines would start a reboot, and why the others wait",
-		Long: `Show which Machines would start a reboot, and why the others wait.
+		Use:   "plan [-f FILE]",
+		Short: "Show which Machines would start a reboot, why the others wait, and when each is expected to go",
+		Long: `Show which Machines would start a reboot, why the others wait, and in which window each is expected to go.
 
-It judges objects in files as the manager would, and talks to no cluster. Add the control plane and
-the workload cluster's Nodes, Pods and PodDisruptionBudgets for a fuller answer. What is missing is
-listed as not checked, and so is every prometheus and resources gate.`,
-		Example: fmt.Sprintf(`  %[2]s | %[1]s plan -f -
-  %[1]s plan -f objects.yaml -f nodes.yaml -f new-policy.yaml --at 2027-03-26T00:00:00Z -o json`, program, dumpCommand),
-		RunE: options.run,
+It judges as the manager would, and changes nothing. With -f it reads files and talks to no cluster: add the
+control plane and the workload cluster's Nodes, Pods and PodDisruptionBudgets for a fuller answer. What it
+cannot see is listed as not checked. With --if-requested, it takes the flags of request.`,
+		Example: a.examples("plan -A", "plan --if-requested cluster/prod --canary 1 --soak 1h",
+			"plan -f objects.yaml -f nodes.yaml -f new-policy.yaml --at 2027-03-26T00:00:00Z -o json") +
+			"\n  " + dumpCommand + " | " + a.program + " plan -f -",
+		RunE: o.run,
 	}
-	cmd.Flags().StringArrayVarP(&options.files, "filename", "f", nil, "a YAML or JSON file, a directory of them, or - for standard input; may be repeated")
-	cmd.Flags().StringVarP(&options.namespace, "namespace", "n", "", "show only this namespace, and put objects that have none in it")
-	cmd.Flags().Var(&options.at, "at", "the time to judge at, such as 2027-03-26T00:00:00Z")
-	options.output.addTo(cmd)
+	o.addTo(a, cmd)
+	o.spec.addTo(cmd)
+	o.nodes.addTo(cmd)
+	o.output.addTo(cmd)
+	flags := cmd.Flags()
+	flags.Lookup("namespace").Usage += "; with -f, show only this one, and put objects that have none in it"
+	flags.StringArrayVarP(&o.files, "filename", "f", nil, "a YAML or JSON file, a directory of them, or - for standard input; may be repeated")
+	flags.StringSliceVar(&o.ifRequested, "if-requested", nil, "suppose a request for a MACHINE or KIND/NAME, or for all of a KIND, such as clusters; may be repeated")
+	completeFlag(cmd, "if-requested", o.completeTargets(machinesAndAbove))
+	flags.Var(&o.at, "at", "the time to judge at, such as 2027-03-26T00:00:00Z")
+	flags.Var(&o.assume, "assume", "how long a reboot takes in a group that has timed none")
 	return cmd
 }
 
 func (o *planOptions) run(cmd *cobra.Command, args []string) error {
-	switch {
-	case len(args) > 0:
-		return fmt.Errorf("unexpected argument %q: put -f before each file", args[0])
-	case len(o.files) == 0:
-		return errors.New("give the objects with -f FILE, or -f - for standard input; `" + dumpCommand + "` writes them")
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q: put -f before each file, and --if-requested before each target", args[0])
 	}
-	files, err := readFiles(o.files, cmd.InOrStdin())
-	if err != nil {
+	supposing := slices.Concat(passOnly, []string{"override", "method"})
+	if i := slices.IndexFunc(supposing, cmd.Flags().Changed); i >= 0 && len(o.ifRequested) == 0 {
+		return fmt.Errorf("--%s describes a request: add --if-requested and its target", supposing[i])
+	}
+	if err := o.spec.check(cmd); err != nil {
 		return err
 	}
-	set, err := manifest.Read(files, o.namespace)
-	if err != nil {
-		return err
+	read := o.readFiles
+	if len(o.files) == 0 {
+		read = o.readLive
 	}
-	clusters := splitByCluster(set)
-	printWarnings(cmd.ErrOrStderr(), slices.Concat(set.Warnings, strays(set), placeWorkloads(set.Workloads, clusters)))
-	verdicts := o.judge(clusters)
-	switch {
-	case len(set.Machines) == 0:
-		return errors.New("the input has no Cluster API Machines to judge: add the output of `kubectl get machines.cluster.x-k8s.io -o yaml`")
-	case len(verdicts) == 0:
-		return fmt.Errorf("none of the Machines is in namespace %q: leave out --namespace to see them all", o.namespace)
-	case o.output == formatJSON:
-		return printPlanJSON(cmd.OutOrStdout(), verdicts)
-	}
-	return printPlanTable(cmd.OutOrStdout(), verdicts)
-}
-
-func (o *planOptions) judge(clusters map[types.NamespacedName]*cluster) []admission.Verdict {
-	var verdicts []admission.Verdict
 	now := o.at.time()
-	for _, c := range clusters {
-		if o.namespace == "" || o.namespace == c.Cluster.Namespace {
-			verdicts = append(verdicts, c.judge(now)...)
-		}
+	clusters, err := read(cmd, now)
+	if err != nil {
+		return err
 	}
-	slices.SortFunc(verdicts, func(a, b admission.Verdict) int {
+	var rows []plan.Row
+	for _, c := range clusters {
+		rows = append(rows, c.Judge(now, o.assume.Duration)...)
+	}
+	rows = slices.DeleteFunc(rows, func(r plan.Row) bool { return !o.spec.selector.selects(r.Machine.Labels) })
+	if len(rows) == 0 {
+		return fmt.Errorf("--selector %s matches no Machine: see `kubectl get machines --show-labels`", &o.spec.selector)
+	}
+	slices.SortFunc(rows, func(a, b plan.Row) int {
 		return cmp.Or(cmp.Compare(a.Machine.Namespace, b.Machine.Namespace), cmp.Compare(a.Machine.Name, b.Machine.Name))
 	})
-	return verdicts
+	if o.output.structured() {
+		return printStructured(cmd.OutOrStdout(), o.output, map[string][]planned{"machines": plannedOf(rows)})
+	}
+	return display.Table(cmd.OutOrStdout(), o.table(rows))
 }
 
-// messageOf says why a Machine waits or, if it does not, what asks for its reboot.
-func messageOf(v admission.Verdict) string {
-	return cmp.Or(v.Explain(), v.Wanted, "Nothing asks for a reboot")
+func (o *planOptions) readFiles(cmd *cobra.Command, now time.Time) ([]*plan.Cluster, error) {
+	files, err := readFiles(o.files, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	scope := o.scope("")
+	set, err := manifest.Read(files, scope.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	shown := manifest.Set{Clusters: slices.Clone(set.Clusters), Machines: slices.Clone(set.Machines),
+		MachineDeployments: slices.Clone(set.MachineDeployments), MachinePools: slices.Clone(set.MachinePools)}
+	scope.Narrow(&shown)
+	if err := o.suppose(cmd, &shown, set, scope, now); err != nil {
+		return nil, err
+	}
+	clusters := plan.Split(set)
+	display.Warnings(cmd.ErrOrStderr(), slices.Concat(set.Warnings, plan.Strays(set, clusters), plan.PlaceWorkloads(set.Workloads, clusters))...)
+	switch {
+	case len(set.Machines) == 0:
+		return nil, errors.New("the input has no Cluster API Machines to judge: add the output of `kubectl get machines.cluster.x-k8s.io -o yaml`")
+	case len(shown.Machines) == 0 && scope.ClusterName == "" && scope.Clusters == nil:
+		return nil, fmt.Errorf("none of the Machines is in namespace %q: leave out --namespace to see them all", scope.Namespace)
+	case len(shown.Machines) == 0:
+		return nil, fmt.Errorf("the input has no Machine %s", scope)
+	}
+	wanted := plan.Split(&shown)
+	return slices.DeleteFunc(clusters, func(c *plan.Cluster) bool {
+		return !slices.ContainsFunc(wanted, func(other *plan.Cluster) bool { return other.Key() == c.Key() })
+	}), nil
 }
 
-func printPlanJSON(w io.Writer, verdicts []admission.Verdict) error {
-	machines := make([]planned, len(verdicts))
-	for i, v := range verdicts {
-		machines[i] = planned{v.Machine.Namespace, v.Machine.Name, string(v.Outcome), v.Reason, messageOf(v)}
-		if len(v.NotChecked) > 0 {
-			machines[i].Message += "; not checked: " + strings.Join(v.NotChecked, ", ")
+func (o *planOptions) readLive(cmd *cobra.Command, now time.Time) ([]*plan.Cluster, error) {
+	s, err := o.connect(cmd)
+	if errors.Is(err, management.ErrNoKubeconfig) {
+		return nil, fmt.Errorf("%w. Or give the objects with -f FILE, or -f - for standard input; `%s` writes them", err, dumpCommand)
+	}
+	if err != nil {
+		return nil, err
+	}
+	set, err := s.ReadAll(cmd.Context(), s.scope)
+	if err != nil {
+		return nil, err
+	}
+	if len(set.Machines) == 0 {
+		return nil, s.none("Machine")
+	}
+	if err := o.suppose(cmd, set, set, s.scope, now); err != nil {
+		return nil, err
+	}
+	// The manager's verdict is for this moment, and for the requests that there are.
+	if !o.at.given.IsZero() || len(o.spec.override) > 0 {
+		for i := range set.Machines {
+			meta.RemoveStatusCondition(&set.Machines[i].Status.Conditions, rebootv1.RebootAllowedCondition)
 		}
 	}
-	return printJSON(w, map[string][]planned{"machines": machines})
+	display.Warnings(cmd.ErrOrStderr(), set.Warnings...)
+	clusters := plan.Split(set)
+	s.addNodes(cmd.Context(), clusters, o.nodes.Duration)
+	return clusters, nil
 }
 
-func printPlanTable(w io.Writer, verdicts []admission.Verdict) error {
-	rows := [][]string{{"NAMESPACE", "CLUSTER", "MACHINE", "VERDICT", "REASON", "MESSAGE"}}
-	var gaps []string
-	for _, v := range verdicts {
-		m := v.Machine
-		rows = append(rows, []string{m.Namespace, m.Spec.ClusterName, m.Name, string(v.Outcome), cmp.Or(v.Reason, "-"), messageOf(v)})
-		for _, gap := range v.NotChecked {
-			gaps = append(gaps, fmt.Sprintf("In %s/%s, not checked: %s", m.Namespace, m.Spec.ClusterName, gap))
+// suppose adds to a set the requests of --if-requested, whose targets are among shown.
+func (o *planOptions) suppose(cmd *cobra.Command, shown, set *manifest.Set, scope target.Scope, now time.Time) error {
+	var query target.Query
+	for _, text := range o.ifRequested {
+		refs, err := machinesAndAbove.Parse([]string{text}, true)
+		if err != nil {
+			return fmt.Errorf("--if-requested: %w", err)
+		}
+		query = append(query, refs...)
+	}
+	targets, err := query.Resolve(shown, scope)
+	if err != nil || len(targets) == 0 {
+		return err
+	}
+	_, drafts, err := o.spec.drafts(cmd, targets, shown)
+	for _, draft := range drafts {
+		draft.SetName(draft.GetGenerateName() + "supposed")
+		draft.SetCreationTimestamp(metav1.NewTime(now))
+		switch request := draft.(type) {
+		case *rebootv1.MachineReboot:
+			set.Reboots = append(set.Reboots, *request)
+		case *rebootv1.RollingReboot:
+			set.Passes = append(set.Passes, *request)
 		}
 	}
-	if len(gaps) > 0 {
-		rows = append(rows, nil)
-	}
-	slices.Sort(gaps)
-	for _, gap := range slices.Compact(gaps) {
-		rows = append(rows, []string{gap})
-	}
-	return printTable(w, rows)
+	return err
 }

@@ -34,15 +34,17 @@ var _ = Describe("plan", func() {
 		Expect(summarize(plan("", "-f", sampleFleet))).To(Equal(
 			summary{"Start": "md-0-f6m2c", "BudgetExhausted": "cp-k2v7n md-0-n9j5w", "Held": "md-0-x7k2p"}))
 		Expect(plan("", "-f", sampleFleet, "--at", "2027-03-27T12:00:00Z")).To(about("md-0-f6m2c", "opens at 2027-03-29T20:00:00Z"))
-		Expect(run("", "plan", "-f", sampleFleet, "-f", samples)).To(And(printed(Not(ContainSubstring("InvalidPolicy"))), HaveField("Stderr", "")))
+		Expect(run("", "plan", "-f", sampleFleet, "-f", samples)).To(And(printed(Not(ContainSubstring("InvalidPolicy"))),
+			HaveField("Stderr", MatchRegexp(`^(Warning: RollingReboot \S+ has no effect: .*\n)*$`))))
 	})
 
 	It("prints JSON of a fixed shape", func() {
 		f.remove("cp1", "cp2", "cp3", "w3", "w4", "w5", "w6")
 		f.deployment.Spec.Replicas = new(int32(2))
 		f.reboot("w1", "").Spec.Reason = "<firmware>"
-		Expect(run(f.String(), "plan", "-f", "-", "-o", "json")).To(printed(MatchJSON(`{"machines": [
-			{"namespace": "shop", "name": "w1", "verdict": "Start", "reason": "", "message": "Requested by MachineReboot reboot-0: <firmware>"},
+		Expect(run(f.String(), "plan", "-f", "-", "-o", "json", "--at", "2027-03-26T00:00:00Z")).To(printed(MatchJSON(`{"machines": [
+			{"namespace": "shop", "name": "w1", "verdict": "Start", "reason": "", "message": "Requested by MachineReboot reboot-0: <firmware>",
+			 "forecast": {"start": "2027-03-26T00:00:00Z", "end": "2027-03-26T00:10:00Z", "assumed": true}},
 			{"namespace": "shop", "name": "w2", "verdict": "None", "reason": "", "message": "Nothing asks for a reboot"}]}`)))
 	})
 

@@ -41,6 +41,10 @@ func runAs(program, stdin string, args ...string) result {
 	GinkgoHelper()
 	var stdout, stderr strings.Builder
 	cmd := exec.Command(program, args...)
+	// No run may find a cluster, be it the developer's or that of a pod.
+	home := GinkgoT().TempDir()
+	Expect(os.WriteFile(filepath.Join(home, "kubeconfig"), nil, 0o600)).To(Succeed())
+	cmd.Env = []string{"KUBECONFIG=" + filepath.Join(home, "kubeconfig"), "HOME=" + home}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 		Expect(err).NotTo(HaveOccurred())

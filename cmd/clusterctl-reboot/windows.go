@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/window"
 )
 
@@ -38,11 +39,12 @@ A window is [DAYS] [HH:MM-HH:MM] [ZONE].
   ZONE   an IANA name such as Europe/Berlin; none means UTC`,
 		Example: fmt.Sprintf(`  %[1]s windows 'Mon-Fri 22:00-04:00 Europe/Berlin'
   %[1]s windows 'Sat,Sun; 2nd Tue 08:00-18:00' --from 2027-03-26T00:00:00Z -n 3 -o json`, program),
-		RunE: options.run,
+		RunE:              options.run,
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	cmd.Flags().Var(&options.from, "from", "where to start, such as 2027-03-26T00:00:00Z")
 	cmd.Flags().IntVarP(&options.count, "count", "n", 5, "how many openings to list")
-	options.output.addTo(cmd)
+	options.output.addTo(cmd, formatTable, formatJSON)
 	return cmd
 }
 
@@ -61,10 +63,10 @@ func (o *windowsOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	openings := nextOpenings(schedule, o.from.time(), o.count)
-	if o.output == formatJSON {
-		return printJSON(cmd.OutOrStdout(), openings)
+	if o.output.structured() {
+		return display.JSON(cmd.OutOrStdout(), openings)
 	}
-	return printTable(cmd.OutOrStdout(), openingRows(openings, schedule))
+	return display.Table(cmd.OutOrStdout(), openingRows(openings, schedule))
 }
 
 func nextOpenings(schedule window.Schedule, from time.Time, count int) []opening {

@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
 // A file has not been through an API server. These checks stand in for its schema where a bad
@@ -32,7 +33,7 @@ func checkPolicy(p *rebootv1.RebootPolicy) error {
 func checkGates(gates *rebootv1.Gates) error {
 	var err error
 	if gates.Scope != "" {
-		err = oneOf("spec.gates.scope", &gates.Scope, rebootv1.GateScopeGroup, rebootv1.GateScopeCluster)
+		err = OneOf("spec.gates.scope", &gates.Scope, rebootv1.GateScopeGroup, rebootv1.GateScopeCluster)
 	}
 	for i := range gates.UnhealthyNodeConditions {
 		c := &gates.UnhealthyNodeConditions[i]
@@ -49,7 +50,7 @@ func checkCondition[S ~string](field, conditionType string, status *S) error {
 	if conditionType == "" {
 		return fmt.Errorf("%s.type is missing: name the condition", field)
 	}
-	return oneOf(field+".status", status, S(metav1.ConditionTrue), S(metav1.ConditionFalse), S(metav1.ConditionUnknown))
+	return OneOf(field+".status", status, S(metav1.ConditionTrue), S(metav1.ConditionFalse), S(metav1.ConditionUnknown))
 }
 
 func checkReboot(r *rebootv1.MachineReboot) error {
@@ -58,22 +59,74 @@ func checkReboot(r *rebootv1.MachineReboot) error {
 		return errors.New("spec.machineName is missing: name the Machine to reboot")
 	}
 	if r.Spec.Start != "" {
-		err = oneOf("spec.start", &r.Spec.Start, rebootv1.StartWhenAllowed, rebootv1.StartImmediately)
+		err = OneOf("spec.start", &r.Spec.Start, rebootv1.StartWhenAllowed, rebootv1.StartImmediately)
 	}
-	for i := range r.Spec.Override {
-		err = cmp.Or(err, oneOf(fmt.Sprintf("spec.override[%d]", i), &r.Spec.Override[i],
-			rebootv1.OverrideWindow, rebootv1.OverrideFreeze, rebootv1.OverrideBudget, rebootv1.OverrideGates))
-	}
+	err = cmp.Or(err, checkChoices(r.Spec.Override, r.Spec.Method))
 	if r.Status.Phase != "" {
-		err = cmp.Or(err, oneOf("status.phase", &r.Status.Phase,
+		err = cmp.Or(err, OneOf("status.phase", &r.Status.Phase,
 			rebootv1.PhasePending, rebootv1.PhasePreparing, rebootv1.PhaseDraining, rebootv1.PhaseRebooting,
 			rebootv1.PhaseVerifying, rebootv1.PhaseSucceeded, rebootv1.PhaseFailed, rebootv1.PhaseCancelled))
 	}
 	return err
 }
 
-// oneOf sets value to the choice that it spells in any letter case, or lists the choices.
-func oneOf[S ~string](field string, value *S, choices ...S) error {
+func checkPass(r *rebootv1.RollingReboot) error {
+	spec := &r.Spec
+	err := checkChoices(spec.Override, spec.Method)
+	if spec.Action != "" {
+		err = cmp.Or(err, OneOf("spec.action", &spec.Action, rebootv1.ActionReboot, rebootv1.ActionReplace))
+	}
+	if spec.Order != "" {
+		err = cmp.Or(err, OneOf("spec.order", &spec.Order, Orders()...))
+	}
+	if r.Status.Phase != "" {
+		err = cmp.Or(err, OneOf("status.phase", &r.Status.Phase,
+			rebootv1.RollingPending, rebootv1.RollingRunning, rebootv1.RollingSucceeded, rebootv1.RollingFailed, rebootv1.RollingCancelled))
+	}
+	switch _, problems := rules.CompilePass(r); {
+	case err != nil:
+		return err
+	case spec.Canary != nil && (spec.Canary.Count < 1 || spec.Canary.SoakSeconds < 0):
+		return errors.New("spec.canary needs a count of at least 1, and a soakSeconds of at least 0")
+	case spec.MaxFailures != nil && *spec.MaxFailures < 1:
+		return errors.New("spec.maxFailures must be at least 1")
+	// One that a cluster already holds must not keep the rest of its dump from being read.
+	case len(problems) > 0 && r.UID == "":
+		return problems.ToAggregate()
+	}
+	return nil
+}
+
+// checkChoices checks the fields that both kinds of request have.
+func checkChoices(override []rebootv1.Override, method *rebootv1.MethodChoice) error {
+	var err error
+	for i := range override {
+		err = cmp.Or(err, OneOf(fmt.Sprintf("spec.override[%d]", i), &override[i], Overrides()...))
+	}
+	if method != nil {
+		err = cmp.Or(err, OneOf("spec.method.type", &method.Type, Methods()...))
+	}
+	return err
+}
+
+// Overrides returns the values of spec.override.
+func Overrides() []rebootv1.Override {
+	return []rebootv1.Override{rebootv1.OverrideWindow, rebootv1.OverrideFreeze, rebootv1.OverrideBudget, rebootv1.OverrideGates}
+}
+
+// Methods returns the values of spec.method.type.
+func Methods() []rebootv1.MethodType {
+	return []rebootv1.MethodType{rebootv1.MethodSignal, rebootv1.MethodKexec, rebootv1.MethodLogind, rebootv1.MethodCommand,
+		rebootv1.MethodExternal, rebootv1.MethodMetal3, rebootv1.MethodSimulate}
+}
+
+// Orders returns the values of spec.order.
+func Orders() []rebootv1.RollingOrder {
+	return []rebootv1.RollingOrder{rebootv1.OrderFailureDomain, rebootv1.OrderOldest, rebootv1.OrderNewest}
+}
+
+// OneOf sets value to the choice that it spells in any letter case, or lists the choices.
+func OneOf[S ~string](field string, value *S, choices ...S) error {
 	for _, choice := range choices {
 		if strings.EqualFold(strings.TrimSpace(string(*value)), string(choice)) {
 			*value = choice

@@ -31,6 +31,7 @@ type Set struct {
 	MachinePools       []clusterv1.MachinePool
 	Policies           []rebootv1.RebootPolicy
 	Reboots            []rebootv1.MachineReboot
+	Passes             []rebootv1.RollingReboot
 	Nodes              []corev1.Node
 	Workloads          []Workloads
 	// Others holds all the rest, since a control plane can be of any kind.

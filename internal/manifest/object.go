@@ -29,6 +29,7 @@ var (
 	poolKind       = clusterv1.GroupVersion.WithKind("MachinePool")
 	policyKind     = rebootv1.GroupVersion.WithKind("RebootPolicy")
 	rebootKind     = rebootv1.GroupVersion.WithKind("MachineReboot")
+	passKind       = rebootv1.GroupVersion.WithKind("RollingReboot")
 	nodeKind       = corev1.SchemeGroupVersion.WithKind("Node")
 	podKind        = corev1.SchemeGroupVersion.WithKind("Pod")
 	budgetKind     = policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget")
@@ -37,7 +38,7 @@ var (
 	otherKind      = schema.GroupVersionKind{}
 
 	knownKinds = []schema.GroupVersionKind{
-		clusterKind, machineKind, deploymentKind, poolKind, policyKind, rebootKind, remedyKind, templateKind, nodeKind, podKind, budgetKind,
+		clusterKind, machineKind, deploymentKind, poolKind, policyKind, rebootKind, passKind, remedyKind, templateKind, nodeKind, podKind, budgetKind,
 	}
 )
 

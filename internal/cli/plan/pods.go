@@ -1,21 +1,19 @@
-package main
+package plan
 
 import (
 	"fmt"
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
-// placeWorkloads gives each Pod to the cluster that has its Node, and each PodDisruptionBudget to the cluster of
+// PlaceWorkloads gives each Pod to the cluster that has its Node, and each PodDisruptionBudget to the cluster of
 // the Pods in its file. What could belong to several counts for all of them, with a warning.
-func placeWorkloads(files []manifest.Workloads, clusters map[types.NamespacedName]*cluster) (warnings []string) {
+func PlaceWorkloads(files []manifest.Workloads, clusters []*Cluster) (warnings []string) {
 	byNode := clustersByNode(clusters)
-	owners, withPods := make([]map[*cluster]bool, len(files)), map[*cluster]bool{}
+	owners, withPods := make([]map[*Cluster]bool, len(files)), map[*Cluster]bool{}
 	for i, file := range files {
 		var shared []string
 		owners[i], shared = placePods(file, byNode)
@@ -47,8 +45,8 @@ func placeWorkloads(files []manifest.Workloads, clusters map[types.NamespacedNam
 }
 
 // placePods returns the clusters that got Pods, and the Node names that more than one of them has.
-func placePods(file manifest.Workloads, byNode map[string][]*cluster) (owners map[*cluster]bool, shared []string) {
-	owners = map[*cluster]bool{}
+func placePods(file manifest.Workloads, byNode map[string][]*Cluster) (owners map[*Cluster]bool, shared []string) {
+	owners = map[*Cluster]bool{}
 	for _, pod := range file.Pods {
 		candidates := byNode[pod.Spec.NodeName]
 		if len(candidates) > 1 {
@@ -64,8 +62,8 @@ func placePods(file manifest.Workloads, byNode map[string][]*cluster) (owners ma
 	return owners, shared
 }
 
-func clustersByNode(clusters map[types.NamespacedName]*cluster) map[string][]*cluster {
-	byNode := map[string][]*cluster{}
+func clustersByNode(clusters []*Cluster) map[string][]*Cluster {
+	byNode := map[string][]*Cluster{}
 	for _, c := range clusters {
 		var names []string
 		for i := range c.Machines {

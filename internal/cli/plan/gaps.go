@@ -1,6 +1,7 @@
-package main
+package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -13,14 +14,15 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
-// judge is admission.Decide, with account taken of the objects that the input lacks.
-func (c *cluster) judge(now time.Time) []admission.Verdict {
-	objects := c.Objects
+// decide is admission.Decide, with account taken of the objects that the input lacks.
+func (c *Cluster) decide(objects admission.Objects, now time.Time, assumed time.Duration) []Row {
 	var doubtful []string
 	if c.standIn {
 		objects.Policies, doubtful = c.sortOutPolicies()
 	}
-	verdicts := admission.Decide(objects, now).Verdicts
+	decision := admission.Decide(objects, now)
+	verdicts, turns := decision.Verdicts, decision.Forecast(assumed)
+	rows := make([]Row, len(verdicts))
 	// Any Node counts, since a cordon on one takes a slot from the others.
 	lacksNodes := slices.ContainsFunc(verdicts, func(v admission.Verdict) bool {
 		return v.Node == nil && v.Machine.Status.NodeRef.IsDefined()
@@ -33,17 +35,19 @@ func (c *cluster) judge(now time.Time) []admission.Verdict {
 				Message: fmt.Sprintf("The clusterSelector of RebootPolicy %s cannot be judged without Cluster %s; add it to the input",
 					prose.Names(doubtful), c.Cluster.Name),
 			}
+			delete(turns, v.Machine.Name)
 		}
 		if v.Outcome != admission.Rebooting {
 			v.NotChecked = slices.Concat(v.NotChecked, c.gaps(v, lacksNodes))
 		}
+		rows[i] = Row{Verdict: *v, Turn: turns[v.Machine.Name]}
 	}
-	return verdicts
+	return rows
 }
 
 // sortOutPolicies sets apart those that may or may not apply, depending on the Cluster's labels.
 // One Machine that such a policy selects is enough to put all in doubt: they share budgets and turns.
-func (c *cluster) sortOutPolicies() (certain []rebootv1.RebootPolicy, doubtful []string) {
+func (c *Cluster) sortOutPolicies() (certain []rebootv1.RebootPolicy, doubtful []string) {
 	for _, policy := range c.Policies {
 		if s := policy.Spec.ClusterSelector; s == nil || len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
 			certain = append(certain, policy)
@@ -64,10 +68,14 @@ func anyPolicyCouldChange(v *admission.Verdict) bool {
 }
 
 // gaps names the objects that bear on a verdict and are not in the input.
-func (c *cluster) gaps(v *admission.Verdict, lacksNodes bool) []string {
+func (c *Cluster) gaps(v *admission.Verdict, lacksNodes bool) []string {
 	var gaps []string
+	cause := "missing from the input"
+	if c.Live {
+		cause = "not found, or not readable"
+	}
 	missing := func(what, object string) {
-		gaps = append(gaps, fmt.Sprintf("%s of %s (missing from the input)", what, object))
+		gaps = append(gaps, fmt.Sprintf("%s of %s (%s)", what, object, cause))
 	}
 	if c.standIn {
 		missing("pause and annotations", "Cluster "+c.Cluster.Name)
@@ -81,7 +89,11 @@ func (c *cluster) gaps(v *admission.Verdict, lacksNodes bool) []string {
 	if admission.InControlPlane(v.Machine) && c.ControlPlane == nil && (c.standIn || c.controlPlaneRef().Name != "") {
 		missing("annotations", "the control plane")
 	}
+	if v.Outcome != admission.None && c.Live {
+		gaps = append(gaps, "PodDisruptionBudgets and the fleet's limits (only the manager sees them)")
+	}
 	if v.Outcome != admission.None && lacksNodes {
+		cause = cmp.Or(c.NoNodes, cause)
 		missing("cordons and holds", "Nodes")
 	}
 	return gaps

@@ -1,7 +1,10 @@
-package main
+// Package plan judges objects, from files or a live cluster, as the manager would, and says what it could not check.
+package plan
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,16 +17,20 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 )
 
-// cluster is the part of the input that concerns one cluster.
-type cluster struct {
+// Cluster is the part of the input that concerns one cluster.
+type Cluster struct {
 	admission.Objects
 	// standIn means that the Cluster was not in the input, and has only its name.
 	standIn bool
+	// Live means that the objects are a management cluster's, now, so that the manager's conditions are current.
+	Live bool
+	// NoNodes says why the Nodes of a live cluster were not read.
+	NoNodes string
 }
 
-// splitByCluster returns each cluster that has a Machine in the input.
-func splitByCluster(set *manifest.Set) map[types.NamespacedName]*cluster {
-	clusters := map[types.NamespacedName]*cluster{}
+// Split returns each cluster that has a Machine in the input, sorted by namespace and name.
+func Split(set *manifest.Set) []*Cluster {
+	clusters := map[types.NamespacedName]*Cluster{}
 	for _, machine := range set.Machines {
 		key := types.NamespacedName{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}
 		if clusters[key] == nil {
@@ -38,13 +45,21 @@ func splitByCluster(set *manifest.Set) map[types.NamespacedName]*cluster {
 	for _, c := range clusters {
 		c.takeNodes(nodes)
 		c.takeControlPlane(set.Others)
+		c.takePasses(set.Passes)
 	}
-	return clusters
+	return slices.SortedFunc(maps.Values(clusters), func(a, b *Cluster) int {
+		return cmp.Or(cmp.Compare(a.Cluster.Namespace, b.Cluster.Namespace), cmp.Compare(a.Cluster.Name, b.Cluster.Name))
+	})
+}
+
+// Key names the Cluster.
+func (c *Cluster) Key() types.NamespacedName {
+	return types.NamespacedName{Namespace: c.Cluster.Namespace, Name: c.Cluster.Name}
 }
 
 // newCluster takes all of the namespace: Machines find their groups and records by name.
-func newCluster(set *manifest.Set, key types.NamespacedName) *cluster {
-	c := &cluster{Objects: admission.Objects{
+func newCluster(set *manifest.Set, key types.NamespacedName) *Cluster {
+	c := &Cluster{Objects: admission.Objects{
 		MachineDeployments: inNamespace(set.MachineDeployments, key.Namespace),
 		MachinePools:       inNamespace(set.MachinePools, key.Namespace),
 		Policies:           inNamespace(set.Policies, key.Namespace),
@@ -58,7 +73,7 @@ func newCluster(set *manifest.Set, key types.NamespacedName) *cluster {
 
 // takeNodes goes by provider ID. Two sites can use the same one, so it also heeds the note
 // that Cluster API leaves on a Node of which cluster that belongs to.
-func (c *cluster) takeNodes(byProviderID map[string][]corev1.Node) {
+func (c *Cluster) takeNodes(byProviderID map[string][]corev1.Node) {
 	for _, machine := range c.Machines {
 		if machine.Spec.ProviderID == "" {
 			continue
@@ -72,7 +87,7 @@ func (c *cluster) takeNodes(byProviderID map[string][]corev1.Node) {
 	}
 }
 
-func (c *cluster) takeControlPlane(others []manifest.Other) {
+func (c *Cluster) takeControlPlane(others []manifest.Other) {
 	ref := c.controlPlaneRef()
 	i := slices.IndexFunc(others, func(o manifest.Other) bool {
 		return o.Namespace == c.Cluster.Namespace && o.Name == ref.Name && o.Kind == ref.Kind &&
@@ -89,7 +104,7 @@ func (c *cluster) takeControlPlane(others []manifest.Other) {
 }
 
 // controlPlaneRef is the Cluster's or, failing that, what owns the control-plane Machines.
-func (c *cluster) controlPlaneRef() clusterv1.ContractVersionedObjectReference {
+func (c *Cluster) controlPlaneRef() clusterv1.ContractVersionedObjectReference {
 	if c.Cluster.Spec.ControlPlaneRef.Name != "" {
 		return c.Cluster.Spec.ControlPlaneRef
 	}
@@ -102,8 +117,8 @@ func (c *cluster) controlPlaneRef() clusterv1.ContractVersionedObjectReference {
 	return clusterv1.ContractVersionedObjectReference{}
 }
 
-// strays warns of objects that were given and can have no effect.
-func strays(set *manifest.Set) []string {
+// Strays warns of objects that were given and can have no effect.
+func Strays(set *manifest.Set, clusters []*Cluster) []string {
 	namespaces, machines := map[string]bool{}, map[types.NamespacedName]bool{}
 	for _, m := range set.Machines {
 		namespaces[m.Namespace], machines[types.NamespacedName{Namespace: m.Namespace, Name: m.Name}] = true, true
@@ -117,6 +132,13 @@ func strays(set *manifest.Set) []string {
 	for _, r := range set.Reboots {
 		if !r.Phase().Finished() && !machines[types.NamespacedName{Namespace: r.Namespace, Name: r.Spec.MachineName}] {
 			warnings = append(warnings, fmt.Sprintf("MachineReboot %s/%s has no effect: the input has no Machine %q in its namespace", r.Namespace, r.Name, r.Spec.MachineName))
+		}
+	}
+	for _, r := range set.Passes {
+		taken := func(c *Cluster) bool { return c.Cluster.Namespace == r.Namespace && named(c.Passes, r.Name) != nil }
+		if !r.Phase().Finished() && !slices.ContainsFunc(clusters, taken) {
+			warnings = append(warnings, fmt.Sprintf("RollingReboot %s/%s has no effect: the input has no Machine of %s %q in its namespace",
+				r.Namespace, r.Name, r.Spec.Target.Kind, r.Spec.Target.Name))
 		}
 	}
 	for _, node := range set.Nodes {

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/plan"
+)
+
+// planned is one element of the JSON output.
+type planned struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	Verdict   string    `json:"verdict"`
+	Reason    string    `json:"reason"`
+	Message   string    `json:"message"`
+	Forecast  *forecast `json:"forecast,omitempty"`
+}
+
+// forecast is when a Machine is expected to go.
+type forecast struct {
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	// Window is absent where nothing bounds the time.
+	Window *opening `json:"window,omitempty"`
+	// Assumed means that the length of a reboot is --assume, and not measured.
+	Assumed bool `json:"assumed"`
+}
+
+func forecastOf(r plan.Row) *forecast {
+	if r.Turn.Start.IsZero() {
+		return nil
+	}
+	f := &forecast{Start: r.Turn.Start.UTC().Truncate(time.Second), End: r.Turn.End.UTC().Truncate(time.Second), Assumed: r.Turn.Assumed}
+	if open := r.Turn.Window; !open.Start.IsZero() || !open.End.IsZero() {
+		f.Window = &opening{bound(open.Start), bound(open.End)}
+	}
+	return f
+}
+
+// messageOf says why a Machine waits or, if it does not, what asks for its reboot.
+func messageOf(r plan.Row) string {
+	if r.Need.DetectOnly && r.Need.Message != "" {
+		return cmp.Or(r.Explain(), r.Wanted, r.Need.Words())
+	}
+	return cmp.Or(r.Explain(), r.Wanted, "Nothing asks for a reboot")
+}
+
+func plannedOf(rows []plan.Row) []planned {
+	machines := make([]planned, len(rows))
+	for i, r := range rows {
+		machines[i] = planned{r.Machine.Namespace, r.Machine.Name, string(r.Outcome), r.Reason, messageOf(r), forecastOf(r)}
+		if len(r.NotChecked) > 0 {
+			machines[i].Message += "; not checked: " + strings.Join(r.NotChecked, ", ")
+		}
+	}
+	return machines
+}
+
+// table has the forecast's columns only if there is something in them.
+func (o *planOptions) table(rows []plan.Row) [][]string {
+	foretold := slices.ContainsFunc(rows, func(r plan.Row) bool { return !r.Turn.Start.IsZero() })
+	ifForetold := func(cells ...string) []string { return map[bool][]string{true: cells}[foretold] }
+	table := [][]string{slices.Concat([]string{"NAMESPACE", "CLUSTER", "MACHINE", "VERDICT", "REASON"},
+		ifForetold("START", "WINDOW"), o.output.wide("END", "GROUP", "POLICIES"), []string{"MESSAGE"})}
+	var notes []string
+	for _, r := range rows {
+		m, start := r.Machine, display.Time(r.Turn.Start)
+		if r.Turn.Assumed {
+			start = "~" + start
+			notes = append(notes, fmt.Sprintf("~ marks a group that has timed no reboot: each is taken to last %s (--assume)", o.assume))
+		}
+		table = append(table, slices.Concat([]string{m.Namespace, m.Spec.ClusterName, m.Name, string(r.Outcome), display.Cell(r.Reason)},
+			ifForetold(start, windowCell(r)),
+			o.output.wide(display.Time(r.Turn.End), display.Cell(plan.GroupOf(m)), display.Cell(strings.Join(r.Policies, ","))),
+			[]string{messageOf(r)}))
+		for _, gap := range r.NotChecked {
+			notes = append(notes, fmt.Sprintf("In %s/%s, not checked: %s", m.Namespace, m.Spec.ClusterName, gap))
+		}
+	}
+	if len(notes) > 0 {
+		table = append(table, nil)
+	}
+	slices.Sort(notes)
+	for _, note := range slices.Compact(notes) {
+		table = append(table, []string{note})
+	}
+	return table
+}
+
+// windowCell is short, since START has the year and the zone.
+func windowCell(r plan.Row) string {
+	end := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return t.UTC().Format("Jan02-15:04")
+	}
+	if open := r.Turn.Window; !open.Start.IsZero() || !open.End.IsZero() {
+		return end(open.Start) + ".." + end(open.End)
+	}
+	return "-"
+}
