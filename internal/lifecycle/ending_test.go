@@ -81,13 +81,6 @@ var _ = Describe("Living with Cluster API", func() {
 	})
 
 	Describe("a restored record", func() {
-		// backUp returns a function that puts the record back as it is now.
-		backUp := func() func() {
-			saved := w.record.DeepCopy()
-			saved.Status = rebootv1.MachineRebootStatus{}
-			return func() { w.record, w.writes = saved, nil }
-		}
-
 		It("waits a while for a Machine that is restored after it", func() {
 			w.runUntil(draining)
 			w.move()
@@ -115,7 +108,7 @@ var _ = Describe("Living with Cluster API", func() {
 
 		DescribeTable("ends no second boot", func(write string) {
 			w.runUntil(write)
-			restore := backUp()
+			restore := w.backUp()
 			w.runUntil(succeeded)
 			restore()
 			w.pass(time.Hour)
@@ -126,7 +119,7 @@ var _ = Describe("Living with Cluster API", func() {
 
 		DescribeTable("takes on a pod that it knows nothing of", func(write string) {
 			w.runUntil(write)
-			restore := backUp()
+			restore := w.backUp()
 			w.runUntil(ordered)
 			restore()
 			w.hold()

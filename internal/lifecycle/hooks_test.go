@@ -35,7 +35,7 @@ var _ = Describe("Hooks", func() {
 		w.runUntil(succeeded)
 		Expect(slices.DeleteFunc(w.writesAfter(started), func(write string) bool { return write == "record" })).To(Equal([]string{
 			shielded, "park cleanup", "run preDrain", cordoned, draining, evicted, "run postDrain", issued, ordered,
-			verifying, "run postBoot", verified, podDeleted, uncordoned, "run cleanup",
+			verifying, "run postBoot", verified, retracted, uncordoned, "run cleanup",
 			"delete cleanup", "delete preDrain", "delete postDrain", "delete postBoot", unshielded, released, succeeded,
 		}))
 		Expect(w.traces()).To(BeEmpty())

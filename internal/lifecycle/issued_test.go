@@ -59,7 +59,7 @@ var _ = Describe("Past the point of no return", func() {
 			w.passTo(deadline)
 			expectUndone(rebootv1.PhasePending)
 			Expect(w.says()).To(And(HavePrefix(rebootv1.MethodUnavailableReason), ContainSubstring("operation not permitted")))
-			Expect(w.writesAfter("record undo")[:2]).To(Equal([]string{podDeleted, uncordoned}))
+			Expect(w.writesAfter("record undo")[:2]).To(Equal([]string{retracted, uncordoned}))
 		})
 
 		It("is not undone on the word of a second pod, since the first may have fired", func() {

@@ -43,7 +43,7 @@ func (w *world) createJob(list *lifecycle.JobList, hook rules.Hook) {
 		w.checkDisruption()
 		w.promise(!w.occupied || w.drainIsForced() || w.remedy(), "postDrain runs on a drained node")
 	case rules.PostBoot:
-		w.promise(w.host.bootID() != oldBoot, "postBoot runs on a new boot")
+		w.promise(w.bootEnded(), "postBoot runs on a new boot")
 	case rules.Cleanup:
 		job.State, write = lifecycle.JobSuspended, "park "+job.Name
 	}

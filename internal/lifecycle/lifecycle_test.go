@@ -26,10 +26,10 @@ const (
 	draining   = "record Draining"
 	evicted    = "evict"
 	issued     = "record Rebooting"
-	ordered    = "create pod"
+	ordered    = "order"
 	verifying  = "record Verifying"
 	verified   = "record verified"
-	podDeleted = "delete pod"
+	retracted  = "retract"
 	uncordoned = "node -claim -cordon -exclude -keep -loan"
 	unshielded = "machine -gate -shield"
 	released   = "machine -grant"
@@ -48,7 +48,7 @@ const (
 
 var (
 	beforeNoReturn = []string{enrolled, granted, started, shielded, cordoned, draining, evicted}
-	pastNoReturn   = []string{ordered, verifying, verified, podDeleted, uncordoned, unshielded, released}
+	pastNoReturn   = []string{ordered, verifying, verified, retracted, uncordoned, unshielded, released}
 	allMarks       = []string{"grant", "shield", "gate", "cordon", "claim", "exclude", "keep", "loan"}
 )
 
@@ -70,7 +70,7 @@ var _ = Describe("A reboot", func() {
 		w.settle()
 		Expect(w.writes).To(Equal([]string{
 			enrolled, granted, started, shielded, cordoned, draining, evicted, issued, ordered,
-			verifying, verified, podDeleted, uncordoned, unshielded, released, succeeded,
+			verifying, verified, retracted, uncordoned, unshielded, released, succeeded,
 		}))
 		Expect(w.traces()).To(BeEmpty())
 		Expect(w.record.Finalizers).To(BeEmpty())

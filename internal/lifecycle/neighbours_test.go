@@ -2,74 +2,21 @@ package lifecycle_test
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
-	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 const (
 	deleteForMove     = "clusterctl.cluster.x-k8s.io/delete-for-move"
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
-
-// host is the computer behind the Node.
-type host struct {
-	boots int
-	// signalled lasts from the helper's signal until the next boot.
-	signalled bool
-	ranPod    bool
-}
-
-func (h host) bootID() string {
-	return "boot-" + strconv.Itoa(h.boots)
-}
-
-func (w *world) couldFire(order stored.Order) bool {
-	return order.BootID == w.host.bootID() && w.now.Before(order.Deadline)
-}
-
-// helperRuns runs the latest order, even if its pod has been deleted: a kubelet may not have heard.
-func (w *world) helperRuns() {
-	if len(w.orders) == 0 || w.host.ranPod {
-		return
-	}
-	if !w.couldFire(w.orders[len(w.orders)-1]) {
-		w.helperDeclines("Expired")
-		return
-	}
-	w.host.ranPod, w.host.signalled = true, true
-}
-
-func (w *world) helperDeclines(word string) {
-	if w.pod != nil && !w.host.ranPod {
-		w.host.ranPod, w.pod.Declined, w.pod.Hopeless = true, word, word == "NotSystemd"
-	}
-}
-
-func (w *world) hostBoots() {
-	w.host.boots++
-	w.host.signalled = false
-}
-
-// reboots is the whole of a quick reboot, which never shows as NotReady.
-func (w *world) reboots() {
-	w.helperRuns()
-	w.Expect(w.host.signalled).To(BeTrue(), "no order could fire")
-	w.now = w.now.Add(15 * time.Second)
-	w.hostBoots()
-	w.kubeletReports()
-}
 
 // kubeletReports posts Ready, and registers the Node if it is missing. A host that is going down posts nothing.
 func (w *world) kubeletReports() {
@@ -80,10 +27,11 @@ func (w *world) kubeletReports() {
 		w.node = &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: "node-1", CreationTimestamp: metav1.NewTime(w.now)},
 			Spec:       corev1.NodeSpec{ProviderID: "test://w1"},
+			Status:     corev1.NodeStatus{Conditions: make([]corev1.NodeCondition, 1)},
 		}
 	}
-	w.node.Status.NodeInfo.BootID = w.host.bootID()
-	w.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.NewTime(w.now)}}
+	w.node.Status.NodeInfo.BootID, w.node.Status.NodeInfo.KernelVersion = w.host.bootID(), w.host.kernel()
+	w.node.Status.Conditions[0] = corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.NewTime(w.now)}
 }
 
 func (w *world) nodeGoesQuiet() {
@@ -168,6 +116,12 @@ func (w *world) deleteMachine() {
 	}
 }
 
+func (w *world) deletionEnds() {
+	if w.machine != nil && !w.machine.DeletionTimestamp.IsZero() {
+		w.machine = nil
+	}
+}
+
 // move is what a move or a restore does to objects: no status, and new UIDs and ages.
 func (w *world) move() {
 	w.cluster.UID += "-moved"
@@ -179,41 +133,6 @@ func (w *world) move() {
 
 func (w *world) movedAway() bool {
 	return metav1.HasAnnotation(w.record.ObjectMeta, deleteForMove)
-}
-
-// triggered makes the record one that a requested-at annotation asked for.
-func (w *world) triggered() time.Time {
-	at := dawn.Add(-time.Minute)
-	w.annotate(rebootv1.RequestedAtAnnotation, at.Format(time.RFC3339))
-	w.recordTrigger(rebootv1.TriggerRequestedAt)
-	return at
-}
-
-// recordTrigger plays the requester: the world's record becomes the one that a trigger of this kind asks for.
-func (w *world) recordTrigger(kind string) {
-	requests := w.decideWithoutRecords().Requests
-	i := slices.IndexFunc(requests, func(r *admission.Request) bool { return r.Origin.Kind == kind && r.Recordable() })
-	w.Expect(i).NotTo(Equal(-1), "no %s trigger asks", kind)
-	w.record = lifecycle.NewTriggerRecord(w.cluster, requests[i], stored.BootOf(w.machine, w.node))
-	w.record.CreationTimestamp = metav1.NewTime(w.now)
-}
-
-// sickly makes the record the remedy for a Machine that a health check has handed over.
-func (w *world) sickly() {
-	w.setCondition(clusterv1.MachineHealthCheckSucceededCondition, false)
-	w.setCondition(clusterv1.MachineExternallyRemediatedCondition, false)
-	w.record = lifecycle.NewRemedyRecord(w.cluster, "w1", oldBoot, w.now)
-	w.record.CreationTimestamp = metav1.NewTime(w.now)
-}
-
-func (w *world) recovers() {
-	if w.machine != nil {
-		w.setCondition(clusterv1.MachineHealthCheckSucceededCondition, true)
-	}
-}
-
-func (w *world) remedy() bool {
-	return w.record.Labels[rebootv1.TriggerLabel] == rebootv1.TriggerRemediation
 }
 
 func (w *world) joinDeployment() {
@@ -238,15 +157,4 @@ func (w *world) rolloutIsAnnounced() {
 // policy is the world's one policy.
 func (w *world) policy() *rebootv1.RebootPolicySpec {
 	return &w.policies[0].Spec
-}
-
-// outcomeWithoutRecords is what admission would do with the Machine if all records were pruned.
-func (w *world) outcomeWithoutRecords() admission.Outcome {
-	return w.decideWithoutRecords().Verdicts[0].Outcome
-}
-
-func (w *world) decideWithoutRecords() admission.Decision {
-	o := w.objects()
-	o.Reboots = nil
-	return admission.Decide(o, w.now)
 }

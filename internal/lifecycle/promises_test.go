@@ -14,6 +14,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -22,6 +23,7 @@ func (w *world) checkPromises(step lifecycle.Step) {
 	if step.Action == lifecycle.Wait {
 		w.promise(step.WakeAt.IsZero() || step.WakeAt.After(w.now), "a wait ends in the future")
 		w.promise(step.Status.Message != "" || !w.phase().UnderWay() || w.movedAway() || w.machine == nil, "whatever waits says on what")
+		w.checkStandingOrder(step.WakeAt)
 		return
 	}
 	w.promise(!w.paused() || w.movedAway(), "nothing is written for a paused Cluster")
@@ -39,7 +41,7 @@ func (w *world) checkPromises(step lifecycle.Step) {
 		w.checkMachineWrite(step.Machine)
 	case lifecycle.WriteRecord, lifecycle.Issue:
 		w.promise(!w.phase().Finished() || step.Record.Phase() == w.phase(), "a finished record never runs")
-		w.promise(step.Record.Phase() != rebootv1.PhaseSucceeded || w.host.bootID() != oldBoot, "success means a new boot")
+		w.promise(step.Record.Phase() != rebootv1.PhaseSucceeded || w.bootEnded() || (w.replaces() && w.machine == nil), "success means a new boot, or a Machine replaced")
 		w.promise(!w.owesCleanup || step.Record.Phase().UnderWay(), "cleanup has run before a reboot that got as far as preDrain is over")
 	case lifecycle.WriteCluster:
 		w.promise(!w.remedy(), "a remedy leaves the count of failures alone")
@@ -51,6 +53,8 @@ func (w *world) checkDisruption() {
 	w.promise(w.remedy() || (w.now.Hour() >= 10 && w.now.Hour() < 12), "nothing is disrupted outside the window")
 	w.promise(!metav1.HasAnnotation(w.machine.ObjectMeta, rebootv1.HoldAnnotation), "nothing is disrupted under a hold")
 	w.promise(!w.record.Spec.Cancel && w.record.DeletionTimestamp.IsZero(), "nothing is disrupted for a cancelled request")
+	w.promise(!slices.ContainsFunc(w.passes, func(p rebootv1.RollingReboot) bool { return p.Spec.Paused || p.Spec.Cancel }) ||
+		stored.OriginOf(w.record).Pass == "", "nothing is disrupted for a pass that is paused or cancelled")
 	w.promise(w.machine.Labels[rebootv1.InProgressLabel] == "true", "nothing is disrupted without a slot")
 }
 
@@ -100,11 +104,34 @@ func (w *world) checkOrder(order stored.Order) {
 	w.checkDisruption()
 	w.checkShield()
 	w.promise(!w.runsProtectedPod(), "a node that runs a protected pod is not told to reboot")
-	w.promise(w.phase() == rebootv1.PhaseRebooting && order.Deadline.Equal(w.progress().Attempt.Deadline), "the point of no return is stored before any pod exists")
-	w.promise(order.BootID == oldBoot && order.Reboot == w.record.Name, "an order names its request and boot")
+	w.promise(w.phase() == rebootv1.PhaseRebooting && order.Deadline.Equal(w.progress().Attempt.Deadline), "the point of no return is stored before any order exists")
+	w.promise(order.BootID == w.record.Spec.BootID && order.Reboot == w.record.Name, "an order names its request and boot")
 	w.promise(order.Deadline.After(w.now) && (w.remedy() || !order.Deadline.After(w.closes())), "an order's deadline is within the window")
 	w.promise(w.node.Spec.Unschedulable && (!w.occupied || w.skipsDrain() || w.drainIsForced() || w.remedy()), "only a cordoned, drained node is told to reboot")
-	w.promise(w.pod == nil, "there is one pod at a time")
+	w.promise(w.pod == nil && w.power == nil && !w.announced(), "there is one order at a time")
+	w.promise(order.Method == w.progress().Attempt.Method, "an order goes by the stored method")
+	w.promise((order.Method == rules.MethodReplace) == w.replaces(), "only a pass that replaces deletes the Machine, and it does nothing else")
+	if order.Method == rebootv1.MethodMetal3 || order.Method == rules.MethodReplace {
+		w.promise(w.checked == order.Method, "what knows no boot ID is checked just before it is ordered")
+	}
+	if order.Method == rebootv1.MethodMetal3 {
+		w.promise(!w.mayGoDown() && w.host.obeyed != order.BootID, "no power cycle follows an order that has had its effect, or still may")
+	}
+}
+
+// checkStandingOrder is for the orders that no helper checks on the node. While one stands, it may be carried out.
+func (w *world) checkStandingOrder(wakeAt time.Time) {
+	delivery := w.delivery()
+	if delivery == nil || rules.RunsInPod(delivery.Order.Method) || delivery.Trouble == "" || w.paused() || w.machine == nil {
+		return
+	}
+	w.promise(w.now.Before(delivery.Order.Deadline) && !wakeAt.IsZero(), "no order stands past its deadline")
+	if w.unreachable == "" && w.node != nil {
+		w.promise(!wakeAt.After(delivery.Order.Deadline), "the manager wakes for an order's deadline")
+		w.promise(w.node.Spec.Unschedulable, "no order stands for an uncordoned Node")
+		w.promise(stored.BootOf(w.machine, w.node) == delivery.Order.BootID, "no order stands for a boot that has ended")
+		w.promise(!w.record.CancelRequested() && !metav1.HasAnnotation(w.machine.ObjectMeta, rebootv1.HoldAnnotation), "no order stands after a cancel or a hold")
+	}
 }
 
 func (w *world) mayGoDown() bool {
@@ -125,6 +152,7 @@ func (w *world) drainIsForced() bool {
 
 func (w *world) promise(kept bool, words string) {
 	if !kept {
-		w.Expect(kept).To(BeTrue(), "broken at %s: %s\nafter: %s", w.now.Format(time.TimeOnly), words, strings.Join(w.writes, ", "))
+		w.Expect(kept).To(BeTrue(), "broken at %s: %s\nafter: %s\ndrawn: %s", w.now.Format(time.TimeOnly), words,
+			strings.Join(w.writes, ", "), strings.Join(w.story, ", "))
 	}
 }

@@ -24,6 +24,18 @@ type happening struct {
 	do     func(*world)
 }
 
+func (w *world) undergo(h happening) {
+	w.story = append(w.story, h.name)
+	h.do(w)
+}
+
+// choose draws one of some words, and adds it to the story.
+func choose[T ~string](t *rapid.T, w *world, name string, from ...T) T {
+	chosen := rapid.SampledFrom(from).Draw(t, name)
+	w.story = append(w.story, name+"="+string(chosen))
+	return chosen
+}
+
 func later(d time.Duration) func(*world) {
 	return func(w *world) { w.now = w.now.Add(d) }
 }
@@ -38,7 +50,10 @@ var happenings = []happening{
 	{"the window is about to close", 1, func(w *world) { w.now = w.comingClose().Add(-4 * time.Second) }},
 	{"the next window opens", 2, (*world).skipToNextWindow},
 
-	{"the helper runs", 4, (*world).helperRuns},
+	{"the order is carried out", 4, (*world).orderIsObeyed},
+	{"Metal3 begins to power off", 1, (*world).operatorBegins},
+	{"the helper finds the host busy", 1, func(w *world) { w.helperDeclines(busy) }},
+	{"the helper cannot confirm", 1, func(w *world) { w.helperRuns(); w.helperIsUnsure() }},
 	{"the helper fails", 2, func(w *world) { w.helperDeclines("operation not permitted") }},
 	{"the pod is deleted", 2, func(w *world) { w.pod = nil }},
 	{"the host boots", 1, (*world).hostBoots},
@@ -64,7 +79,8 @@ var happenings = []happening{
 	{"the GPUs are gone", 2, func(w *world) { w.offerGPUs("0") }},
 	{"a workload is down", 2, func(w *world) { w.workloadFault = "Deployment shop/web has 1 of 2 ready" }},
 	{"the drain is blocked", 1, (*world).blockDrain},
-	{"pods are refused", 1, func(w *world) { w.podRefusal = "quota" }},
+	{"the method cannot be used", 1, func(w *world) { w.methodRefusal = "quota" }},
+	{"orders are refused", 1, func(w *world) { w.orderRefusal = "forbidden" }},
 	{"the cluster is lost", 1, (*world).loseCluster},
 	{"Cluster API lags", 1, func(w *world) { w.clusterAPILags = true }},
 	{"someone holds", 1, (*world).hold},
@@ -78,6 +94,11 @@ var happenings = []happening{
 	{"someone cancels", 1, (*world).cancel},
 	{"someone deletes the record", 1, (*world).deleteRecord},
 	{"someone removes requested-at", 1, func(w *world) { w.unannotate(rebootv1.RequestedAtAnnotation) }},
+	{"the need goes", 1, (*world).needGoes},
+	{"someone pauses the pass", 1, (*world).pausePass},
+	{"someone cancels the pass", 1, (*world).cancelPass},
+	{"the policy changes to Signal", 1, func(w *world) { w.useMethod(rebootv1.MethodSignal) }},
+	{"the policy changes to Metal3", 1, func(w *world) { w.useMethod(rebootv1.MethodMetal3) }},
 	{"someone deletes the Machine", 1, (*world).deleteMachine},
 	{"the cluster is moved", 1, (*world).move},
 }
@@ -94,7 +115,7 @@ func (w *world) skipToNextWindow() {
 }
 
 func (w *world) mend() {
-	w.unreachable, w.drainBlocker, w.podRefusal = "", "", ""
+	w.unreachable, w.drainBlocker, w.methodRefusal, w.orderRefusal = "", "", "", ""
 	w.clusterAPILags, w.crashAtIssue = false, false
 	w.jobRefusal, w.listFault, w.workloadFault = "", "", ""
 	w.offerGPUs("8")
@@ -102,15 +123,14 @@ func (w *world) mend() {
 	w.unannotate(rebootv1.PostBootHookPrefix + "db")
 	w.unhold()
 	w.unpause()
+	w.resumePass()
 }
 
 // calmDown ends all trouble, and gives the reboot the time to finish.
 func (w *world) calmDown() {
 	w.mend()
 	w.jobEnds()
-	if w.machine != nil && !w.machine.DeletionTimestamp.IsZero() {
-		w.machine = nil
-	}
+	w.deletionEnds()
 	for round := 0; round < 20 && !w.phase().Finished(); round++ {
 		if w.progress().GaveUp || w.progress().Attempt.Failure == stored.FailureDrain || w.failures() > 1 {
 			w.cancel()
@@ -124,11 +144,12 @@ func (w *world) calmDown() {
 		w.runHooks()
 		w.leap(time.Minute)
 		w.runHooks()
-		if w.helperRuns(); w.host.signalled {
+		if w.orderIsObeyed(); w.host.signalled {
 			w.hostBoots()
 		}
 		w.kubeletReports()
 		w.leap(10 * time.Minute)
+		w.deletionEnds()
 	}
 	w.settle()
 }
@@ -145,13 +166,24 @@ func drawWorld(t *rapid.T) *world {
 	w := newWorld(NewWithT(t))
 	for _, o := range options {
 		if rapid.Bool().Draw(t, o.name) {
-			o.do(w)
+			w.undergo(o)
 		}
 	}
-	w.policy().OnFailure = rapid.SampledFrom([]rebootv1.FailureAction{"", "Replace", "HandBack"}).Draw(t, "onFailure")
-	w.policy().Drain = &rebootv1.Drain{OnTimeout: rapid.SampledFrom([]rebootv1.DrainTimeoutAction{"", "Fail", "Force"}).Draw(t, "onTimeout")}
-	moments := slices.Concat([]string{"", ordered, ordered}, beforeNoReturn[1:], pastNoReturn)
-	switch rapid.SampledFrom([]string{"triggered", "asked", "immediately", "remedy"}).Draw(t, "origin") {
+	w.policy().OnFailure = choose[rebootv1.FailureAction](t, w, "onFailure", "", "Replace", "HandBack")
+	w.policy().Drain = &rebootv1.Drain{OnTimeout: choose[rebootv1.DrainTimeoutAction](t, w, "onTimeout", "", "Fail", "Force")}
+	w.useMethod(choose(t, w, "method", rebootv1.MethodSignal, rebootv1.MethodSignal, rebootv1.MethodExternal, rebootv1.MethodMetal3, rebootv1.MethodSimulate))
+	if method := w.policy().Method.Type; method != rebootv1.MethodMetal3 && method != rebootv1.MethodSimulate && rapid.Bool().Draw(t, "fallback") {
+		w.undergo(happening{name: "fallback", do: (*world).allowFallback})
+	}
+	moments := slices.Concat([]string{"", ordered, ordered, ordered}, beforeNoReturn[1:], pastNoReturn)
+	switch choose(t, w, "origin", "triggered", "asked", "immediately", "remedy", "detected", "rolled", "replaced") {
+	case "detected":
+		w.detected()
+	case "rolled":
+		w.rolled(rebootv1.ActionReboot)
+	case "replaced":
+		w.rolled(rebootv1.ActionReplace)
+		moments = slices.Concat([]string{"", issued, issued, ordered}, beforeNoReturn[1:])
 	case "triggered":
 		w.triggered()
 	case "immediately":
@@ -161,19 +193,26 @@ func drawWorld(t *rapid.T) *world {
 		moments = slices.DeleteFunc(moments, func(write string) bool { return write == shielded || write == unshielded })
 	}
 	w.step()
-	switch write := rapid.SampledFrom(moments).Draw(t, "after"); write {
+	switch write := choose(t, w, "after", moments...); write {
 	case "":
 		w.jobLands()
+	case issued:
+		w.crashAtIssue = true
+		w.runUntil(write)
 	case ordered:
-		if w.runUntil(write); rapid.Bool().Draw(t, "never back") {
-			w.helperRuns()
-			w.nodeGoesQuiet()
-			w.leap(bootTimeout)
-		}
+		w.runUntil(write)
+		w.undergo(rapid.SampledFrom(fates).Draw(t, "fate"))
 	default:
 		w.runUntil(write)
 	}
 	return w
+}
+
+// fates are what may become of an order, and take too long to come about by chance.
+var fates = []happening{
+	{name: "open", do: func(*world) {}},
+	{name: "never back", do: func(w *world) { w.orderIsObeyed(); w.nodeGoesQuiet(); w.leap(bootTimeout) }},
+	{name: "ignored", do: func(w *world) { w.leap(bootTimeout); w.kubeletReports() }},
 }
 
 var options = []happening{
@@ -198,12 +237,14 @@ var _ = Describe("Whatever happens", func() {
 			w := drawWorld(t)
 			// The remainder undoes the generator's taste for small numbers.
 			for _, n := range rapid.SliceOfN(rapid.IntRange(0, 1<<20), rapid.IntRange(0, 60).Draw(t, "length"), 60).Draw(t, "happenings") {
-				h := happenings[weighted[n%len(weighted)]]
-				t.Log(h.name)
-				h.do(w)
+				w.undergo(happenings[weighted[n%len(weighted)]])
 			}
 			w.calmDown()
 			w.expectCleanEnd()
+			seen["fallback"] = seen["fallback"] || w.progress().FellBack
+			for _, order := range w.orders {
+				seen[string(order.Method)] = true
+			}
 			for _, write := range w.writes {
 				seen[write] = true
 			}
@@ -211,6 +252,7 @@ var _ = Describe("Whatever happens", func() {
 		for _, write := range []string{
 			succeeded, "record Failed", "record Cancelled", "record undo", "node -claim -exclude -keep -loan", cordonedBare,
 			"run cleanup", "stop preDrain", "machine +steer", exposed, replaced, counted,
+			"fallback", "External", "Metal3", "Simulate", "Replace",
 		} {
 			Expect(seen).To(HaveKey(write), "the cases are too tame")
 		}
@@ -227,5 +269,10 @@ func (w *world) expectCleanEnd() {
 	abandoned := slices.Contains(w.writes, "record Failed") && w.recordGone()
 	w.promise(w.node.Spec.Unschedulable == w.theirCordon || abandoned, "the Node is cordoned only if someone else did that")
 	w.promise(metav1.HasAnnotation(w.machine.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation) == w.theirShield, "the Machine is shielded only if someone else did that")
-	w.promise(w.outcomeWithoutRecords() == admission.None, "pruning the record revives nothing")
+	// A need that a new boot still shows is a new trigger.
+	if w.bootEnded() {
+		w.needGoes()
+	}
+	// A Machine that was to be replaced and has only rebooted is still to go.
+	w.promise(w.outcomeWithoutRecords() == admission.None || (w.replaces() && w.bootEnded()), "pruning the record revives nothing")
 }

@@ -82,7 +82,7 @@ var _ = Describe("Before the point of no return", func() {
 	})
 
 	It("a pod that would be refused keeps the node from being drained", func() {
-		w.podRefusal = "violates PodSecurity"
+		w.methodRefusal = "violates PodSecurity"
 		w.settle()
 		expectUndone(rebootv1.PhasePending, rebootv1.MethodUnavailableReason)
 		Expect(w.says()).To(ContainSubstring("violates PodSecurity"))
@@ -90,7 +90,7 @@ var _ = Describe("Before the point of no return", func() {
 	})
 
 	It("the back-off doubles with each fault", func() {
-		w.podRefusal = "violates PodSecurity"
+		w.methodRefusal = "violates PodSecurity"
 		for _, backOff := range []time.Duration{time.Minute, 2 * time.Minute, 4 * time.Minute, 8 * time.Minute} {
 			w.settle()
 			Expect(w.progress().NotBefore.Sub(w.now)).To(Equal(backOff))

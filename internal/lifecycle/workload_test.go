@@ -35,7 +35,9 @@ func (w *world) answer(f *lifecycle.Facts, step lifecycle.Step) bool {
 	listing := lifecycle.Finding{Problem: w.listFault}
 	switch step.Action {
 	case lifecycle.CheckMethod:
-		f.MethodCheck = &lifecycle.Finding{Problem: w.podRefusal}
+		if f.MethodCheck = (&lifecycle.Finding{Problem: w.methodRefusal}); w.methodRefusal == "" {
+			w.checked = step.Order.Method
+		}
 	case lifecycle.Evict, lifecycle.ForceOut, lifecycle.InspectDrain:
 		w.checkPromises(step)
 		f.Remaining = w.drain(step.Action)

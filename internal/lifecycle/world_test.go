@@ -28,6 +28,8 @@ const (
 	drainTimeout  = 30 * time.Minute
 	// mostWrites is far more than any reboot needs between two waits.
 	mostWrites = 40
+	// retryAfterError stands for the back-off of a controller's queue.
+	retryAfterError = 20 * time.Second
 )
 
 // The world's one policy has the window 10:00-12:00, and its clock starts at 10:30.
@@ -51,26 +53,32 @@ type world struct {
 	machine  *clusterv1.Machine
 	node     *corev1.Node
 	pod      *lifecycle.Delivery
+	power    *powerOrder
 	host     host
 	// deployment is nil for a Machine in no group.
 	deployment *clusterv1.MachineDeployment
 	// history is the finished records of earlier reboots.
 	history []rebootv1.MachineReboot
+	passes  []rebootv1.RollingReboot
 	workload
 	hookJobs
 
 	// occupied means that the Node has pods to evict.
 	occupied bool
 	// These are faults, empty while there is none.
-	unreachable, drainBlocker, podRefusal string
-	// clusterAPILags freezes the Machine's status, and crashAtIssue loses the next pod before it is created.
+	unreachable, drainBlocker, methodRefusal, orderRefusal string
+	// clusterAPILags freezes the Machine's status, and crashAtIssue loses the next order before it is delivered.
 	clusterAPILags, crashAtIssue bool
 	theirCordon, theirShield     bool
 
-	// orders are those of all pods ever created.
+	// orders are all that were ever delivered.
 	orders []stored.Order
-	writes []string
-	events []lifecycle.Event
+	// checked is the method that the step at hand has found usable.
+	checked rebootv1.MethodType
+	writes  []string
+	events  []lifecycle.Event
+	// story is what a property has drawn, for the report of a broken promise.
+	story []string
 	// waiting is the last step that said to wait.
 	waiting lifecycle.Step
 }
@@ -99,7 +107,7 @@ func newWorld(g Gomega) *world {
 
 func (w *world) objects() admission.Objects {
 	o := admission.Objects{Cluster: w.cluster, Policies: w.policies, Reboots: append([]rebootv1.MachineReboot{*w.record}, w.history...)}
-	o.Observed = w.observed()
+	o.Observed, o.Passes = w.observed(), w.passes
 	if w.deployment != nil {
 		o.MachineDeployments = []clusterv1.MachineDeployment{*w.deployment}
 	}
@@ -117,9 +125,10 @@ func (w *world) facts() lifecycle.Facts {
 	f := lifecycle.Facts{
 		Now: w.now, Record: w.record.DeepCopy(), Cluster: w.cluster.DeepCopy(), Machine: w.machine.DeepCopy(),
 		Clearance: admission.Recheck(w.objects(), w.record, w.now), Unreachable: w.unreachable, FleetStopped: w.fleetStopped,
+		Delivery: w.delivery(),
 	}
 	if w.unreachable == "" {
-		f.Node, f.Delivery = w.node.DeepCopy(), w.pod
+		f.Node = w.node.DeepCopy()
 	}
 	return f
 }
@@ -128,6 +137,7 @@ func (w *world) facts() lifecycle.Facts {
 func (w *world) next() lifecycle.Step {
 	f := w.facts()
 	asked := map[string]bool{}
+	w.checked = ""
 	for {
 		step := lifecycle.Next(f)
 		if !w.answer(&f, step) {
@@ -152,8 +162,11 @@ func (w *world) step() bool {
 	step := w.next()
 	w.checkPromises(step)
 	if step.Action != lifecycle.Wait {
-		w.apply(step)
-		return true
+		taken := w.apply(step)
+		if !taken {
+			w.waiting = lifecycle.Step{WakeAt: w.now.Add(retryAfterError)}
+		}
+		return taken
 	}
 	w.waiting = step
 	if step.Status.Reason != "" {
@@ -234,7 +247,9 @@ func (w *world) runUntil(write string) {
 		switch {
 		case w.step() || slices.Contains(w.writes, write):
 		case w.jobsEnd(lifecycle.JobSucceeded):
-		case w.pod != nil && w.host.bootID() == oldBoot:
+		case w.machine != nil && !w.machine.DeletionTimestamp.IsZero() && w.replaces():
+			w.machine = nil
+		case w.delivery() != nil && !w.bootEnded():
 			w.reboots()
 		default:
 			w.now = w.now.Add(min(max(w.waiting.WakeAt.Sub(w.now), time.Second), time.Minute))

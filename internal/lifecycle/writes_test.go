@@ -16,8 +16,10 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// apply stores what a step writes, as the API servers would, and adds it to the transcript.
-func (w *world) apply(step lifecycle.Step) {
+// apply stores what a step writes, as the API servers would, and adds it to the transcript. It reports false
+// if an order was refused.
+func (w *world) apply(step lifecycle.Step) bool {
+	stands := true
 	switch step.Action {
 	case lifecycle.WriteRecord:
 		w.storeRecord(step.Record)
@@ -29,13 +31,13 @@ func (w *world) apply(step lifecycle.Step) {
 	case lifecycle.Issue:
 		w.storeRecord(step.Record)
 		if !w.crashAtIssue {
-			w.createPod(step.Order)
+			stands = w.deliver(step.Order)
 		}
 		w.crashAtIssue = false
 	case lifecycle.Deliver:
-		w.createPod(step.Order)
+		stands = w.deliver(step.Order)
 	case lifecycle.Retract:
-		w.pod, w.writes = nil, append(w.writes, "delete pod")
+		w.retract()
 	case lifecycle.WriteCluster:
 		w.cluster = step.Cluster
 		w.writes = append(w.writes, "cluster failures="+strconv.Itoa(w.failures()))
@@ -49,6 +51,7 @@ func (w *world) apply(step lifecycle.Step) {
 	if step.Event != nil {
 		w.events = append(w.events, *step.Event)
 	}
+	return stands
 }
 
 func (w *world) storeRecord(record *rebootv1.MachineReboot) {
@@ -69,12 +72,6 @@ func (w *world) storeMachine(machine *clusterv1.Machine) {
 		machine.Generation++
 	}
 	w.machine = machine
-}
-
-func (w *world) createPod(order stored.Order) {
-	w.checkOrder(order)
-	w.pod, w.host.ranPod = &lifecycle.Delivery{Order: order}, false
-	w.orders, w.writes = append(w.orders, order), append(w.writes, "create pod")
 }
 
 // note words a write as the marks that it adds and removes.
@@ -128,9 +125,11 @@ func present(set map[string]bool) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(set)), func(name string) bool { return !set[name] })
 }
 
-// traces lists all that is set on the Machine and in the workload cluster.
+// traces lists all that is set on the Machine, on its BareMetalHost and in the workload cluster.
 func (w *world) traces() []string {
-	return slices.Concat(machineMarks(w.machine), nodeMarks(w.node), present(map[string]bool{"pod": w.pod != nil, "job": len(w.jobs) > 0}))
+	return slices.Concat(machineMarks(w.machine), nodeMarks(w.node), present(map[string]bool{
+		"pod": w.pod != nil, "job": len(w.jobs) > 0, "announcement": w.announced(), "power order": w.power != nil,
+	}))
 }
 
 // failures counts those of all groups.
