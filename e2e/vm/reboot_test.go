@@ -16,7 +16,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/checker"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/vm/guest"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/image/scratch"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 )
@@ -26,8 +25,7 @@ var _ = Describe("A Debian guest", Ordered, func() {
 		w        world
 		promises *checker.Checker
 		pods     *podLog
-		// boots are the kernel's boot IDs, as read from the serial port.
-		boots []string
+		boots    []string
 	)
 
 	BeforeAll(func(ctx SpecContext) {
@@ -57,15 +55,8 @@ var _ = Describe("A Debian guest", Ordered, func() {
 
 	It("gets one new kernel boot ID when its MachineDeployment is annotated", func(ctx SpecContext) {
 		Expect(w.guest.BootIDs()).To(HaveLen(1))
-		w.requestReboot(ctx)
-		record := w.waitForSuccess(ctx)
-
-		var err error
-		boots, err = w.guest.BootIDs()
-		Expect(err).NotTo(HaveOccurred())
-		say("Boot IDs on the serial port: %v", boots)
-		Expect(boots).To(HaveExactElements(record.Spec.BootID, record.Status.NewBootID))
-		Expect(boots[1]).NotTo(Equal(boots[0]))
+		w.expectOneReboot(ctx, func() { w.requestReboot(ctx) })
+		boots = w.boots()
 	})
 
 	It("is Ready and uncordoned, and runs the workload again", func(ctx SpecContext) {
@@ -93,39 +84,30 @@ var _ = Describe("A Debian guest", Ordered, func() {
 		say("Pod %s was evicted and had exited before %s was created", evicted.Name, events[1].Pod.Name)
 	})
 
+	policySpecs(&w)
+
 	It("saw no promise broken", func(ctx SpecContext) {
 		Expect(promises.Finish(ctx)).To(BeEmpty())
 	})
 
 	// From here on the test creates pods itself, which the checker would blame on the product.
-	DescribeTable("is not rebooted by a pod",
-		func(ctx SpecContext, change func(*corev1.Pod), outcome helper.Outcome, message string) {
-			pod := hostpod.Pod(hostpod.Request{
-				Name: "by-hand", NodeName: nodeName, BootID: boots[1], Deadline: time.Now().Add(time.Hour),
-				Options: rebootv1.HostPod{Image: scratch.DefaultTag},
-			})
-			change(pod)
-			Expect(w.runHelper(ctx, pod)).To(And(HaveField("Outcome", outcome), HaveField("Message", ContainSubstring(message))))
-		},
-		Entry("that repeats the product's", func(pod *corev1.Pod) {
-			pod.Spec.Containers = pods.all()[1].Pod.Spec.Containers
-		}, helper.OtherBoot, "the node is in boot"),
-		Entry("that is late", func(pod *corev1.Pod) {
-			pod.Spec.Containers[0].Args = helper.RebootArgs(boots[1], began)
-		}, helper.Expired, "has passed"),
-		Entry("that has a PID namespace of its own", func(pod *corev1.Pod) {
-			pod.Spec.HostPID = false
-		}, helper.Failed, "lacks hostPID"),
-		// This shows that the guest enforces AppArmor, so that the product's pod got past it.
-		Entry("that has the runtime's AppArmor profile", func(pod *corev1.Pod) {
-			pod.Spec.Containers[0].SecurityContext.AppArmorProfile = nil
-		}, helper.Failed, "permission denied"),
-	)
+	Context("given pods made by hand", func() {
+		BeforeAll(func() { boots = w.boots() })
 
-	It("is still in its second boot, with the annotation left in place", func(ctx SpecContext) {
-		Expect(w.guest.Err()).To(Succeed())
-		Expect(w.guest.BootIDs()).To(Equal(boots))
-		Expect(w.record(ctx, Default).Status.Phase).To(Equal(rebootv1.PhaseSucceeded))
+		It("is not rebooted by the product's first pod, run again", func(ctx SpecContext) {
+			pod := w.rebootPod(hostpod.Request{})
+			pod.Spec.Containers = pods.all()[1].Pod.Spec.Containers
+			Expect(w.runHelper(ctx, pod)).To(report(helper.OtherBoot, "the node is in boot"))
+		})
+
+		rebootPodSpecs(&w)
+		probePodSpecs(&w)
+
+		It("is still in the same boot, with the annotation left in place", func(ctx SpecContext) {
+			Expect(w.guest.Err()).To(Succeed())
+			Expect(w.guest.BootIDs()).To(Equal(boots))
+			Expect(w.records(ctx, Default)).To(And(HaveLen(len(boots)-1), HaveEach(HaveField("Status.Phase", rebootv1.PhaseSucceeded))))
+		})
 	})
 })
 
@@ -140,38 +122,42 @@ func (w *world) requestReboot(ctx context.Context) {
 	Expect(management.Patch(ctx, md, patch)).To(Succeed())
 }
 
-// record gives the one MachineReboot that there must be.
-func (w *world) record(ctx context.Context, g Gomega) rebootv1.MachineReboot {
+func (w *world) records(ctx context.Context, g Gomega) []rebootv1.MachineReboot {
 	var records rebootv1.MachineRebootList
 	g.Expect(w.lab.Management.Client.List(ctx, &records, client.InNamespace(w.cluster.Namespace))).To(Succeed())
-	g.Expect(records.Items).To(HaveLen(1))
-	return records.Items[0]
+	return records.Items
 }
 
-func (w *world) waitForSuccess(ctx context.Context) (record rebootv1.MachineReboot) {
+// boots are the kernel's boot IDs, as read from the serial port.
+func (w *world) boots() []string {
+	GinkgoHelper()
+	boots, err := w.guest.BootIDs()
+	Expect(err).NotTo(HaveOccurred())
+	return boots
+}
+
+func (w *world) lastBoot() string {
+	boots := w.boots()
+	return boots[len(boots)-1]
+}
+
+// expectOneReboot checks that ask leads to one more MachineReboot, which succeeds, and one more boot.
+func (w *world) expectOneReboot(ctx context.Context, ask func()) (record rebootv1.MachineReboot) {
+	GinkgoHelper()
+	before := w.boots()
+	ending := before[len(before)-1]
+	ask()
 	w.eventually(ctx, func(g Gomega) {
-		before := record.Status.Phase
-		if record = w.record(ctx, g); record.Status.Phase != before {
+		phase := record.Status.Phase
+		records := w.records(ctx, g)
+		g.Expect(records).To(And(HaveLen(len(before)), ContainElement(HaveField("Spec.BootID", ending), &record)))
+		if record.Status.Phase != phase {
 			say("MachineReboot %s is %s", record.Name, record.Status.Phase)
 		}
 		g.Expect(record.Status.Phase).To(Equal(rebootv1.PhaseSucceeded), "conditions: %v", record.Status.Conditions)
 	})
+	say("Boot IDs on the serial port: %v", w.boots())
+	Expect(record.Status.NewBootID).NotTo(BeElementOf(before))
+	Expect(w.boots()).To(Equal(append(before, record.Status.NewBootID)))
 	return record
-}
-
-// runHelper creates a pod, waits for the helper's report and deletes the pod.
-func (w *world) runHelper(ctx context.Context, pod *corev1.Pod) (word helper.Result) {
-	workload := w.cluster.Workload.Client
-	// Without our labels, the manager does not take it for a pod that it left behind.
-	pod.Labels = nil
-	Expect(workload.Create(ctx, pod)).To(Succeed())
-	w.eventually(ctx, func(g Gomega) {
-		g.Expect(workload.Get(ctx, client.ObjectKeyFromObject(pod), pod)).To(Succeed())
-		var spoke bool
-		word, spoke = hostpod.Word(pod)
-		g.Expect(spoke).To(BeTrue(), "the helper has not reported. %s", hostpod.Trouble(pod))
-	})
-	Expect(hostpod.Delete(ctx, workload, pod)).To(Succeed())
-	say("The helper reports %s: %s", word.Outcome, word.Message)
-	return word
 }

@@ -123,6 +123,28 @@ func (w *world) node(ctx context.Context, g Gomega) *corev1.Node {
 	return node
 }
 
+// sh runs a line of shell on the guest.
+func (w *world) sh(ctx context.Context, command string) string {
+	GinkgoHelper()
+	output, err := w.guest.Run(ctx, command)
+	Expect(err).NotTo(HaveOccurred())
+	return output
+}
+
+// keepRunning starts a command on the guest, waits until another prints some text, and gives a way to end the first.
+func (w *world) keepRunning(ctx context.Context, command, until, prints string) (stop func(SpecContext)) {
+	GinkgoHelper()
+	w.sh(ctx, "systemd-run --collect --unit=background sh -c '"+command+"'")
+	w.eventually(ctx, func(g Gomega) { g.Expect(w.sh(ctx, until)).To(ContainSubstring(prints)) })
+	return func(ctx SpecContext) { w.sh(ctx, "systemctl stop background") }
+}
+
+// inhibit has root hold a lock on the shutdown.
+func (w *world) inhibit(ctx context.Context, mode string) (stop func(SpecContext)) {
+	GinkgoHelper()
+	return w.keepRunning(ctx, "systemd-inhibit --what=shutdown --who=backup --mode="+mode+" sleep infinity", "systemd-inhibit --list", "backup")
+}
+
 // explainFailure keeps what is needed to find the cause.
 func (w *world) explainFailure() {
 	if w.lab != nil {

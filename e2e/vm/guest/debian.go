@@ -17,7 +17,7 @@ import (
 // real nodes.
 var debianPackages = []string{
 	"base-files", "base-passwd", "dash", "coreutils", "util-linux", "mount", "libc-bin",
-	"systemd", "systemd-sysv", "dbus", "kmod", "iproute2", "apparmor",
+	"systemd", "systemd-sysv", "dbus", "kmod", "iproute2", "apparmor", "dpkg", "kexec-tools",
 	"containerd", "runc", "containernetworking-plugins", "linux-image-cloud-amd64",
 }
 
@@ -93,6 +93,11 @@ func configure(ctx context.Context, root string) error {
 		if err := run(ctx, "cp", filepath.Join(root, "usr/share/base-passwd", file+".master"), filepath.Join(root, "etc", file)); err != nil {
 			return err
 		}
+	}
+	// As on every Debian host, the link is absolute, which a probe must resolve inside the host's root.
+	varRun := filepath.Join(root, "var/run")
+	if err := errors.Join(os.RemoveAll(varRun), os.Symlink("/run", varRun)); err != nil {
+		return err
 	}
 	kernel, err := kernelIn(root)
 	if err != nil {

@@ -64,6 +64,7 @@ type Options struct {
 type Guest struct {
 	dir    string
 	qemu   *exec.Cmd
+	shell  shell
 	exited chan struct{}
 }
 
@@ -115,7 +116,12 @@ func (g *Guest) powerOn(o Options, tree string) error {
 	fmt.Fprintln(o.Progress, "Powering on; the console goes to", g.path(consoleFile))
 	g.qemu = exec.Command(toolPath(qemu), qemuArgs(kernel, o.APIServer)...)
 	g.qemu.Dir = g.dir
-	g.qemu.Stdout, g.qemu.Stderr = log, log
+	g.qemu.Stderr = log
+	qemusEnd, err := g.shell.attach(g.qemu)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = qemusEnd.Close() }()
 	// A test that is killed must not leave a guest running.
 	g.qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := g.qemu.Start(); err != nil {
@@ -142,6 +148,7 @@ func qemuArgs(kernel, apiServer string) []string {
 		"-device", "virtio-net-pci,netdev=net,romfile=",
 		"-serial", "file:" + consoleFile,
 		"-serial", "file:" + bootsFile,
+		"-serial", "stdio",
 	}
 }
 
@@ -161,13 +168,19 @@ func (g *Guest) BootIDs() ([]string, error) {
 	return bootIDPattern.FindAllString(string(boots), -1), err
 }
 
+// Console gives all that the guest has logged.
+func (g *Guest) Console() (string, error) {
+	console, err := os.ReadFile(g.path(consoleFile))
+	return string(console), err
+}
+
 // ConsoleTail gives the last lines that the guest has logged, and where to find the rest.
 func (g *Guest) ConsoleTail(lines int) string {
-	console, err := os.ReadFile(g.path(consoleFile))
+	console, err := g.Console()
 	if err != nil {
 		return err.Error()
 	}
-	all := strings.SplitAfter(string(console), "\n")
+	all := strings.SplitAfter(console, "\n")
 	return "The end of " + g.path(consoleFile) + ":\n" + strings.Join(all[max(0, len(all)-lines):], "")
 }
 
@@ -186,7 +199,7 @@ func (g *Guest) Err() error {
 func (g *Guest) Stop() error {
 	_ = g.qemu.Process.Kill() // It may have ended already.
 	<-g.exited
-	return errors.Join(os.Remove(g.path(diskFile)), os.Remove(g.path("relay")))
+	return errors.Join(g.shell.answers.Close(), os.Remove(g.path(diskFile)), os.Remove(g.path("relay")))
 }
 
 func (g *Guest) path(name string) string { return filepath.Join(g.dir, name) }
