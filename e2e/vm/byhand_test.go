@@ -52,25 +52,23 @@ func probePodSpecs(w *world) {
 	It("is probed by a user who is not root, and by a command on the host", func(ctx SpecContext) {
 		w.sh(ctx, "mkdir -m 700 /run/private; touch /run/private/flag")
 		private := probePod(helper.Checks{Sentinels: []string{"/run/private/flag"}})
-		kernel := probePod(helper.Checks{NewerKernel: true})
 		command := probePod(helper.Checks{NeededExitCodes: []int32{7}, Command: []string{
 			"sh", "-c", `printf '%s|' "$(id -u)" "$(uname -n)" "$@" >/run/private/seen; exit 7`, "sh", "$(HOSTNAME)", "$$", "--timeout=1s", "",
 		}})
 
-		w.runPods(ctx, private, kernel, command)
+		w.runPods(ctx, private, command)
 		Expect(reportOf(private)).To(answer(helper.Unknown, "cannot look for /run/private/flag: permission denied"))
-		Expect(reportOf(kernel)).To(And(answer(helper.No, "no installed kernel is newer than "+w.sh(ctx, "uname -r")),
+		Expect(reportOf(command)).To(And(answer(helper.Yes, "sh exited with 7"),
 			HaveField("BootID", w.lastBoot()), HaveField("UptimeSeconds", BeNumerically(">", 0)), HaveField("Busy", "")))
-		Expect(reportOf(command)).To(answer(helper.Yes, "sh exited with 7"))
 		Expect(w.sh(ctx, "cat /run/private/seen")).To(Equal("0|" + nodeName + "|$(HOSTNAME)|$$|--timeout=1s||"))
 	})
 
 	It("shows both kinds of pod that dpkg holds its lock", func(ctx SpecContext) {
 		DeferCleanup(w.keepRunning(ctx, "sleep infinity | dpkg --set-selections", "lslocks", "/var/lib/dpkg/lock"))
-		probe, reboot := probePod(helper.Checks{Sentinels: []string{sentinel}}), w.rebootPod(hostpod.Request{})
+		probe, reboot := probePod(helper.Checks{NewerKernel: true}), w.rebootPod(hostpod.Request{})
 
 		w.runPods(ctx, probe, reboot)
-		Expect(reportOf(probe)).To(And(answer(helper.No, sentinel+" does not exist"), HaveField("Busy", "dpkg")))
+		Expect(reportOf(probe)).To(And(answer(helper.No, "no installed kernel is newer than "+w.sh(ctx, "uname -r")), HaveField("Busy", "dpkg")))
 		Expect(wordOf(reboot)).To(report(helper.Busy, "dpkg is at work"))
 	})
 }
@@ -85,7 +83,7 @@ func probePod(checks helper.Checks) *corev1.Pod {
 	return hostpod.ProbePod(hostpod.ProbeRequest{NodeName: nodeName, Checks: checks, Timeout: patience, Options: image})
 }
 
-// runPods runs pods side by side, fills in how they ended, and deletes them.
+// runPods runs pods, fills in how they ended, and deletes them. Under emulation, one at a time is quickest.
 func (w *world) runPods(ctx context.Context, pods ...*corev1.Pod) {
 	GinkgoHelper()
 	workload := w.cluster.Workload.Client
@@ -93,8 +91,6 @@ func (w *world) runPods(ctx context.Context, pods ...*corev1.Pod) {
 		// Without our labels, the manager does not take it for a pod that it left behind.
 		pod.GenerateName, pod.Labels = "by-hand-", nil
 		Expect(workload.Create(ctx, pod)).To(Succeed())
-	}
-	for _, pod := range pods {
 		w.eventually(ctx, func(g Gomega) {
 			g.Expect(workload.Get(ctx, client.ObjectKeyFromObject(pod), pod)).To(Succeed())
 			g.Expect(pod.Status.ContainerStatuses).To(ConsistOf(HaveField("State.Terminated", Not(BeNil()))))

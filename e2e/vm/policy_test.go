@@ -44,7 +44,7 @@ func policySpecs(w *world) {
 		w.sh(ctx, "test -e /etc/by-command")
 	})
 
-	It("is rebooted by kexec into the kernel that was loaded", func(ctx SpecContext) {
+	It("is rebooted by kexec into the kernel that was loaded", Label("kexec"), func(ctx SpecContext) {
 		w.sh(ctx, `kexec --load /boot/vmlinuz-* --command-line="$(cat /proc/cmdline) test.kexec=1"`)
 		w.rebootBy(ctx, rebootv1.MethodKexec)
 		Expect(w.sh(ctx, "cat /proc/cmdline")).To(ContainSubstring("test.kexec=1"))

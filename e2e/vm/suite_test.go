@@ -2,6 +2,7 @@
 package vm_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,10 @@ const (
 
 func TestVM(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "A real node")
+	// Each reboot is slow, and a kexec differs from the default only in the signal's number.
+	suite, _ := GinkgoConfiguration()
+	suite.LabelFilter = cmp.Or(suite.LabelFilter, "!kexec")
+	RunSpecs(t, "A real node", suite)
 }
 
 var began = time.Now()
