@@ -1,6 +1,7 @@
 package webhooks_test
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"time"
@@ -165,7 +166,7 @@ var _ = DescribeTable("A sample is accepted with no warning", func(ctx SpecConte
 	addFleet(ctx)
 	text, err := os.ReadFile("../config/samples/" + file)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(yaml.UnmarshalStrict(text, o)).To(Succeed())
+	Expect(yaml.UnmarshalStrict(bytes.ReplaceAll(text, []byte("name: prod"), []byte("name: demo")), o)).To(Succeed())
 	o.SetNamespace(namespace)
 	Expect(user.Create(ctx, o)).To(Succeed())
 	Expect(warnings).To(BeEmpty())

@@ -1,4 +1,4 @@
-# An urgent kernel fix for the Cluster "demo". The kernel must already be installed on its hosts.
+# An urgent kernel fix for the Cluster "prod". The kernel must already be installed on its hosts.
 apiVersion: reboot.cluster.x-k8s.io/v1alpha1
 kind: RollingReboot
 metadata:
@@ -6,7 +6,7 @@ metadata:
 spec:
   target:
     kind: Cluster
-    name: demo
+    name: prod
   reason: urgent kernel fix
   # Only Machines that run an older kernel go. One that comes back on an older one stops the pass.
   untilKernel: 6.1.0-28
