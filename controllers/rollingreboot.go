@@ -28,6 +28,9 @@ type passController struct {
 	*env
 }
 
+// The manager deletes none, but an API server that enforces owner references takes one only from those who may.
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rollingreboots,verbs=delete
+
 func setupPassController(mgr ctrl.Manager, e *env) error {
 	c := &passController{env: e}
 	wake, changed := handler.EnqueueRequestsFromMapFunc(c.passesBeside), builder.WithPredicates(rulesChanged())

@@ -135,6 +135,7 @@ rules:
   resources:
   - rollingreboots
   verbs:
+  - delete
   - get
   - list
   - patch
