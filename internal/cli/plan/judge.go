@@ -36,25 +36,11 @@ func (c *Cluster) Judge(now time.Time, assumed time.Duration) []Row {
 
 // heedManager takes the manager's word where it has found an obstacle that cannot be seen from here.
 func (c *Cluster) heedManager(rows []Row, objects admission.Objects, now time.Time, assumed time.Duration) []Row {
-	unseen, stuck := map[string]admission.Obstacle{}, false
-	objects.Machines = slices.Clone(objects.Machines)
-	for _, row := range rows {
-		said := managerSays(row.Machine)
-		if !c.hides(row.Verdict, said.Reason) {
-			continue
-		}
-		unseen[row.Machine.Name] = admission.Obstacle{Reason: said.Reason, Message: said.Message, Detail: "so says the manager"}
-		if said.Reason != rebootv1.BudgetExhaustedReason && said.Reason != rebootv1.DrainBlockedReason {
-			// Such a wait has no known end. A hold on a copy keeps the Machine from taking another's slot and turn.
-			machine := named(objects.Machines, row.Machine.Name)
-			*machine, stuck = *machine.DeepCopy(), true
-			metav1.SetMetaDataAnnotation(&machine.ObjectMeta, rebootv1.HoldAnnotation, said.Message)
-		}
+	unseen := c.unseen(rows)
+	if len(unseen) == 0 {
+		return rows
 	}
-	again := rows
-	if stuck {
-		again = c.decide(objects, now, assumed)
-	}
+	again := c.decide(setAside(objects, unseen), now, assumed)
 	for i, row := range rows {
 		if obstacle, found := unseen[row.Machine.Name]; found {
 			again[i].Outcome, again[i].Obstacle, again[i].NotChecked = admission.Wait, obstacle, row.NotChecked
@@ -65,6 +51,30 @@ func (c *Cluster) heedManager(rows []Row, objects admission.Objects, now time.Ti
 		}
 	}
 	return again
+}
+
+// unseen returns, by Machine, the obstacles that only the manager has found.
+func (c *Cluster) unseen(rows []Row) map[string]admission.Obstacle {
+	found := map[string]admission.Obstacle{}
+	for _, row := range rows {
+		if said := managerSays(row.Machine); c.hides(row.Verdict, said.Reason) {
+			found[row.Machine.Name] = admission.Obstacle{Reason: said.Reason, Message: said.Message, Detail: "so says the manager"}
+		}
+	}
+	return found
+}
+
+// setAside puts a hold on a copy of each Machine whose wait has no known end, so that it takes no other's slot or turn.
+func setAside(objects admission.Objects, unseen map[string]admission.Obstacle) admission.Objects {
+	objects.Machines = slices.Clone(objects.Machines)
+	for i := range objects.Machines {
+		machine := &objects.Machines[i]
+		if o := unseen[machine.Name]; o.Blocks() && o.Reason != rebootv1.BudgetExhaustedReason && o.Reason != rebootv1.DrainBlockedReason {
+			*machine = *machine.DeepCopy()
+			metav1.SetMetaDataAnnotation(&machine.ObjectMeta, rebootv1.HoldAnnotation, o.Message)
+		}
+	}
+	return objects
 }
 
 // hides reports whether the verdict got past a check that only the manager can make in full, and which failed there.

@@ -53,6 +53,9 @@ var partial = map[string]string{
 // Explain makes every check for one of the cluster's Machines.
 func (c *Cluster) Explain(machine string, now time.Time) Explanation {
 	objects, _ := c.beginPasses(now)
+	others := c.unseen(c.decide(objects, now, time.Minute))
+	delete(others, machine)
+	objects = setAside(objects, others)
 	verdicts := admission.Decide(objects, now).Verdicts
 	v := verdicts[slices.IndexFunc(verdicts, func(v admission.Verdict) bool { return v.Machine.Name == machine })]
 	return Explanation{
