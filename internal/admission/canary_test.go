@@ -13,8 +13,9 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// replace has a Machine of md go, and its successor new-1 join.
-func (f *fleet) replace(machine string, phase rebootv1.Phase) {
+// replace has md-1 go, and its successor new-1 join.
+func (f *fleet) replace(phase rebootv1.Phase) {
+	const machine = "md-1"
 	stored.Progress{Attempt: stored.Attempt{Method: "Replace"}}.WriteTo(f.turn(machine, phase))
 	f.Machines = slices.DeleteFunc(f.Machines, func(m clusterv1.Machine) bool { return m.Name == machine })
 	f.loseNode(machine)
@@ -61,7 +62,7 @@ var _ = Describe("Canaries", func() {
 
 	It("include a replaced Machine whose record has yet to finish", func() {
 		f.roll(passSpec{Action: "Replace", Canary: &rebootv1.Canary{Count: 1}})
-		f.replace("md-1", "Rebooting")
+		f.replace("Rebooting")
 		Expect(f.starts()).To(BeEmpty())
 	})
 })
@@ -105,7 +106,7 @@ var _ = Describe("untilKernel", func() {
 
 	It("fails a replacement that is behind, and does not replace it again", func() {
 		f.Passes[0].Spec.Action = rebootv1.ActionReplace
-		f.replace("md-1", "Succeeded")
+		f.replace("Succeeded")
 		f.runs("6.1.0-9-amd64", "new-1")
 		Expect(f.asked()).To(BeEmpty())
 		Expect(f.counts()).To(Equal(counts{Total: 3, Failed: 1, Done: 2}))
@@ -128,7 +129,7 @@ var _ = Describe("Replace", func() {
 	})
 
 	It("goes on, in any group, only once the replacement is Available", func() {
-		f.replace("md-1", "Succeeded")
+		f.replace("Succeeded")
 		f.sicken("new-1")
 		Expect(f.starts()).To(BeEmpty())
 		Expect(f.verdict("other-1")).To(waitAs("RolloutInProgress", "MachineDeployment md"))
@@ -139,7 +140,7 @@ var _ = Describe("Replace", func() {
 	})
 
 	It("fails a replacement that is not Available within the boot timeout", func() {
-		f.replace("md-1", "Succeeded")
+		f.replace("Succeeded")
 		f.sicken("new-1")
 		timeout := f.decide().WakeAt
 		Expect(timeout).To(Equal(now.Add(30 * time.Minute)))

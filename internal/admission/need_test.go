@@ -15,8 +15,9 @@ import (
 
 var needOfAnHour = stored.Origin{Kind: rebootv1.TriggerDetection, At: anHourAgo}
 
-// probed stores the result of a probe just now, and a need unless that says No.
-func (f *fleet) probed(machine string, result stored.ProbeResult) {
+// probed stores the result of a probe of md-1 just now, and a need unless that says No.
+func (f *fleet) probed(result stored.ProbeResult) {
+	const machine = "md-1"
 	result.At, result.Checks = now, f.verdict(machine).Rules.Settings.Detection.Digest
 	known := stored.Detection{BootID: "boot-0", Probe: result}
 	if result.Need != "No" {
@@ -31,7 +32,7 @@ var _ = Describe("A need that a probe has found", func() {
 	BeforeEach(func() {
 		f = newFleet().addDeployment("md", 2)
 		f.policy(spec{Detection: &rebootv1.Detection{}})
-		f.probed("md-1", yes)
+		f.probed(yes)
 	})
 	attempted := func(n int, at time.Time) { stored.LastBoot{Attempts: n, AttemptedAt: at}.WriteTo(f.machine("md-1")) }
 
@@ -70,10 +71,10 @@ var _ = Describe("A need that a probe has found", func() {
 		record.Labels[rebootv1.PhaseLabel] = string(rebootv1.PhaseDraining)
 		Expect(admission.Recheck(f.Objects, record, now).Withdrawn).To(Equal(started))
 	},
-		Entry("before the start, if it goes away", func() { f.probed("md-1", stored.ProbeResult{Need: "No"}) }, true, false),
+		Entry("before the start, if it goes away", func() { f.probed(stored.ProbeResult{Need: "No"}) }, true, false),
 		Entry("if detection is turned off", func() { f.Policies[0].Spec.Detection = nil }, true, true),
 		Entry("under DetectOnly", func() { f.Policies[0].Spec.Detection.Mode = rebootv1.DetectOnly }, true, true),
-		Entry("not if a probe fails", func() { f.probed("md-1", stored.ProbeResult{Need: "Unknown"}) }, false, false),
+		Entry("not if a probe fails", func() { f.probed(stored.ProbeResult{Need: "Unknown"}) }, false, false),
 		Entry("not over a typo in the policy", func() { f.Policies[0].Spec.Detection.MaxUptime = "30" }, false, false),
 		Entry("not after a move, while the Node is not linked", func() { f.move() }, false, false),
 	)
@@ -85,7 +86,7 @@ var _ = Describe("A need that a probe has found", func() {
 		f.request("md-1")
 		Expect(f.verdict("md-1")).To(be(admission.Start))
 	},
-		Entry("if the probe can no longer tell", func() { f.probed("md-1", stored.ProbeResult{Need: "Unknown", Message: "ErrImagePull"}) }, "GateClosed", "ErrImagePull", time.Time{}),
+		Entry("if the probe can no longer tell", func() { f.probed(stored.ProbeResult{Need: "Unknown", Message: "ErrImagePull"}) }, "GateClosed", "ErrImagePull", time.Time{}),
 		Entry("after a reboot that did not end it", func() { attempted(1, now) }, "TooManyFailures", "11:30:00Z", now.Add(time.Hour)),
 		Entry("for good after three", func() { attempted(3, longAgo) }, "TooManyFailures", rebootv1.FailuresAcknowledgedAtAnnotation, time.Time{}),
 	)
@@ -96,7 +97,7 @@ var _ = Describe("A need that a probe has found", func() {
 	})
 
 	DescribeTable("holds up every planned request, but not an override of Gates or a remediation", func(result stored.ProbeResult, words string) {
-		f.probed("md-1", result)
+		f.probed(result)
 		f.request("md-1")
 		Expect(f.verdict("md-1")).To(waitAs("GateClosed", words))
 		Expect(admission.Recheck(f.Objects, &f.Reboots[0], now).Urgent).To(BeFalse())

@@ -42,16 +42,16 @@ var _ = Describe("Detection", func() {
 		}))
 	})
 
-	DescribeTable("looks for no sentinel once a check is named", func(d detection, needsPod bool) {
+	DescribeTable("looks for no sentinel once a check is named, and has a digest only for a pod", func(d detection, digest OmegaMatcher) {
 		Expect(detectionUnder(d).Checks.Sentinels).To(BeEmpty())
-		Expect(detectionUnder(d).Digest != "").To(Equal(needsPod))
+		Expect(detectionUnder(d).Digest).To(digest)
 	},
-		Entry("a newer kernel", detection{NewerKernel: new(true)}, true),
-		Entry("a command", detection{Command: command("check")}, true),
-		Entry("a condition", detection{NodeConditions: []rebootv1.NodeConditionMatch{{Type: "Stuck"}}}, false),
-		Entry("a label", detection{NodeLabels: keys("reboot")}, false),
-		Entry("an annotation", detection{NodeAnnotations: keys("reboot")}, false),
-		Entry("an uptime", detection{MaxUptime: "30d"}, false),
+		Entry("a newer kernel", detection{NewerKernel: new(true)}, Not(BeEmpty())),
+		Entry("a command", detection{Command: command("check")}, Not(BeEmpty())),
+		Entry("a condition", detection{NodeConditions: []rebootv1.NodeConditionMatch{{Type: "Stuck"}}}, BeEmpty()),
+		Entry("a label", detection{NodeLabels: keys("reboot")}, BeEmpty()),
+		Entry("an annotation", detection{NodeAnnotations: keys("reboot")}, BeEmpty()),
+		Entry("an uptime", detection{MaxUptime: "30d"}, BeEmpty()),
 	)
 
 	It("keeps the usual sentinels if the only check is switched off", func() {
