@@ -88,7 +88,8 @@ func (h *fakeHost) Files() fs.FS {
 	if h.closed == "" {
 		return h.Linux.Files()
 	}
-	return closedFS{h.Linux.Files().(fs.ReadLinkFS), h.closed}
+	files, _ := h.Linux.Files().(fs.ReadLinkFS)
+	return closedFS{files, h.closed}
 }
 
 type closedFS struct {

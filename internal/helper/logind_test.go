@@ -66,7 +66,7 @@ func (p *peer) serve(client net.Conn) {
 
 func (p *peer) reply(call *dbus.Message) *dbus.Message {
 	reply := &dbus.Message{Type: dbus.TypeMethodReply, Headers: map[dbus.HeaderField]dbus.Variant{dbus.FieldReplySerial: dbus.MakeVariant(call.Serial())}}
-	method := call.Headers[dbus.FieldMember].Value().(string)
+	method, _ := call.Headers[dbus.FieldMember].Value().(string)
 	switch method {
 	case "Hello":
 		reply.Body = []any{":1.7"}
