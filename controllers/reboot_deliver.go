@@ -34,6 +34,8 @@ func (s *scope) readDelivery(ctx context.Context, hint *rebootv1.MachineReboot, 
 		s.Delivery = &lifecycle.Delivery{
 			Order: stored.OrderOf(s.Node), Trouble: "no reboot has been seen since the Node's condition " + rebootv1.RebootReadyCondition + " was set",
 		}
+		// The annotation may be gone.
+		s.Delivery.Order.Method = rebootv1.MethodExternal
 	case live && (onMetal3 || progress.Attempt.Method == rebootv1.MethodMetal3):
 		var err error
 		if s.ordered, err = s.hosts().Ordered(ctx, hint.Namespace, lifecycle.PodName(hint.Name, hint.Spec.MachineName)); err != nil || s.ordered == nil {

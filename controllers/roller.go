@@ -17,11 +17,10 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rolling"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 )
 
-// turnRecheck stands in for a watch on the passes of other clusters.
-const turnRecheck = 3 * time.Second
+// turnRecheck is for a pass of another cluster that gives up its place in the queue. One that ends wakes us.
+const turnRecheck = 30 * time.Second
 
 // +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rollingreboots;rollingreboots/status,verbs=patch
 
@@ -48,9 +47,13 @@ func (e *env) movePass(ctx context.Context, b *batch, f rolling.Facts, decision 
 	old := f.Pass.RollingReboot
 	step := rolling.Next(f)
 	if step.Action == rolling.AskTurn {
-		e.starting.Lock()
-		defer e.starting.Unlock()
-		turn, err := e.turnOf(ctx, old)
+		// The cache can say no. Only the API server can say yes.
+		turn, err := e.turnOf(ctx, e.client, old)
+		if err == nil && turn.Ahead == "" {
+			e.starting.Lock()
+			defer e.starting.Unlock()
+			turn, err = e.turnOf(ctx, e.live, old)
+		}
 		if err != nil {
 			return err
 		}
@@ -80,27 +83,30 @@ func (e *env) movePass(ctx context.Context, b *batch, f rolling.Facts, decision 
 	return nil
 }
 
-// turnOf lets the cache say no. Only the API server can say yes.
-func (e *env) turnOf(ctx context.Context, own *rebootv1.RollingReboot) (turn rolling.Turn, err error) {
+func (e *env) turnOf(ctx context.Context, reader client.Reader, own *rebootv1.RollingReboot) (rolling.Turn, error) {
 	namespace := own.Namespace
 	if e.MaxPasses > 0 {
 		namespace = e.Workloads.Namespace()
 	}
-	for _, reader := range []client.Reader{e.client, e.live} {
-		var passes rebootv1.RollingRebootList
-		if err := reader.List(ctx, &passes, client.InNamespace(namespace)); err != nil {
-			return turn, fmt.Errorf("listing RollingReboots: %w", err)
-		}
-		ours := slices.DeleteFunc(passes.Items, func(p rebootv1.RollingReboot) bool {
-			cluster, err := snapshot.Get[clusterv1.Cluster](ctx, e.client, p.Namespace, p.Labels[clusterv1.ClusterNameLabel])
-			return err == nil && (cluster == nil || !e.Workloads.Ours(cluster) ||
-				(p.Phase() == rebootv1.RollingPending && admission.Paused(cluster, nil) != ""))
-		})
-		if turn = rolling.TurnOf(own, ours, e.MaxPasses, time.Now()); turn.Ahead != "" {
-			break
+	var passes rebootv1.RollingRebootList
+	if err := reader.List(ctx, &passes, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return rolling.Turn{}, fmt.Errorf("listing RollingReboots: %w", err)
+	}
+	var clusters clusterv1.ClusterList
+	if err := e.client.List(ctx, &clusters, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return rolling.Turn{}, fmt.Errorf("listing Clusters: %w", err)
+	}
+	ours := map[client.ObjectKey]*clusterv1.Cluster{}
+	for i := range clusters.Items {
+		if cluster := &clusters.Items[i]; e.Workloads.Ours(cluster) {
+			ours[client.ObjectKeyFromObject(cluster)] = cluster
 		}
 	}
-	return turn, nil
+	rivals := slices.DeleteFunc(passes.Items, func(p rebootv1.RollingReboot) bool {
+		cluster := ours[client.ObjectKey{Namespace: p.Namespace, Name: p.Labels[clusterv1.ClusterNameLabel]}]
+		return cluster == nil || (p.Phase() == rebootv1.RollingPending && admission.Paused(cluster, nil) != "")
+	})
+	return rolling.TurnOf(own, rivals, e.MaxPasses, time.Now()), nil
 }
 
 func (e *env) writePassStatus(ctx context.Context, old *rebootv1.RollingReboot, status rebootv1.RollingRebootStatus) error {

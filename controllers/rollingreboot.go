@@ -45,6 +45,9 @@ func setupPassController(mgr ctrl.Manager, e *env) error {
 // Reconcile makes one write, which wakes it for the next.
 func (c *passController) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	old, err := snapshot.Get[rebootv1.RollingReboot](ctx, c.client, req.Namespace, req.Name)
+	if err == nil && (old == nil || old.Phase().Finished()) {
+		c.wakeQueued(ctx)
+	}
 	if err != nil || old == nil || !old.DeletionTimestamp.IsZero() {
 		return ctrl.Result{}, err
 	}
@@ -59,6 +62,20 @@ func (c *passController) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.
 	return ctrl.Result{RequeueAfter: retrySoon}, nil
 }
 
+// wakeQueued tells the other clusters that a pass has left the fleet's limit.
+func (c *passController) wakeQueued(ctx context.Context) {
+	if c.MaxPasses == 0 {
+		return
+	}
+	var passes rebootv1.RollingRebootList
+	c.listFromCache(ctx, &passes, c.Workloads.Namespace(), client.MatchingLabels{rebootv1.PhaseLabel: string(rebootv1.RollingPending)})
+	for i := range passes.Items {
+		if cluster := clusterNameOf(&passes.Items[i]); cluster != "" {
+			c.queues.add(client.ObjectKey{Namespace: passes.Items[i].Namespace, Name: cluster})
+		}
+	}
+}
+
 // clusterOf goes by the label once a pass has begun, since its target may then go.
 func (c *passController) clusterOf(ctx context.Context, pass *rules.Pass) (*clusterv1.Cluster, error) {
 	cluster, err := snapshot.ClusterOf(ctx, c.client, pass)
@@ -70,7 +87,8 @@ func (c *passController) clusterOf(ctx context.Context, pass *rules.Pass) (*clus
 
 func (c *passController) keep(ctx context.Context, pass *rules.Pass, cluster *clusterv1.Cluster) error {
 	old := pass.RollingReboot
-	paused := cluster != nil && admission.Paused(cluster, nil) != "" && metav1.HasLabel(old.ObjectMeta, clusterv1.ClusterNameLabel)
+	paused := cluster != nil && admission.Paused(cluster, nil) != "" && metav1.HasLabel(old.ObjectMeta, rebootv1.PhaseLabel) &&
+		metav1.HasLabel(old.ObjectMeta, clusterv1.ClusterNameLabel)
 	if adopted := rolling.Adopt(old, cluster, time.Now()); !paused && !equality.Semantic.DeepEqual(adopted, old) {
 		return c.client.Patch(ctx, adopted, lockedOn(old))
 	}

@@ -76,7 +76,7 @@ type Detection struct {
 	TimeoutSeconds *int32 `json:"timeoutSeconds,omitempty"`
 
 	// settleSeconds is how long a sentinel file or a new kernel must have been left unchanged before the
-	// node reboots. The default is 300.
+	// node reboots. One that never rests is waited for six times as long. The default is 300.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	SettleSeconds *int32 `json:"settleSeconds,omitempty"`

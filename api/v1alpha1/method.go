@@ -32,7 +32,7 @@ type Method struct {
 	Type MethodType `json:"type,omitempty"`
 
 	// command is the program and arguments of the method Command. It runs on the host as root, from a
-	// privileged pod, with no shell.
+	// privileged pod, with no shell. It must reboot at once: nothing holds a later reboot to the window.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1

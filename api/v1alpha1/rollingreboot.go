@@ -180,7 +180,11 @@ type RollingReboot struct {
 }
 
 // Phase returns how far the pass has come. The label is written first and survives a move, so it goes before status.
+// But no edit of the label revives a pass whose status says that it has finished.
 func (r *RollingReboot) Phase() RollingPhase {
+	if r.Status.Phase.Finished() {
+		return r.Status.Phase
+	}
 	for _, p := range []RollingPhase{RollingPhase(r.Labels[PhaseLabel]), r.Status.Phase} {
 		if p == RollingPending || p == RollingRunning || p.Finished() {
 			return p

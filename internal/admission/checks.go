@@ -154,8 +154,8 @@ func machineNotReady(c *cluster, r *Request) string {
 		return "The Node reports no boot ID"
 	case m.nodeNotReady() && rules.RunsInPod(r.method()) && (!r.remedy || m.kubeletSilent()):
 		return "The Node is not Ready, so its kubelet cannot run the reboot pod"
-	case !r.remedy && r.method() != r.chosenMethod() && m.kubeletSilent():
-		return "The Node is silent and may be booting, so the fallback does not power-cycle it"
+	case !r.remedy && r.method() == rebootv1.MethodMetal3 && m.kubeletSilent() && (r.Origin.Kind != "" || r.method() != r.chosenMethod()):
+		return "The Node is silent and may be booting, so only remediation or a MachineReboot of your own with the method Metal3 power-cycles it"
 	}
 	return ""
 }

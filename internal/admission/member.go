@@ -163,3 +163,7 @@ func (m *member) failed() bool {
 	working := m.working()
 	return working != nil && working.Phase() == rebootv1.PhaseFailed
 }
+
+func (m *member) paused() bool {
+	return metav1.HasAnnotation(m.machine.ObjectMeta, clusterv1.PausedAnnotation)
+}

@@ -68,7 +68,9 @@ func (c *cluster) targets(p *Pass, g groupKey) bool {
 }
 
 func (p *Pass) running() bool {
-	return p.Phase() == rebootv1.RollingRunning && p.State.Ending == "" && !p.CancelRequested()
+	// With no time of its start, it could not tell which Machines have had their turn.
+	begun := !p.State.StartedAt.IsZero() || p.Invalid != ""
+	return p.Phase() == rebootv1.RollingRunning && begun && p.State.Ending == "" && !p.CancelRequested()
 }
 
 func (p *Pass) owns(origin stored.Origin) bool {

@@ -24,7 +24,10 @@ type Survey struct {
 	Sick  []string
 	// Short names the groups that lack a Machine or, under Replace, a healthy replacement.
 	Short []string
-	// Unsettled means that a record of the pass is still to be undone or seen through, or a Node has its taint.
+	// Policies names those that select any of them.
+	Policies []string
+	// Unsettled means that a record of the pass is still to be undone or seen through, or a Node has its taint. What
+	// waits only on a paused Machine does not count, since it goes without the pass.
 	Unsettled bool
 
 	standings   map[*member]standing
@@ -90,7 +93,12 @@ func (p *Pass) survey(m *member) {
 		s = failed
 	}
 	p.standings[m] = s
-	p.Unsettled = p.Unsettled || marks.Tainted(m.node)
+	p.Unsettled = p.Unsettled || (marks.Tainted(m.node) && !m.paused())
+	for _, name := range m.rules.PolicyNames {
+		if !slices.Contains(p.Policies, name) {
+			p.Policies = append(p.Policies, name)
+		}
+	}
 	p.workersLeft = p.workersLeft || (s == waiting && m.group.kind != controlPlane)
 	if s == done && succeeded && !p.Replaces() {
 		p.Tried++
@@ -165,7 +173,8 @@ func (c *cluster) surveyRecords(p *Pass) {
 		}
 		phase := record.Phase()
 		if phase == rebootv1.PhasePending || (phase.Finished() && !p.Replaces()) {
-			p.Unsettled = p.Unsettled || phase == rebootv1.PhasePending
+			m := c.member(record.Spec.MachineName)
+			p.Unsettled = p.Unsettled || (phase == rebootv1.PhasePending && (m == nil || !m.paused()))
 			continue
 		}
 		// A Failed record may last for ever, unless the node was never told to reboot.

@@ -99,7 +99,21 @@ func (c *cluster) queue() []*Request {
 		c.lookAhead(r)
 	}
 	slices.SortFunc(queue, inQueue)
+	powerCyclesFirst(queue)
 	return queue
+}
+
+// powerCyclesFirst gives a Machine's first place to its request for Metal3. That serves its other requests too,
+// while their reboot would end it with no firmware applied.
+func powerCyclesFirst(queue []*Request) {
+	for i, r := range queue {
+		if len(r.member.requests) > 1 && r.chosenMethod() == rebootv1.MethodMetal3 {
+			first := slices.IndexFunc(queue, func(o *Request) bool { return o.member == r.member })
+			if queue[first].chosenMethod() != rebootv1.MethodMetal3 {
+				queue[first], queue[i] = r, queue[first]
+			}
+		}
+	}
 }
 
 // inQueue puts the control plane first among equals: workers would have to stop for it anyway.

@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	separator  = "; "
-	overUptime = "the node has been up for longer than maxUptime"
+	// settlesWaited bounds the wait for a sentinel that a timer touches again and again.
+	settlesWaited = 6
+	separator     = "; "
+	overUptime    = "the node has been up for longer than maxUptime"
 )
 
 // answers collects what each check says, by state.
@@ -85,7 +87,11 @@ func (m *memory) unquiet() (string, time.Time) {
 	if result.Busy != "" {
 		return "The host's package manager is at work: " + result.Busy, time.Time{}
 	}
-	if settled := result.ChangedAt.Add(m.settings.Settle); result.Stamp != "" && result.At.Before(settled) {
+	settled := result.ChangedAt.Add(m.settings.Settle)
+	if !result.RestlessSince.IsZero() {
+		settled = rules.Earliest(settled, result.RestlessSince.Add(settlesWaited*m.settings.Settle))
+	}
+	if result.Stamp != "" && result.At.Before(settled) {
 		return "What asks for the reboot on the host has only just changed, and must stay as it is until " + prose.Time(settled), settled
 	}
 	return "", time.Time{}

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -23,6 +24,8 @@ const (
 	// A probe is repeated sooner than its interval if it failed, or found a package manager at work.
 	afterFailure = 5 * time.Minute
 	whileBusy    = time.Minute
+	// Each further failure doubles the pause, so that broken nodes do not use up the probes of their cluster.
+	maxFailuresCounted = 10
 	// Each node is probed between these times before its window opens.
 	longestLead, shortestLead = 15 * time.Minute, 5 * time.Minute
 )
@@ -144,6 +147,12 @@ func (m *memory) store(pod string, report helper.Report) Step {
 	case sameChecks && before.At.After(result.ChangedAt):
 		result.ChangedAt = now
 	}
+	if result.Stamp != "" && now.Before(result.ChangedAt.Add(m.settings.Settle)) {
+		result.RestlessSince = cmp.Or(before.RestlessSince, now)
+	}
+	if report.Need == helper.Unknown {
+		result.Failures = min(max(before.Failures, 0)+1, maxFailuresCounted)
+	}
 	if report.UptimeSeconds > 0 && m.known.BootID == stored.KernelBootID(m.known.BootID) {
 		m.known.BootedAt = ago(now, report.UptimeSeconds).Truncate(time.Second)
 	}
@@ -169,7 +178,7 @@ func (m *memory) due() time.Time {
 	case result.Busy != "":
 		pause = min(pause, whileBusy)
 	case result.Need == string(helper.Unknown):
-		pause = min(pause, afterFailure)
+		pause = min(pause, afterFailure<<min(max(result.Failures-1, 0), maxFailuresCounted))
 	}
 	_, settled := m.unquiet()
 	due := rules.Earliest(result.At.Add(pause-jitter(pause/10, m.Machine.Name, result.At)), settled)

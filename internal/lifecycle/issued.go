@@ -130,6 +130,10 @@ func (r reboot) reissue() Step {
 	if r.givenUp() {
 		return r.withdraw("the request was given up", true)
 	}
+	// Whoever may edit the record can change the stored method, and these two are not theirs to choose.
+	if (r.replacing() || r.progress.Attempt.Method == rebootv1.MethodSimulate) && r.methodChanged() {
+		return r.withdraw("the method has changed", true)
+	}
 	if cause, _, stopped := r.stopper(); stopped {
 		return r.withdraw(cause.Message, true)
 	}
@@ -162,6 +166,10 @@ func (r reboot) reissue() Step {
 	}
 	order.Repeat = true
 	return Step{Action: Deliver, Order: order, NotAfter: order.Deadline}
+}
+
+func (r reboot) methodChanged() bool {
+	return cmp.Or(r.progress.Attempt.Method, rebootv1.MethodSignal) != cmp.Or(r.Clearance.Method, rebootv1.MethodSignal)
 }
 
 func (r reboot) withdraw(why string, calledOff bool) Step {

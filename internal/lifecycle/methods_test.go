@@ -2,6 +2,7 @@ package lifecycle_test
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -44,7 +45,9 @@ var _ = DescribeTableSubtree("By every method, a reboot", func(method rebootv1.M
 	It("delivers an order that a crash has lost, by the method that it stored", func() {
 		w.crashAtIssue = true
 		w.runUntil(issued)
-		w.useMethod(rebootv1.MethodKexec)
+		if method != rebootv1.MethodSimulate {
+			w.useMethod(rebootv1.MethodKexec)
+		}
 		w.runUntil(succeeded)
 		expectOneOrder()
 	})
@@ -152,18 +155,28 @@ var _ = Describe("The method Signal", func() {
 		Expect(w.methods()).To(ConsistOf("External"))
 	})
 
-	It("waits for a busy host as at a gate, and never gives up on it", func() {
-		for range 4 {
+	It("waits for a busy host as at a gate, and gives up at the eighth drain", func() {
+		for _, reason := range append(slices.Repeat([]string{rebootv1.GateClosedReason}, 7), rebootv1.TooManyFailuresReason) {
+			Expect(w.failures()).To(BeZero())
 			w.writes = nil
 			w.skipToNextWindow()
 			w.runUntil(ordered)
 			w.helperDeclines(busy)
 			w.passTo(w.pod.Order.Deadline)
-			Expect(w.says()).To(And(HavePrefix(rebootv1.GateClosedReason), ContainSubstring("apt-get")))
+			Expect(w.says()).To(And(HavePrefix(reason), ContainSubstring("apt-get")))
 			Expect(w.traces()).To(BeEmpty())
 		}
-		Expect(w.failures()).To(BeZero())
 	})
+
+	DescribeTable("is not turned by an edit of the record into", func(forged string) {
+		w.crashAtIssue = true
+		w.runUntil(issued)
+		w.record.Annotations[rebootv1.ProgressAnnotation] = strings.Replace(w.record.Annotations[rebootv1.ProgressAnnotation],
+			`"attempt":{`, `"attempt":{"method":"`+forged+`",`, 1)
+		w.settle()
+		Expect(w.methods()).To(BeEmpty())
+		Expect(w.says()).To(ContainSubstring("the method has changed"))
+	}, Entry("the deletion of the Machine", "Replace"), Entry("a simulation", "Simulate"))
 
 	It("does not take Unconfirmed for a refusal", func() {
 		w.runUntil(ordered)

@@ -21,7 +21,7 @@ func (r reboot) declined() Step {
 	}
 	switch {
 	case r.Delivery.Busy:
-		return r.undo(stored.Cause{Reason: rebootv1.GateClosedReason, Message: message}, fault)
+		return r.undo(stored.Cause{Reason: rebootv1.GateClosedReason, Message: message}, busy)
 	case r.Delivery.Hopeless:
 		return r.misfired(message, hopeless)
 	}
@@ -52,8 +52,7 @@ func (r reboot) overdue() Step {
 // an order that was called off, or whose method a person has changed since.
 func (r reboot) misfired(message string, kind faultKind) Step {
 	attempt, cause := &r.progress.Attempt, stored.Cause{Reason: rebootv1.MethodUnavailableReason, Message: message}
-	changed := cmp.Or(attempt.Method, rebootv1.MethodSignal) != r.Clearance.Method
-	if !r.Clearance.Fallback || changed || attempt.CalledOff || r.givenUp() || r.hurried() {
+	if !r.Clearance.Fallback || r.methodChanged() || attempt.CalledOff || r.givenUp() || r.hurried() {
 		return r.undo(cause, kind)
 	}
 	if r.progress.FellBack = true; r.phase == rebootv1.PhaseFailed {

@@ -19,6 +19,8 @@ const (
 	noFault faultKind = iota
 	// fault is an attempt that went wrong before it was issued.
 	fault
+	// busy is an order that the host declined for now.
+	busy
 	// misfire is an order that was issued and did not end the boot.
 	misfire
 	// hopeless is a misfire that would happen every time.
@@ -30,6 +32,8 @@ const (
 	firstBackOff = time.Minute
 	maxDoublings = 6
 	maxMisfires  = 3
+	// maxDeclines outlasts, with its back-offs, two hours of upgrades. Each costs a drain.
+	maxDeclines = 8
 
 	// defaultAutoscalerGrace matches the time after which the autoscaler removes an unneeded node.
 	defaultAutoscalerGrace = 10 * time.Minute
@@ -49,7 +53,13 @@ func (r reboot) undo(cause stored.Cause, kind faultKind) Step {
 	if kind == misfire && p.Misfires >= maxMisfires {
 		cause = stored.Cause{Reason: rebootv1.TooManyFailuresReason, Message: fmt.Sprintf("%d attempts did not reboot the node. The last: %s", p.Misfires, cause.Message)}
 	}
-	if p.GaveUp = kind == hopeless || p.Misfires >= maxMisfires; p.GaveUp {
+	if kind == busy {
+		p.Declines++
+	}
+	if kind == busy && p.Declines >= maxDeclines {
+		cause = stored.Cause{Reason: rebootv1.TooManyFailuresReason, Message: fmt.Sprintf("The host was busy at %d attempts. The last: %s", p.Declines, cause.Message)}
+	}
+	if p.GaveUp = kind == hopeless || p.Misfires >= maxMisfires || p.Declines >= maxDeclines; p.GaveUp {
 		if step, needed := r.countFailure(); needed {
 			return step
 		}

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -26,21 +26,19 @@ type Turn struct {
 // TurnOf plays the queue up to one pass. The passes are all that could go before it, and limit is how many may run
 // at once, or 0. One that is paused, or cannot begin, holds up no other.
 func TurnOf(own *rebootv1.RollingReboot, passes []rebootv1.RollingReboot, limit int, now time.Time) Turn {
-	var running, pending []*rules.Pass
+	var ahead []*rules.Pass
 	for i := range passes {
-		_, damage := stored.PassOf(&passes[i])
-		switch p, errs := rules.CompilePass(&passes[i]); {
-		case p.Namespace == own.Namespace && p.Name == own.Name:
-		case p.Phase() == rebootv1.RollingRunning:
-			running = append(running, p)
-		case p.Phase() == rebootv1.RollingPending && len(errs) == 0 && damage == nil && clusterOf(p) != "" && !p.Spec.Paused && !p.CancelRequested() &&
-			!p.Origin().At.After(now) && inQueue(p.RollingReboot, own) < 0:
-			pending = append(pending, p)
+		if p := &passes[i]; p.Phase() == rebootv1.RollingRunning && (p.Namespace != own.Namespace || p.Name != own.Name) {
+			// One that has been stopped, and cannot reach its cluster to finish, would keep the fleet waiting with it.
+			if state, _ := stored.PassOf(p); state.Ending == "" || !heldUp(p) {
+				compiled, _ := rules.CompilePass(p)
+				ahead = append(ahead, compiled)
+			}
 		}
 	}
-	slices.SortFunc(pending, func(a, b *rules.Pass) int { return inQueue(a.RollingReboot, b.RollingReboot) })
-	ahead, slots := running, len(running)
-	for _, p := range pending {
+	slots, running := len(ahead), inNamespace(own.Namespace, ahead)
+	// Other clusters' queues matter only while there is a slot to lose to them.
+	for _, p := range waitingBefore(own, passes, limit > slots, now) {
 		if len(overlapping(p, ahead)) == 0 {
 			slots++
 		}
@@ -50,10 +48,56 @@ func TurnOf(own *rebootv1.RollingReboot, passes []rebootv1.RollingReboot, limit 
 	if names := overlapping(compiled, ahead); len(names) > 0 {
 		return Turn{Ahead: "One pass runs over a group at a time, and these go first: " + prose.Names(names)}
 	}
-	if limit > 0 && slots >= limit {
-		return Turn{Limited: true, Ahead: fmt.Sprintf("Other passes go first: the manager's --max-rolling-reboots is %d", limit)}
+	if limit == 0 || slots < limit {
+		return Turn{}
 	}
-	return Turn{}
+	message := fmt.Sprintf("Other passes go first: the manager's --max-rolling-reboots is %d", limit)
+	if len(running) > 0 {
+		message += "; running in this namespace: " + prose.Names(running)
+	}
+	return Turn{Limited: true, Ahead: message}
+}
+
+// waitingBefore returns the Pending passes that could begin and are ahead of one, in the order of the queue.
+func waitingBefore(own *rebootv1.RollingReboot, passes []rebootv1.RollingReboot, anyCluster bool, now time.Time) []*rules.Pass {
+	var pending []place
+	last := place{RollingReboot: own, at: queuedAt(own)}
+	for i := range passes {
+		p := &passes[i]
+		cluster := p.Labels[clusterv1.ClusterNameLabel]
+		near := p.Namespace == own.Namespace && cluster == own.Labels[clusterv1.ClusterNameLabel]
+		if p.Phase() != rebootv1.RollingPending || cluster == "" || p.Spec.Paused || p.CancelRequested() || (!near && !anyCluster) {
+			continue
+		}
+		_, damage := stored.PassOf(p)
+		if at := (place{RollingReboot: p, at: queuedAt(p)}); damage == nil && inQueue(at, last) < 0 && !heldUp(p) {
+			pending = append(pending, at)
+		}
+	}
+	slices.SortFunc(pending, inQueue)
+	var ready []*rules.Pass
+	for _, p := range pending {
+		if compiled, errs := rules.CompilePass(p.RollingReboot); len(errs) == 0 && !compiled.Origin().At.After(now) {
+			ready = append(ready, compiled)
+		}
+	}
+	return ready
+}
+
+// heldUp goes by what a pass says of itself, since only its own cluster's objects show why it cannot begin.
+func heldUp(p *rebootv1.RollingReboot) bool {
+	ready := meta.FindStatusCondition(p.Status.Conditions, rebootv1.ReadyCondition)
+	return ready != nil && (ready.Reason == rebootv1.PolicyRemovedReason || ready.Reason == rebootv1.ClusterUnreachableReason)
+}
+
+func inNamespace(namespace string, passes []*rules.Pass) []string {
+	var names []string
+	for _, p := range passes {
+		if p.Namespace == namespace {
+			names = append(names, p.Name)
+		}
+	}
+	return names
 }
 
 func overlapping(p *rules.Pass, others []*rules.Pass) []string {
@@ -70,35 +114,18 @@ func clusterOf(p *rules.Pass) string {
 	return p.Labels[clusterv1.ClusterNameLabel]
 }
 
-func inQueue(a, b *rebootv1.RollingReboot) int {
-	return cmp.Or(queuedAt(a).Compare(queuedAt(b)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+// place is a pass with the time from which it queues.
+type place struct {
+	*rebootv1.RollingReboot
+	at time.Time
+}
+
+func inQueue(a, b place) int {
+	return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 // queuedAt prefers the stored time, since a move resets the object's own.
 func queuedAt(p *rebootv1.RollingReboot) time.Time {
 	state, _ := stored.PassOf(p)
 	return cmp.Or(state.QueuedAt, p.CreationTimestamp.UTC())
-}
-
-// Adopt returns a pass with its Cluster, its phase and its place in the queue. The Cluster is nil if the target
-// was not found; a pass that is cancelled then has nothing to undo, and ends.
-func Adopt(old *rebootv1.RollingReboot, cluster *clusterv1.Cluster, now time.Time) *rebootv1.RollingReboot {
-	state, damage := stored.PassOf(old)
-	phase := old.Phase()
-	state.QueuedAt = queuedAt(old)
-	if cluster == nil && old.Spec.Cancel && !phase.Finished() {
-		phase, state.FinishedAt = rebootv1.RollingCancelled, now.UTC()
-		state.Cause = stored.Cause{Reason: string(phase), Message: "The pass was cancelled"}
-	}
-	next := advance(old, phase, state)
-	if damage != nil && !phase.Finished() {
-		// Writing over it would forget the failures and the canaries.
-		next.Annotations = old.Annotations
-	}
-	if cluster != nil {
-		lifecycle.Attach(&next.ObjectMeta, cluster)
-	} else if phase == rebootv1.RollingPending {
-		delete(next.Labels, clusterv1.ClusterNameLabel)
-	}
-	return next
 }

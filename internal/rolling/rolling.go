@@ -4,6 +4,7 @@ package rolling
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,13 +79,23 @@ func Next(f Facts) Step {
 }
 
 func (p pass) pending() Step {
+	known := len(p.state.Policies)
+	p.state.Policies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.state.Policies, p.Pass.Policies))))
+	lost := slices.DeleteFunc(slices.Clone(p.state.Policies), func(name string) bool { return slices.Contains(p.Pass.Policies, name) })
+	if len(p.state.Policies) > known {
+		return p.save(rebootv1.RollingPending)
+	}
 	switch from := p.Pass.Origin().At; {
 	case p.Pass.Spec.Paused:
 		return wait(rebootv1.PausedReason, "The pass is paused")
+	case len(lost) > 0:
+		return wait(rebootv1.PolicyRemovedReason, "RebootPolicy "+prose.Names(lost)+" covered Machines of this pass and no longer does; restore the policy, or create the pass again")
 	case from.After(p.Now):
 		step := wait(rebootv1.ScheduledReason, "The pass begins at its bootedBefore, "+prose.Time(from))
 		step.WakeAt = from
 		return step
+	case p.Unreachable:
+		return p.waitForCluster()
 	case p.Turn == nil:
 		return Step{Action: AskTurn}
 	case p.Turn.Ahead != "":

@@ -187,6 +187,7 @@ var _ = Describe("A pass", func() {
 	},
 		Entry("while the Machines have yet to find their Nodes after a move", func() { w.now = start.Add(time.Hour); w.move() }, "MachineNotReady"),
 		Entry("while the cluster does not answer after a move", func() {
+			w.rest()
 			w.now, w.Nodes, w.AllNodes, w.Unreachable = start.Add(time.Hour), nil, false, true
 			w.move()
 		}, "ClusterUnreachable"),

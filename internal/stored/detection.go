@@ -35,6 +35,10 @@ type ProbeResult struct {
 	// Stamp differs whenever the files that show the need do, and ChangedAt is when they last did.
 	Stamp     string    `json:"stamp,omitempty"`
 	ChangedAt time.Time `json:"changedAt,omitzero"`
+	// RestlessSince is set while each probe has found them freshly changed.
+	RestlessSince time.Time `json:"restlessSince,omitzero"`
+	// Failures counts the probes in a row, up to this one, that gave no answer.
+	Failures int `json:"failures,omitempty"`
 }
 
 // DetectionOf reads it from a Machine. A damaged one reads as none: all of it can be found out again.

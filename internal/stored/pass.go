@@ -11,6 +11,8 @@ import (
 type Pass struct {
 	QueuedAt  time.Time `json:"queuedAt,omitzero"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
+	// Policies are all that have covered its Machines while it waited. After that its records remember them.
+	Policies []string `json:"policies,omitempty"`
 	// Failures names the Machines that have failed, even if they have since recovered or gone.
 	Failures []string `json:"failures,omitempty"`
 	// SoakFrom is since when all canaries have been done and healthy, and Soaked means that the rest may go.

@@ -15,7 +15,9 @@ type Progress struct {
 	QueuedAt time.Time `json:"queuedAt,omitzero"`
 	// Policies are all that have covered it.
 	Policies []string `json:"policies,omitempty"`
-	// Faults counts the attempts that went wrong; Misfires, those among them that were issued.
+	// Faults counts the attempts that went wrong; Misfires, those among them that were issued; and Declines,
+	// those that found the host busy.
+	Declines int `json:"declines,omitempty"`
 	Faults   int `json:"faults,omitempty"`
 	Misfires int `json:"misfires,omitempty"`
 	// Cause is why it was last undone, or why it is Failed or finished.

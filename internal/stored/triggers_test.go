@@ -15,14 +15,15 @@ import (
 
 // These strings are in users' clusters too, and never change.
 const (
-	progressV3 = `{"fellBack":true,"kernelBefore":"6.1.0-27","kernelAfter":"6.1.0-28",` +
+	progressV3 = `{"declines":3,"fellBack":true,"kernelBefore":"6.1.0-27","kernelAfter":"6.1.0-28",` +
 		`"attempt":{"method":"Metal3","calledOff":true,"fallingBack":true,"bootedAt":"2027-03-01T10:01:00Z"}}`
 	lastBootV2  = `{"cancelledNeed":"2027-03-01T10:01:00Z","skipped":"rolling-reboot/fix/2027-03-01T10:00:00Z","attempts":2,"attemptedAt":"2027-03-01T10:02:00Z"}`
 	orderV2     = `{"reboot":"request","bootID":"boot-0+simulated-1","deadline":"2027-03-01T10:05:00Z","method":"Simulate"}`
 	detectionV1 = `{"bootID":"boot-0","bootedAt":"2027-03-01T10:00:00Z","neededSince":"2027-03-01T10:03:00Z","need":"a label",` +
-		`"probe":{"at":"2027-03-01T10:02:00Z","checks":"0a1b","pod":"uid","need":"Yes","message":"a file","busy":"dpkg","stamp":"2c3d","changedAt":"2027-03-01T10:01:00Z"}}`
+		`"probe":{"at":"2027-03-01T10:02:00Z","checks":"0a1b","pod":"uid","need":"Yes","message":"a file","busy":"dpkg","stamp":"2c3d","changedAt":"2027-03-01T10:01:00Z",` +
+		`"restlessSince":"2027-03-01T10:00:00Z","failures":2}}`
 	probeV1 = `{"machine":"w1","bootID":"boot-0","checks":"0a1b","startedAt":"2027-03-01T10:01:00Z"}`
-	passV1  = `{"queuedAt":"2027-03-01T10:00:00Z","startedAt":"2027-03-01T10:01:00Z","failures":["w1"],"soakFrom":"2027-03-01T10:02:00Z","soaked":true,` +
+	passV1  = `{"queuedAt":"2027-03-01T10:00:00Z","startedAt":"2027-03-01T10:01:00Z","policies":["all"],"failures":["w1"],"soakFrom":"2027-03-01T10:02:00Z","soaked":true,` +
 		`"ending":"Failed","cause":{"reason":"TooManyFailures","message":"w1"},"finishedAt":"2027-03-01T10:03:00Z",` +
 		`"counts":{"total":15,"waiting":1,"underWay":2,"done":3,"failed":4,"skipped":5}}`
 
@@ -35,7 +36,7 @@ var _ = Describe("What methods, needs and passes store", func() {
 	lastBoot := stored.LastBoot{CancelledNeed: minute(1), Skipped: "rolling-reboot/fix/2027-03-01T10:00:00Z", Attempts: 2, AttemptedAt: minute(2)}
 
 	It("is read and written in a record's progress", func() {
-		golden := stored.Progress{FellBack: true, KernelBefore: "6.1.0-27", KernelAfter: "6.1.0-28",
+		golden := stored.Progress{Declines: 3, FellBack: true, KernelBefore: "6.1.0-27", KernelAfter: "6.1.0-28",
 			Attempt: stored.Attempt{Method: "Metal3", CalledOff: true, FallingBack: true, BootedAt: minute(1)}}
 		Expect(progressOf(progressV3)).To(Equal(golden))
 		var record rebootv1.MachineReboot
@@ -65,7 +66,8 @@ var _ = Describe("What methods, needs and passes store", func() {
 
 	It("is read, written and removed as a Machine's findings", func() {
 		golden := stored.Detection{BootID: "boot-0", BootedAt: minute(0), NeededSince: minute(3), Need: "a label",
-			Probe: stored.ProbeResult{At: minute(2), Checks: "0a1b", Pod: "uid", Need: "Yes", Message: "a file", Busy: "dpkg", Stamp: "2c3d", ChangedAt: minute(1)}}
+			Probe: stored.ProbeResult{At: minute(2), Checks: "0a1b", Pod: "uid", Need: "Yes", Message: "a file", Busy: "dpkg", Stamp: "2c3d", ChangedAt: minute(1),
+				RestlessSince: minute(0), Failures: 2}}
 		Expect(stored.DetectionOf(&clusterv1.Machine{ObjectMeta: annotated(detectionKey, detectionV1)})).To(Equal(golden))
 		var machine clusterv1.Machine
 		golden.WriteTo(&machine)
@@ -81,7 +83,7 @@ var _ = Describe("What methods, needs and passes store", func() {
 	})
 
 	It("is read and written on a pass", func() {
-		golden := stored.Pass{QueuedAt: minute(0), StartedAt: minute(1), Failures: []string{"w1"}, SoakFrom: minute(2), Soaked: true,
+		golden := stored.Pass{QueuedAt: minute(0), StartedAt: minute(1), Policies: []string{"all"}, Failures: []string{"w1"}, SoakFrom: minute(2), Soaked: true,
 			Ending: "Failed", Cause: stored.Cause{Reason: "TooManyFailures", Message: "w1"}, FinishedAt: minute(3),
 			Counts: &rebootv1.RollingCounts{Total: 15, Waiting: 1, UnderWay: 2, Done: 3, Failed: 4, Skipped: 5}}
 		Expect(stored.PassOf(&rebootv1.RollingReboot{ObjectMeta: annotated(passKey, passV1)})).To(Equal(golden))

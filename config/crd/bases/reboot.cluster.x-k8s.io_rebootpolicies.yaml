@@ -286,7 +286,7 @@ spec:
                   settleSeconds:
                     description: |-
                       settleSeconds is how long a sentinel file or a new kernel must have been left unchanged before the
-                      node reboots. The default is 300.
+                      node reboots. One that never rests is waited for six times as long. The default is 300.
                     format: int32
                     minimum: 0
                     type: integer
@@ -1199,7 +1199,7 @@ spec:
                   command:
                     description: |-
                       command is the program and arguments of the method Command. It runs on the host as root, from a
-                      privileged pod, with no shell.
+                      privileged pod, with no shell. It must reboot at once: nothing holds a later reboot to the window.
                     items:
                       maxLength: 1024
                       type: string
