@@ -24,6 +24,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/controllers"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/gates"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kinds"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metal3"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metrics"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
@@ -83,6 +84,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 
 	return ctrl.NewManager(config, ctrl.Options{
 		Scheme:                        scheme,
+		MapperProvider:                kinds.NewMapper,
 		Cache:                         cacheOptions,
 		Metrics:                       *metricsOptions,
 		HealthProbeBindAddress:        o.healthAddr,
