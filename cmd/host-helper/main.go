@@ -10,7 +10,7 @@ import (
 )
 
 func main() {
-	message, exitCode := helper.Main(os.Args[1:], helper.Linux{Proc: "/proc", Root: helper.HostRoot})
+	message, exitCode := helper.Main(helper.WithEnvironment(os.Args[1:], os.Getenv), helper.Linux{Proc: "/proc", Root: helper.HostRoot})
 	// If the file cannot be written, the kubelet takes the log in its place,
 	// so the report must be all that is printed.
 	_ = writeTerminationLog(message)

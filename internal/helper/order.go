@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"time"
 )
@@ -58,6 +59,18 @@ func (o Order) Args() []string {
 		args = append(append(args, "--"), o.Command...)
 	}
 	return args
+}
+
+// IgnorePackageManagerVariable, set to "true", stands for --ignore-package-manager. A policy may pin an image whose
+// helper has no such check, and would refuse the flag.
+const IgnorePackageManagerVariable = "IGNORE_PACKAGE_MANAGER"
+
+// WithEnvironment returns the arguments with those added that the environment stands for.
+func WithEnvironment(args []string, getenv func(string) string) []string {
+	if len(args) == 0 || args[0] != "reboot" || getenv(IgnorePackageManagerVariable) != "true" {
+		return args
+	}
+	return slices.Insert(slices.Clone(args), 1, "--ignore-package-manager")
 }
 
 func parseOrder(args []string) (Order, error) {

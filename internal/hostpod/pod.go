@@ -53,12 +53,15 @@ type Request struct {
 func Pod(r Request) *corev1.Pod {
 	order := helper.Order{
 		BootID: r.BootID, Deadline: r.Deadline, Method: helper.Method(cmp.Or(r.Method, rebootv1.MethodSignal)),
-		Command: r.Command, Sentinels: r.Sentinels, IgnorePackageManager: r.IgnorePackageManager,
+		Command: r.Command, Sentinels: r.Sentinels,
 	}
 	pod := helperPod(rebootv1.HostPodReboot, r.NodeName, r.Options, order.Args())
 	pod.Name, pod.Annotations = r.Name, maps.Clone(r.Annotations)
 	pod.Spec.PriorityClassName = cmp.Or(r.Options.PriorityClassName, DefaultPriorityClass)
 	pod.Spec.Containers[0].Resources = resources("10m", "16Mi")
+	if r.IgnorePackageManager {
+		pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: helper.IgnorePackageManagerVariable, Value: "true"}}
+	}
 	switch order.Method {
 	case helper.Signal, helper.Kexec:
 		allowSignal(&pod.Spec)

@@ -63,7 +63,8 @@ func (k *kubelet) runHelper(pod *corev1.Pod, s state) *corev1.ContainerStateTerm
 		return exited(exitStartError, "StartError", fmt.Sprintf("exec: %q: no such file or directory", program(spec)))
 	}
 	h := &host{node: k.node, state: s, pod: pod}
-	message, code := helper.Main(expand(slices.Concat(spec.Command[1:], spec.Args), pod.Name), h)
+	args := expand(slices.Concat(spec.Command[1:], spec.Args), pod.Name)
+	message, code := helper.Main(helper.WithEnvironment(args, environmentOf(spec)), h)
 	if report, probed := helper.DecodeReport(message); probed {
 		h.log(Event{Kind: Probed, Outcome: string(report.Need)})
 	} else {
@@ -87,6 +88,15 @@ func expand(args []string, hostname string) []string {
 		args[i] = replacer.Replace(arg)
 	}
 	return args
+}
+
+func environmentOf(c corev1.Container) func(string) string {
+	return func(name string) string {
+		if i := slices.IndexFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == name }); i >= 0 {
+			return c.Env[i].Value
+		}
+		return ""
+	}
 }
 
 func exited(code int32, reason, message string) *corev1.ContainerStateTerminated {
