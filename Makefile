@@ -86,7 +86,12 @@ test-unit: ## Run the package tests; some start a real API server.
 .PHONY: test-e2e
 test-e2e: ## Run the end-to-end specs against the lab.
 	@echo "Running the end-to-end specs. $(COLD)"
-	go tool ginkgo --procs=4 --timeout=60m $(GINKGO_ARGS) ./e2e
+	go tool ginkgo --procs=4 --timeout=60m --label-filter='!measure' $(GINKGO_ARGS) ./e2e
+
+.PHONY: measure
+measure: ## Count the evictions of a pass over 20 nodes, with earlyTaint and without.
+	@echo "Running two passes on the lab. $(COLD)"
+	go tool ginkgo -v --label-filter=evictions $(GINKGO_ARGS) ./e2e
 
 .PHONY: test-vm
 test-vm: ## Reboot a real Debian guest under QEMU.

@@ -119,6 +119,8 @@ func conditionOf(o client.Object, conditionType string) string {
 	switch typed := o.(type) {
 	case *rebootv1.MachineReboot:
 		conditions = typed.Status.Conditions
+	case *rebootv1.RollingReboot:
+		conditions = typed.Status.Conditions
 	case *rebootv1.RebootPolicy:
 		conditions = typed.Status.Conditions
 	case interface{ GetConditions() []metav1.Condition }:

@@ -33,6 +33,11 @@ func (c *cluster) describe(violations []checker.Violation) {
 	for _, line := range c.timeline() {
 		GinkgoWriter.Println(line)
 	}
+	var passes rebootv1.RollingRebootList
+	Expect(c.management.List(ctx, &passes, client.InNamespace(c.Namespace))).To(Succeed())
+	for _, pass := range passes.Items {
+		describeObject(fmt.Sprintf("RollingReboot %s, %s, %+v", pass.Name, pass.Phase(), pass.Status.Machines), &pass, rebootv1.ReadyCondition)
+	}
 	for _, record := range c.records() {
 		describeObject(fmt.Sprintf("MachineReboot %s of %s, %s", record.Name, record.Spec.MachineName, record.Phase()),
 			record, rebootv1.ReadyCondition, rebootv1.RebootAllowedCondition)

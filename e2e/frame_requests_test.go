@@ -52,12 +52,16 @@ func (c *cluster) dryRun(machine string, options ...requestOption) func() error 
 // requestAll annotates a Machine, a group or the Cluster with requested-at, and returns the value.
 func (c *cluster) requestAll(o client.Object) string {
 	GinkgoHelper()
-	// Times are whole seconds, so wait for the next: it is later than every join and boot so far.
-	at := time.Now().Truncate(time.Second).Add(time.Second)
-	time.Sleep(time.Until(at))
-	value := at.UTC().Format(time.RFC3339)
+	value := awaitNextSecond().UTC().Format(time.RFC3339)
 	c.annotate(o, rebootv1.RequestedAtAnnotation, value)
 	return value
+}
+
+// awaitNextSecond returns a time that is later than every join and boot so far, although times are whole seconds.
+func awaitNextSecond() time.Time {
+	at := time.Now().Truncate(time.Second).Add(time.Second)
+	time.Sleep(time.Until(at))
+	return at
 }
 
 // recordOf waits until the Machine has exactly one record, such as one made for requested-at, and returns it.

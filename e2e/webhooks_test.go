@@ -20,11 +20,11 @@ func warningsFor(record *rebootv1.MachineReboot) []string {
 	return warnings.All()
 }
 
-// userWhoMay returns a client for a user who has only these verbs on machinereboots.
+// userWhoMay returns a client for a user who has only these verbs on machinereboots and rollingreboots.
 func (c *cluster) userWhoMay(name string, verbs ...string) client.Client {
 	GinkgoHelper()
 	Expect(c.management.Create(ctx, &rbacv1.Role{ObjectMeta: c.named(name), Rules: []rbacv1.PolicyRule{
-		{APIGroups: []string{rebootv1.Group}, Resources: []string{"machinereboots"}, Verbs: append(verbs, "list")},
+		{APIGroups: []string{rebootv1.Group}, Resources: []string{"machinereboots", "rollingreboots"}, Verbs: append(verbs, "list")},
 	}})).To(Succeed())
 	Expect(c.management.Create(ctx, &rbacv1.RoleBinding{
 		ObjectMeta: c.named(name),
