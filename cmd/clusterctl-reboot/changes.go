@@ -62,7 +62,7 @@ func (o *changeOptions) report(cmd *cobra.Command, changes []change) error {
 			failed = append(failed, c.Namespace+"/"+c.Name)
 			display.Error(cmd.ErrOrStderr(), fmt.Errorf("%s: %s", c.Target, c.Message))
 		case !o.output.structured():
-			display.Line(cmd.OutOrStdout(), c.Target.String()+" "+c.Message)
+			display.Line(cmd.OutOrStdout(), c.String()+" "+c.Message)
 			for _, note := range c.Notes {
 				display.Line(cmd.OutOrStdout(), "  "+note)
 			}

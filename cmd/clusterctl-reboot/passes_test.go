@@ -12,7 +12,7 @@ import (
 )
 
 // pass adds a RollingReboot whose spec is the given YAML. With no phase, it is one as a person writes it.
-func (f *fleet) pass(name string, phase rebootv1.RollingPhase, spec string) *rebootv1.RollingReboot {
+func (f *fleet) pass(name string, phase rebootv1.RollingPhase, spec string) {
 	GinkgoHelper()
 	p := &rebootv1.RollingReboot{TypeMeta: ourType("RollingReboot")}
 	p.Namespace, p.Name = f.namespace, name
@@ -22,7 +22,6 @@ func (f *fleet) pass(name string, phase rebootv1.RollingPhase, spec string) *reb
 	}
 	Expect(yaml.UnmarshalStrict([]byte("{"+spec+"}"), &p.Spec)).To(Succeed())
 	f.extras = append(f.extras, p)
-	return p
 }
 
 // starts gives each Machine's expected start.

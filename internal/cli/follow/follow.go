@@ -201,7 +201,7 @@ func (r *request) line() string {
 }
 
 func (m machine) line() string {
-	return "  Machine " + m.name + " " + m.state.String()
+	return "  Machine " + m.name + " " + m.String()
 }
 
 // underWay returns those of a pass's Machines that hold a slot.
