@@ -47,12 +47,17 @@ func (d Decision) Forecast(assumed time.Duration) map[string]Turn {
 
 // Finish returns when a pass is expected to end. It is zero if that is not known.
 func (d Decision) Finish(p *Pass) time.Time {
-	turns := d.Forecast(time.Minute)
+	// A group that has not been timed is taken to be as slow as the slowest that has.
+	var slowest time.Duration
+	for _, g := range d.cluster.groups {
+		slowest = max(slowest, g.usualDuration(d.cluster.now))
+	}
+	turns := d.Forecast(slowest)
 	var finish time.Time
 	for m, s := range p.standings {
 		switch turn, expected := turns[m.machine.Name]; {
 		case s != waiting && s != underWay:
-		case !expected || turn.Assumed:
+		case !expected || (turn.Assumed && (slowest == 0 || p.Replaces())):
 			return time.Time{}
 		case turn.End.After(finish):
 			finish = turn.End
