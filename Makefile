@@ -13,6 +13,8 @@ export CGO_ENABLED := 0
 IMG ?= cluster-api-addon-provider-reboot:dev
 # Further flags for the end-to-end specs, such as GINKGO_ARGS='--focus=window'.
 GINKGO_ARGS ?=
+# Which specs run on the guest. CI leaves out the reboots that are labelled slow as well.
+VM_SPECS ?= !kexec
 LINT_PACKAGES ?= ./...
 
 CONTROLLER_GEN := bin/controller-gen
@@ -52,6 +54,7 @@ build: ## Build the manager, the host helper and the command into bin/.
 	go build -o bin/manager .
 	go build -o bin/ ./cmd/host-helper ./cmd/clusterctl-reboot
 	ln -sf clusterctl-reboot bin/kubectl-reboot
+	ln -sf clusterctl-reboot bin/kubectl_complete-reboot
 
 .PHONY: image
 image: ## Build the image IMG into out/image.tar, with no Docker engine.
@@ -96,7 +99,7 @@ measure: ## Count the evictions of a pass over 20 nodes, with earlyTaint and wit
 .PHONY: test-vm
 test-vm: ## Reboot a real Debian guest under QEMU.
 	@echo "Running the test on a real node. $(COLD)"
-	go test ./e2e/vm/... -timeout 30m -v
+	go test ./e2e/vm/... -timeout 30m -v -ginkgo.label-filter='$(VM_SPECS)'
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run the linters.

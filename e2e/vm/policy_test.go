@@ -31,13 +31,13 @@ func policySpecs(w *world) {
 		Expect(w.lab.Management.Client.Delete(ctx, policy)).To(Succeed())
 	})
 
-	It("is rebooted through logind, which waits for a delay lock", func(ctx SpecContext) {
+	It("is rebooted through logind, which waits for a delay lock", Label("slow"), func(ctx SpecContext) {
 		w.inhibit(ctx, "delay")
 		w.rebootBy(ctx, rebootv1.MethodLogind)
 		Expect(w.guest.Console()).To(ContainSubstring("Delay lock is active"))
 	})
 
-	It("is rebooted by a command", func(ctx SpecContext) {
+	It("is rebooted by a command", Label("slow"), func(ctx SpecContext) {
 		command := []string{"sh", "-c", "touch /etc/by-command && systemctl reboot"}
 		w.createPolicy(ctx, rebootv1.RebootPolicySpec{Method: &rebootv1.Method{Type: rebootv1.MethodCommand, Command: command}})
 		w.rebootBy(ctx, rebootv1.MethodCommand)
