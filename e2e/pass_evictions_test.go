@@ -38,9 +38,12 @@ func evictionsPerPod(earlyTaint bool) float64 {
 
 	pass := c.roll(rebootv1.RollingRebootSpec{EarlyTaint: &earlyTaint})
 	// One wait for all would be too short on a busy machine.
+	var sawTaint bool
 	for before := range nodes {
 		Eventually(func() int { return len(c.reboots()) }).Should(BeNumerically(">", before))
+		sawTaint = sawTaint || len(c.tainted()) > 0
 	}
+	Expect(sawTaint).To(Equal(earlyTaint))
 	c.awaitRebooted(c.w...)
 	c.awaitPass(pass, rebootv1.RollingSucceeded, counting(tally{Total: nodes, Done: nodes}, 100))
 
