@@ -36,7 +36,7 @@ var (
 	}
 )
 
-// findRequests is find, with each Machine, group and Cluster replaced by its unfinished requests.
+// findRequests is find, but the set holds the requests of the targets that are no requests themselves.
 func (f *scopeFlags) findRequests(cmd *cobra.Command, grammar target.Grammar, args []string) (selection, error) {
 	s, err := f.find(cmd, grammar, args)
 	if err != nil {
@@ -50,8 +50,7 @@ func (f *scopeFlags) findRequests(cmd *cobra.Command, grammar target.Grammar, ar
 			kinds = append(kinds, target.RollingReboot)
 		}
 	}
-	set, err := s.Read(cmd.Context(), s.scope, kinds...)
-	s.targets = target.Requests(s.targets, set)
+	s.set, err = s.Read(cmd.Context(), s.scope, kinds...)
 	return s, err
 }
 
@@ -105,12 +104,27 @@ func (o *changeOptions) changeRequests(cmd *cobra.Command, grammar target.Gramma
 	if err != nil {
 		return err
 	}
-	if len(s.targets) == 0 {
-		display.Line(cmd.ErrOrStderr(), fmt.Sprintf("There is no unfinished request to %s %s", cmd.Name(), s.scope))
+	requests, idle := target.Requests(s.targets, s.set)
+	if !s.sweeping {
+		warnOfIdle(cmd, idle)
+	} else if len(requests) == 0 {
+		display.Line(cmd.ErrOrStderr(), fmt.Sprintf("There is nothing to %s %s", cmd.Name(), s.scope))
 	}
-	return o.report(cmd, changeEach(s.targets, func(t target.Target) (string, string, error) {
+	return o.report(cmd, changeEach(requests, func(t target.Target) (string, string, error) {
 		return do(management.About(cmd.Context(), t), s.session, t)
 	}))
+}
+
+// warnOfIdle keeps anyone from taking a group without a pass for one in which nothing reboots.
+func warnOfIdle(cmd *cobra.Command, idle []target.Target) {
+	warnings := make([]string, len(idle))
+	for i, t := range idle {
+		warnings[i] = t.String() + " has no unfinished RollingReboot of its own. Its Machines may reboot for other requests, which status shows and hold stops"
+		if t.Kind == target.Machine {
+			warnings[i] = t.String() + " has no unfinished MachineReboot"
+		}
+	}
+	display.Warnings(cmd.ErrOrStderr(), warnings...)
 }
 
 func keyOf(t target.Target) client.ObjectKey {
@@ -165,8 +179,12 @@ func (s session) setPaused(ctx context.Context, t target.Target, paused bool) (r
 	switch err := s.Get(ctx, keyOf(t), pass); {
 	case err != nil:
 		return "", "", err
-	case pass.Phase().Finished() || pass.Spec.Cancel:
-		return "", "", fmt.Errorf("it is %s, and cannot go on: ask anew with request", map[bool]string{true: string(pass.Phase()), false: "being cancelled"}[pass.Phase().Finished()])
+	case pass.Phase().Finished() && paused:
+		return unchanged, "is already " + string(pass.Phase()), nil
+	case pass.Phase().Finished():
+		return "", "", fmt.Errorf("it is %s, and cannot go on: ask anew with request", pass.Phase())
+	case pass.CancelRequested():
+		return unchanged, "is being cancelled, and does not go on" + s.issued(ctx, pass), nil
 	case pass.Spec.Paused == paused:
 		return unchanged, map[bool]string{true: "is already paused", false: "is not paused"}[paused], nil
 	}

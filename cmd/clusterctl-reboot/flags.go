@@ -16,6 +16,16 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 )
 
+// refuseEmpty is for flags whose default could reach more, or other, objects than were meant.
+func refuseEmpty(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out (see `%s --help`)", name, cmd.CommandPath())
+		}
+	}
+	return nil
+}
+
 // timeFlag is a point in time that is the present unless given.
 type timeFlag struct{ given time.Time }
 
@@ -70,6 +80,10 @@ func (f *selectorFlag) String() string {
 func (f *selectorFlag) Set(text string) (err error) {
 	if strings.TrimSpace(text) == "" {
 		return errors.New("it is empty: leave it out to select all")
+	}
+	// One that is given again narrows the first.
+	if f.Selector != nil {
+		text = f.String() + "," + text
 	}
 	f.Selector, err = labels.Parse(text)
 	return err

@@ -54,14 +54,15 @@ func (a *app) releaseCommand() *cobra.Command {
 		Use:   "release (MACHINE | KIND/NAME)... | --all | -A",
 		Short: "Lift holds",
 		Long: `Lift the hold on a Machine, a group, a control plane or a Cluster, and say what still holds its Machines.
---all and -A lift only the holds that hold --all or hold -A has set.`,
+--all and -A lift only the holds that hold --all or hold -A has set, on each Cluster or on each of a KIND.`,
 		Example: a.examples("release md/md-0", "release -A"),
+		PreRunE: func(cmd *cobra.Command, _ []string) error { return refuseEmpty(cmd, "reason") },
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd, args, o.release, true) },
 	}
 	o.addTo(a, cmd, machinesAndAbove)
 	o.nodes.addTo(cmd)
 	cmd.Flags().StringVar(&o.reason, "reason", "", "lift only holds with this reason")
-	cmd.Flags().BoolVar(&o.force, "force", false, "with --all or -A, also lift holds that were set one by one")
+	cmd.Flags().BoolVar(&o.force, "force", false, "with --all or -A, also lift their holds that were set by name; those below them stay")
 	return cmd
 }
 

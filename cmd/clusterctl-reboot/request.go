@@ -84,11 +84,11 @@ func (o *requestOptions) run(cmd *cobra.Command, args []string) error {
 		return refusal
 	case o.wait:
 		// The exit code is that of the wait, unless that went well.
-		if err = o.follow(cmd, s.session, made); err != nil && refusal != nil {
+		if err = o.follow(cmd, s, made); err != nil && refusal != nil {
 			display.Error(cmd.ErrOrStderr(), refusal)
 		}
 	case o.output.structured():
-		err = printObjects(cmd, o.output, objects)
+		err = o.printObjects(cmd, s, objects)
 	}
 	return errors.Join(err, refusal)
 }
@@ -157,8 +157,7 @@ func (o *requestOptions) create(cmd *cobra.Command, s selection, drafts []client
 
 func (o *requestOptions) announce(cmd *cobra.Command, made, subject target.Target) {
 	switch {
-	case o.output.chosen == formatName && made.Name != "":
-		display.Line(cmd.OutOrStdout(), made.Kind.Word()+"."+rebootv1.Group+"/"+made.Name)
+	case o.printName(cmd, made):
 	case o.output.structured() && !o.wait:
 	case o.dryRun.value != dryRunNone:
 		display.Line(o.progress(cmd), fmt.Sprintf("%s would get a %s (%s dry run)", subject, made.Kind, o.dryRun.value))

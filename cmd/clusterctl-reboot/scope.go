@@ -64,8 +64,8 @@ type session struct {
 }
 
 func (f *scopeFlags) connect(cmd *cobra.Command) (session, error) {
-	if cmd.Flags().Changed("cluster-name") && strings.TrimSpace(f.clusterName) == "" {
-		return session{}, fmt.Errorf("--cluster-name is empty: leave it out to mean all Clusters (see `%s --help`)", cmd.CommandPath())
+	if err := refuseEmpty(cmd, "cluster-name"); err != nil {
+		return session{}, err
 	}
 	c, err := management.Connect(f.kube, cmd.ErrOrStderr())
 	if err != nil {
@@ -89,8 +89,10 @@ func (f *scopeFlags) find(cmd *cobra.Command, grammar target.Grammar, args []str
 	if err != nil {
 		return selection{}, err
 	}
-	if f.all && !query.Sweeping() {
-		return selection{}, fmt.Errorf("--all and the name %q exclude each other: leave one out", query[0].Name)
+	if len(grammar.All) > 0 {
+		if err := f.checkReach(cmd, query); err != nil {
+			return selection{}, err
+		}
 	}
 	s := selection{sweeping: query.Sweeping()}
 	if s.session, err = f.connect(cmd); err != nil {
@@ -101,6 +103,19 @@ func (f *scopeFlags) find(cmd *cobra.Command, grammar target.Grammar, args []str
 	}
 	s.targets, err = query.Resolve(s.set, s.scope)
 	return s, err
+}
+
+// checkReach keeps an unset shell variable from widening or moving what a command acts on. If `request $NODE -A`
+// worked, it would one day reboot the fleet.
+func (f *scopeFlags) checkReach(cmd *cobra.Command, query target.Query) error {
+	switch {
+	case query.Sweeping():
+	case f.all:
+		return fmt.Errorf("--all and the name %q exclude each other: leave one out", query[0].Name)
+	case f.allNamespaces:
+		return fmt.Errorf("-A means the whole fleet, and takes no name such as %q: give its namespace with -n, which `%s status -A` shows", query[0].Name, f.program)
+	}
+	return refuseEmpty(cmd, "namespace", "context", "kubeconfig")
 }
 
 // none is the error for a scope that holds nothing of what is wanted.

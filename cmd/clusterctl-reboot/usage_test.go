@@ -23,6 +23,12 @@ var _ = Describe("The commands for a live cluster", func() {
 		Entry(nil, "request shop/w1", "a namespace goes after -n"),
 		Entry(nil, "request md/", "has no name"),
 		Entry(nil, "request w1 --all", "exclude each other"),
+		Entry(nil, "request w1 -A", "takes no name"),
+		Entry(nil, "cancel cluster prod -A", "takes no name"),
+		Entry(nil, "why w1 -A", "no kubeconfig names a cluster"),
+		Entry(nil, "request --all --namespace=", "--namespace is empty"),
+		Entry(nil, "request -A --context=", "--context is empty"),
+		Entry(nil, "release -A --reason=", "--reason is empty"),
 		Entry(nil, "request -A -n shop", "none of the others"),
 		Entry(nil, "request -A --cluster-name=", "--cluster-name is empty"),
 		Entry(nil, "request -A --cluster-selector=", "it is empty"),
@@ -38,6 +44,14 @@ var _ = Describe("The commands for a live cluster", func() {
 		Entry(nil, "why w1 w2", "name one Machine"),
 		Entry(nil, "plan --canary 1", "add --if-requested"),
 	)
+
+	It("narrow by each selector that is given", func() {
+		const machines = `---
+{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {name: both, labels: {a: x, b: x}}, spec: {clusterName: c}}
+---
+{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {name: second, labels: {b: x}}, spec: {clusterName: c}}`
+		Expect(run(machines, "plan", "-f", "-", "-l", "a=x", "-l", "b=x")).To(printed(And(ContainSubstring("both"), Not(ContainSubstring("second")))))
+	})
 
 	It("complete flag values and kinds, also for kubectl", func() {
 		Expect(run("", "completion", "bash")).To(printed(ContainSubstring("__start_clusterctl-reboot")))

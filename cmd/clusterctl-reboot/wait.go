@@ -39,24 +39,46 @@ func (o *waitOptions) addTo(a *app, cmd *cobra.Command, grammar target.Grammar) 
 func (a *app) waitCommand() *cobra.Command {
 	o := &waitOptions{}
 	cmd := &cobra.Command{
-		Use:     "wait (NAME | KIND/NAME)... | --all | -A",
-		Short:   "Show the progress of requests until they end",
-		Long:    "Show the progress of requests until they end, as request --wait does. " + requestsHelp + "\n\n" + exitCodesHelp,
+		Use:   "wait (NAME | KIND/NAME)... | --all | -A",
+		Short: "Show the progress of requests until they end",
+		Long: "Show the progress of requests until they end, as request --wait does. " + requestsHelp +
+			"\nFor a named target with no unfinished request, the latest counts.\n\n" + exitCodesHelp,
 		Example: a.examples("wait rollingreboot/md-0-7xk2p --timeout 2h", "wait -A"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := o.findRequests(cmd, anyRequests, args)
-			if err != nil {
-				return err
-			}
-			if len(s.targets) == 0 {
-				display.Line(cmd.ErrOrStderr(), "There is no unfinished request to wait for")
-				return printObjects(cmd, o.output, nil)
-			}
-			return o.follow(cmd, s.session, s.targets)
-		},
+		RunE:    o.run,
 	}
 	o.addTo(a, cmd, anyRequests)
 	return cmd
+}
+
+func (o *waitOptions) run(cmd *cobra.Command, args []string) error {
+	s, err := o.findRequests(cmd, anyRequests, args)
+	if err != nil {
+		return err
+	}
+	requests, idle := target.Requests(s.targets, s.set)
+	// A pass that failed just before the wait began must not pass for a success.
+	if !s.sweeping {
+		if requests, err = target.AddLatest(requests, idle, s.set); err != nil {
+			return err
+		}
+	}
+	if len(requests) == 0 {
+		display.Line(cmd.ErrOrStderr(), "There is no unfinished request to wait for")
+		return o.printObjects(cmd, s, nil)
+	}
+	for _, request := range requests {
+		o.printName(cmd, request)
+	}
+	return o.follow(cmd, s, requests)
+}
+
+// printName reports whether -o name has asked for it.
+func (o *waitOptions) printName(cmd *cobra.Command, request target.Target) bool {
+	asked := o.output.chosen == formatName && request.Name != ""
+	if asked {
+		display.Line(cmd.OutOrStdout(), request.Kind.Word()+"."+rebootv1.Group+"/"+request.Name)
+	}
+	return asked
 }
 
 // progress keeps standard output free for an answer that a program reads.
@@ -67,7 +89,7 @@ func (o *waitOptions) progress(cmd *cobra.Command) io.Writer {
 	return cmd.ErrOrStderr()
 }
 
-func (o *waitOptions) follow(cmd *cobra.Command, s session, requests []target.Target) error {
+func (o *waitOptions) follow(cmd *cobra.Command, s selection, requests []target.Target) error {
 	interrupted, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	ctx := interrupted
@@ -81,7 +103,7 @@ func (o *waitOptions) follow(cmd *cobra.Command, s session, requests []target.Ta
 	if err != nil {
 		return fmt.Errorf("cannot wait: %w. %s", err, goesOn)
 	}
-	switch err := printObjects(cmd, o.output, outcome.Objects); {
+	switch err := o.printObjects(cmd, s, outcome.Objects); {
 	case err != nil:
 		return err
 	case outcome.Result == follow.Succeeded:
@@ -98,19 +120,20 @@ func (o *waitOptions) follow(cmd *cobra.Command, s session, requests []target.Ta
 	return ending{exitCancelled, "Cancelled: " + outcome.Summary}
 }
 
-// printObjects prints one request as itself, and else a List, as kubectl does. It prints nothing for people.
-func printObjects(cmd *cobra.Command, output format, objects []client.Object) error {
-	if !output.structured() {
+// printObjects prints the one request of one named target as itself, and else a List, however small the fleet is.
+// It prints nothing for people.
+func (o *waitOptions) printObjects(cmd *cobra.Command, s selection, objects []client.Object) error {
+	if !o.output.structured() {
 		return nil
 	}
 	for _, object := range objects {
 		object.GetObjectKind().SetGroupVersionKind(rebootv1.GroupVersion.WithKind(string(kindOf(object))))
 		object.SetManagedFields(nil)
 	}
-	if len(objects) == 1 {
-		return printStructured(cmd.OutOrStdout(), output, objects[0])
+	if len(objects) == 1 && len(s.targets) == 1 && !s.sweeping {
+		return printStructured(cmd.OutOrStdout(), o.output, objects[0])
 	}
-	return printStructured(cmd.OutOrStdout(), output, struct {
+	return printStructured(cmd.OutOrStdout(), o.output, struct {
 		metav1.TypeMeta `json:",inline"`
 		Items           []client.Object `json:"items"`
 	}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, append([]client.Object{}, objects...)})

@@ -31,7 +31,7 @@ type whyOptions struct {
 type explanation struct {
 	// Machine is what the manager reports.
 	Machine status.Machine `json:"machine"`
-	// Supposed means that nothing asks for a reboot, so that the checks are those for a request made now.
+	// Supposed means that nothing asks for a reboot yet, so that the checks are those for a request made now.
 	Supposed bool `json:"supposed"`
 	// NodesNotRead says why not.
 	NodesNotRead string    `json:"nodesNotRead,omitempty"`
@@ -76,7 +76,7 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 			if row.Machine.Name != t.Name {
 				continue
 			}
-			e := explanation{status.MachineOf(row.Verdict, c.Reboots), row.Outcome == admission.None, c.NoNodes, forecastOf(row), c.Explain(t.Name, now)}
+			e := explanation{status.MachineOf(row.Verdict, c.Reboots), row.Outcome == admission.None || plan.Deferred(row.Verdict), c.NoNodes, forecastOf(row), c.Explain(t.Name, now)}
 			if o.output.structured() {
 				return printStructured(cmd.OutOrStdout(), o.output, e)
 			}
@@ -97,13 +97,17 @@ func (e explanation) print(w io.Writer) error {
 		head = append(head, []string{"Wanted:", m.Wanted})
 	}
 	if e.Forecast != nil {
-		head = append(head, []string{"Expected start:", prose.Time(e.Forecast.Start)})
+		start := prose.Time(e.Forecast.Start)
+		if e.Forecast.Assumed {
+			start += ", if each reboot takes " + length(assumedReboot)
+		}
+		head = append(head, []string{"Expected start:", start})
 	}
 	if e.NodesNotRead != "" {
 		head = append(head, []string{"Nodes not read:", e.NodesNotRead})
 	}
 	if e.Supposed {
-		head = append(head, []string{"Checked for:", "a request made now, since nothing asks for a reboot"})
+		head = append(head, []string{"Checked for:", "a request made now, since nothing asks for a reboot yet"})
 	}
 	checks := [][]string{{"CHECK", "RESULT", "MESSAGE"}}
 	for _, k := range e.Checks {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,15 +52,28 @@ type follower struct {
 	screen   screen
 	// listed has the kinds that have been read at least once, and lost those that cannot be just now.
 	listed, lost map[target.Kind]bool
+	// refused has the time since which each list of a kind has been refused.
+	refused map[target.Kind]time.Time
 }
 
-// Wait returns when all requests have ended, or ctx has. It changes nothing.
-func Wait(ctx context.Context, c client.WithWatch, targets []target.Target, out io.Writer) (Outcome, error) {
-	f := &follower{byKey: map[key]*request{}, screen: newScreen(out), listed: map[target.Kind]bool{}, lost: map[target.Kind]bool{}}
+// refusalGrace outlasts the start of an API server, which refuses everything for a moment.
+const refusalGrace = 2 * time.Minute
+
+func newFollower(targets []target.Target, out io.Writer) *follower {
+	f := &follower{
+		byKey: map[key]*request{}, screen: newScreen(out),
+		listed: map[target.Kind]bool{}, lost: map[target.Kind]bool{}, refused: map[target.Kind]time.Time{},
+	}
 	for _, t := range targets {
 		r := &request{Target: t, state: state{result: Unfinished}, machines: map[string]machine{}}
 		f.requests, f.byKey[key{t.Kind, t.Namespace, t.Name}] = append(f.requests, r), r
 	}
+	return f
+}
+
+// Wait returns when all requests have ended, or ctx has. It changes nothing.
+func Wait(ctx context.Context, c client.WithWatch, targets []target.Target, out io.Writer) (Outcome, error) {
+	f := newFollower(targets, out)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	inbox := startFeeds(ctx, c, targets)
@@ -105,7 +119,7 @@ func (f *follower) results() []Result {
 
 func (f *follower) take(n news) error {
 	if n.err != nil {
-		return f.lose(n.kind, n.err)
+		return f.lose(n.kind, n.err, time.Now())
 	}
 	present := map[*request]bool{}
 	for _, object := range n.objects {
@@ -124,6 +138,7 @@ func (f *follower) take(n news) error {
 		f.screen.notice("In touch with the management cluster again")
 	}
 	delete(f.lost, n.kind)
+	delete(f.refused, n.kind)
 	f.listed[n.kind] = true
 	for _, r := range f.requests {
 		if r.Kind == n.kind && !present[r] {
@@ -133,9 +148,16 @@ func (f *follower) take(n news) error {
 	return nil
 }
 
-// lose gives up only on a right that was never there: an API server that is starting forbids everything for a moment.
-func (f *follower) lose(kind target.Kind, err error) error {
-	if apierrors.IsForbidden(err) && !f.listed[kind] {
+// lose gives up only on a right that was never there, or a refusal that lasts, as when a token has expired.
+func (f *follower) lose(kind target.Kind, err error, now time.Time) error {
+	since := now
+	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
+		since = cmp.Or(f.refused[kind], now)
+		f.refused[kind] = since
+	} else {
+		delete(f.refused, kind)
+	}
+	if (apierrors.IsForbidden(err) && !f.listed[kind]) || now.Sub(since) > refusalGrace {
 		if slices.ContainsFunc(f.requests, func(r *request) bool { return r.Kind == kind }) {
 			return management.Cure(err)
 		}
@@ -149,7 +171,7 @@ func (f *follower) lose(kind target.Kind, err error) error {
 	return nil
 }
 
-var deleted = state{phase: "Deleted", message: "Someone has deleted it, which cancels it", result: Cancelled}
+var deleted = state{phase: "Deleted", message: "It was deleted, pruned or moved before its result was seen", result: Cancelled}
 
 // update returns nil for an object that is not waited for.
 func (f *follower) update(t target.Target, object client.Object, now state, gone bool) *request {

@@ -40,6 +40,11 @@ type deferral struct {
 	admission.Obstacle
 }
 
+// Deferred reports whether only a pass that has yet to begin asks for the reboot.
+func Deferred(v admission.Verdict) bool {
+	return v.Reason == rebootv1.ScheduledReason || v.Reason == rebootv1.QueuedReason
+}
+
 // beginPasses returns the objects with each pass Running that the manager would now begin. So is each that it has
 // not adopted, even if others would go first: that is the one about which a person asks.
 func (c *Cluster) beginPasses(now time.Time) (admission.Objects, []deferral) {

@@ -89,6 +89,9 @@ func (m *Machine) readConditions(machine *clusterv1.Machine, v admission.Verdict
 		say(Waiting, allowed)
 	case allowed.Status == metav1.ConditionTrue:
 		say(Waiting, metav1.Condition{Reason: allowed.Reason, Message: "About to start"})
+	// The manager reports this on the pass, and never on its Machines.
+	case plan.Deferred(v):
+		say(Waiting, metav1.Condition{Reason: v.Reason, Message: v.Message})
 	case boot.Status == metav1.ConditionFalse:
 		say(Needed, boot)
 	case v.Outcome != admission.None:

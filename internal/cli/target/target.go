@@ -183,26 +183,3 @@ func (r Ref) check(found []Target, set *manifest.Set, scope Scope) error {
 	}
 	return fmt.Errorf("there is no %s %q %s: %s", either(words), r.Name, scope, cure)
 }
-
-// Requests replaces each Machine by its unfinished MachineReboots, and each group or Cluster by its unfinished passes.
-func Requests(targets []Target, set *manifest.Set) []Target {
-	var requests []Target
-	seen := map[Target]bool{}
-	add := func(t Target, meant bool) {
-		if meant && !seen[t] {
-			requests, seen[t] = append(requests, t), true
-		}
-	}
-	for _, t := range targets {
-		add(t, t.Kind == MachineReboot || t.Kind == RollingReboot)
-		for i := range set.Reboots {
-			r := &set.Reboots[i]
-			add(OfReboot(r), t.Kind == Machine && r.Namespace == t.Namespace && r.Spec.MachineName == t.Name && !r.Phase().Finished())
-		}
-		for i := range set.Passes {
-			r := &set.Passes[i]
-			add(OfPass(r), !r.Phase().Finished() && t.Contains(r))
-		}
-	}
-	return requests
-}
