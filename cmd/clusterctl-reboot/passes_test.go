@@ -57,7 +57,7 @@ var _ = Describe("plan, with RollingReboots", func() {
 
 	It("foretells the turns of one that begins later", func() {
 		f.pass("fix", "", workers+`, bootedBefore: "2027-03-27T00:00:00Z"`)
-		verdicts := plan(f.String())
+		verdicts := plan(f.String(), "--forecast")
 		Expect(summarize(verdicts)).To(Equal(summary{"Scheduled": "w1 w2 w3 w4 w5 w6"}))
 		Expect(starts(verdicts)).To(And(HaveKeyWithValue("w1", "27T00:00"), HaveKeyWithValue("w6", "27T00:50")))
 	})

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/management"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/plan"
@@ -31,6 +32,7 @@ type planOptions struct {
 	spec               specFlags
 	at                 timeFlag
 	assume             durationFlag
+	forecast           bool
 	nodes              workloadFlag
 	output             format
 }
@@ -60,6 +62,7 @@ cannot see is listed as not checked. With --if-requested, it takes the flags of 
 	flags.StringSliceVar(&o.ifRequested, "if-requested", nil, "suppose a request for a MACHINE or KIND/NAME, or for all of a KIND, such as clusters; may be repeated")
 	completeFlag(cmd, "if-requested", o.completeTargets(machinesAndAbove))
 	flags.Var(&o.at, "at", "the time to judge at, such as 2027-03-26T00:00:00Z")
+	flags.BoolVar(&o.forecast, "forecast", false, "say when each Machine is expected to go; on by default, except for -f with neither --if-requested nor --assume")
 	flags.Var(&o.assume, "assume", "how long a reboot takes in a group that has timed none")
 	return cmd
 }
@@ -92,6 +95,11 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 	if len(rows) == 0 {
 		return fmt.Errorf("--selector %s matches no Machine: see `kubectl get machines --show-labels`", &o.spec.selector)
 	}
+	if !o.foretells(cmd) {
+		for i := range rows {
+			rows[i].Turn = admission.Turn{}
+		}
+	}
 	slices.SortFunc(rows, func(a, b plan.Row) int {
 		return cmp.Or(cmp.Compare(a.Machine.Namespace, b.Machine.Namespace), cmp.Compare(a.Machine.Name, b.Machine.Name))
 	})
@@ -99,6 +107,14 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 		return printStructured(cmd.OutOrStdout(), o.output, map[string][]planned{"machines": plannedOf(rows)})
 	}
 	return display.Table(cmd.OutOrStdout(), o.table(rows))
+}
+
+// foretells leaves a plain plan -f with the fixed keys and columns that scripts compare.
+func (o *planOptions) foretells(cmd *cobra.Command) bool {
+	if cmd.Flags().Changed("forecast") {
+		return o.forecast
+	}
+	return len(o.files) == 0 || len(o.ifRequested) > 0 || cmd.Flags().Changed("assume")
 }
 
 func (o *planOptions) readFiles(cmd *cobra.Command, now time.Time) ([]*plan.Cluster, error) {

@@ -42,7 +42,10 @@ var _ = Describe("plan", func() {
 		f.remove("cp1", "cp2", "cp3", "w3", "w4", "w5", "w6")
 		f.deployment.Spec.Replicas = new(int32(2))
 		f.reboot("w1", "").Spec.Reason = "<firmware>"
-		Expect(run(f.String(), "plan", "-f", "-", "-o", "json", "--at", "2027-03-26T00:00:00Z")).To(printed(MatchJSON(`{"machines": [
+		Expect(run(f.String(), "plan", "-f", "-", "-o", "json")).To(printed(MatchJSON(`{"machines": [
+			{"namespace": "shop", "name": "w1", "verdict": "Start", "reason": "", "message": "Requested by MachineReboot reboot-0: <firmware>"},
+			{"namespace": "shop", "name": "w2", "verdict": "None", "reason": "", "message": "Nothing asks for a reboot"}]}`)))
+		Expect(run(f.String(), "plan", "-f", "-", "-o", "json", "--forecast", "--at", "2027-03-26T00:00:00Z")).To(printed(MatchJSON(`{"machines": [
 			{"namespace": "shop", "name": "w1", "verdict": "Start", "reason": "", "message": "Requested by MachineReboot reboot-0: <firmware>",
 			 "forecast": {"start": "2027-03-26T00:00:00Z", "end": "2027-03-26T00:10:00Z", "assumed": true}},
 			{"namespace": "shop", "name": "w2", "verdict": "None", "reason": "", "message": "Nothing asks for a reboot"}]}`)))
