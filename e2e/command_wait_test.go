@@ -86,9 +86,9 @@ var _ = Describe("The command", func() {
 		Expect(fleetCommand(fleet("hold", "--reason", "incident")...)).To(printAll("already held", "keeps the hold that it has: audit"))
 
 		By("asking for all, on a watch that is cut every few seconds")
-		waiting := startCommand(theLab.Management.Kubeconfig, fleet("request", "--wait", "--request-timeout", "5s", "--reason", "urgent")...)
+		waiting := startCommand(theLab.Management.Kubeconfig, fleet("request", "clusters", "--wait", "--request-timeout", "5s", "--reason", "urgent")...)
 		Eventually(waiting).Should(gbytes.Say(`Running \(Held\)`))
-		Expect(fleetCommand(fleet("request", "--dry-run")...)).To(exitWith(0, "already has RollingReboot"))
+		Expect(fleetCommand(fleet("request", "clusters", "--dry-run")...)).To(exitWith(0, "already has RollingReboot"))
 		Expect(fleetCommand(fleet("pause")...)).To(printAll(a.Namespace, b.Namespace, "paused"))
 		Expect(fleetCommand(fleet("release")...)).To(printAll("released from the hold", "set on purpose"))
 		Expect(a.object().Annotations).NotTo(HaveKey(rebootv1.HoldAnnotation))

@@ -133,9 +133,11 @@ const (
 	// TriggerRequest stands in status for a person's own record, which has no TriggerLabel.
 	TriggerRequest = "request"
 
-	// HostPodReboot and HostPodProbe are the values of HostPodLabel.
+	// HostPodReboot is the value of HostPodLabel on a reboot pod.
 	HostPodReboot = "reboot"
-	HostPodProbe  = "probe"
+
+	// HostPodProbe is its value on a probe pod.
+	HostPodProbe = "probe"
 
 	// ShieldValue marks one of Cluster API's annotations on a Machine, such as skip-remediation, as the manager's.
 	ShieldValue = Group

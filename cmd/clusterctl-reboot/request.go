@@ -31,19 +31,19 @@ type requestOptions struct {
 func (a *app) requestCommand() *cobra.Command {
 	o := &requestOptions{dryRun: choiceFlag[string]{value: dryRunNone}}
 	cmd := &cobra.Command{
-		Use:   "request (MACHINE | KIND/NAME)... | KIND NAME... | --all | -A",
+		Use:   "request (MACHINE | KIND/NAME)... | KIND NAME... | --all | KIND -A",
 		Short: "Ask for reboots",
 		Long: `Ask for reboots. Policies apply to them as to any other.
 
 A Machine, by its own name or its Node's, gets a MachineReboot. A MachineDeployment (md/NAME), MachinePool
 (mp/NAME), control plane (controlplane/NAME) or Cluster (cluster/NAME) gets a RollingReboot. So does each
-Cluster of the namespace with --all, and of the fleet with -A.
+Cluster of the namespace with --all, and of the fleet with "clusters -A".
 
 ` + exitCodesHelp,
 		Example: a.examples(
 			"request md-0-x7k2p --reason 'new firmware' --method Metal3 --wait",
 			"request md/md-0 --canary 1 --soak 30m",
-			"request -A --until-kernel 6.1.0-28 --override Window,Freeze --reason CVE-2027-0001 --wait"),
+			"request clusters -A --until-kernel 6.1.0-28 --override Window,Freeze --reason CVE-2027-0001 --wait"),
 		RunE: o.run,
 	}
 	o.addTo(a, cmd, machinesAndAbove)
@@ -63,6 +63,9 @@ func (o *requestOptions) run(cmd *cobra.Command, args []string) error {
 	switch err := o.spec.check(cmd); {
 	case err != nil:
 		return err
+	case o.allNamespaces && len(args) == 0 && !o.all:
+		// An unset variable in place of a name must not reboot everything.
+		return errors.New("-A has no target: to reboot the whole fleet, write `request clusters -A`")
 	case o.wait && o.dryRun.value != dryRunNone:
 		return errors.New("--dry-run creates nothing to --wait for: leave one out")
 	case !o.wait && cmd.Flags().Changed("timeout"):

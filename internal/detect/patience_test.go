@@ -33,8 +33,9 @@ var _ = Describe("Patience", func() {
 	It("doubles between probes that fail, up to the interval", func() {
 		w.broken = true
 		w.after(5 * time.Hour)
-		for i, minutes := range []time.Duration{5, 10, 20, 40, 60, 60} {
-			Expect(w.probes[i+1].Sub(w.probes[i])).To(BeNumerically("~", minutes*time.Minute, minutes*time.Minute/10))
+		for i, minutes := range []int{5, 10, 20, 40, 60, 60} {
+			pause := time.Duration(minutes) * time.Minute
+			Expect(w.probes[i+1].Sub(w.probes[i])).To(BeNumerically("~", pause, pause/10))
 		}
 	})
 })

@@ -61,7 +61,7 @@ func (o Order) Args() []string {
 	return args
 }
 
-// IgnorePackageManagerVariable, set to "true", stands for --ignore-package-manager. A policy may pin an image whose
+// IgnorePackageManagerVariable stands for --ignore-package-manager if it is "true". A policy may pin an image whose
 // helper has no such check, and would refuse the flag.
 const IgnorePackageManagerVariable = "IGNORE_PACKAGE_MANAGER"
 

@@ -132,7 +132,7 @@ var _ = Describe("A Machine's host", func() {
 	})
 
 	It("is absent, and carries no order, if its kind is not installed", func(ctx SpecContext) {
-		order(ctx, "r1")
+		order(ctx)
 		kind := envtest.CRDInstallOptions{CRDs: provider.Metal3CRDs()[2:]}
 		Expect(envtest.UninstallCRDs(server.Config, kind)).To(Succeed())
 		DeferCleanup(install, provider.Metal3CRDs())

@@ -24,14 +24,14 @@ func free(ctx context.Context) *metal3.BareMetalHost {
 	return host
 }
 
-func order(ctx context.Context, name string) {
+func order(ctx context.Context) {
 	GinkgoHelper()
-	Expect(hosts.Order(ctx, free(ctx), name, theOrder, rebootv1.PowerOffSoft)).To(Succeed())
+	Expect(hosts.Order(ctx, free(ctx), "r1", theOrder, rebootv1.PowerOffSoft)).To(Succeed())
 }
 
-func ordered(ctx context.Context, name string) *metal3.BareMetalHost {
+func ordered(ctx context.Context) *metal3.BareMetalHost {
 	GinkgoHelper()
-	host, err := hosts.Ordered(ctx, machine.Namespace, name)
+	host, err := hosts.Ordered(ctx, machine.Namespace, "r1")
 	Expect(err).NotTo(HaveOccurred())
 	Expect(host).NotTo(BeNil())
 	return host
@@ -54,9 +54,9 @@ var _ = Describe("An order", func() {
 			expected.SetLabels(map[string]string{"rack": "1", rebootv1.OrderOfLabel: "r1"})
 			expected.SetAnnotations(map[string]string{"note": "x", reboot: value, rebootv1.OrderAnnotation: theOrder.Annotations()[rebootv1.OrderAnnotation]})
 			Expect(wholeHost(ctx)).To(Equal(expected))
-			Expect(ordered(ctx, "r1").Waiting()).To(BeTrue())
+			Expect(ordered(ctx).Waiting()).To(BeTrue())
 
-			Expect(hosts.Retract(ctx, ordered(ctx, "r1"))).To(Succeed())
+			Expect(hosts.Retract(ctx, ordered(ctx))).To(Succeed())
 			Expect(wholeHost(ctx)).To(Equal(before))
 		},
 		Entry("by default", rebootv1.PowerOffMode(""), `{"mode":"soft","orderOf":"r1"}`),
@@ -64,12 +64,12 @@ var _ = Describe("An order", func() {
 	)
 
 	It("is found only by its own name and namespace, and keeps other requests away until it is retracted", func(ctx SpecContext) {
-		order(ctx, "r1")
+		order(ctx)
 		Expect(hosts.Ordered(ctx, machine.Namespace, "r2")).To(BeNil())
 		Expect(hosts.Ordered(ctx, "default", "r1")).To(BeNil())
 
 		consume(ctx)
-		host := ordered(ctx, "r1")
+		host := ordered(ctx)
 		Expect(host.Waiting()).To(BeFalse())
 		Expect(stored.OrderOf(host)).To(Equal(theOrder))
 		Expect(refusal(ctx)).To(beRefused("another request's order"))
@@ -80,10 +80,10 @@ var _ = Describe("An order", func() {
 
 	DescribeTable("leaves alone a reboot that someone asked for after it",
 		func(ctx SpecContext, key, value string) {
-			order(ctx, "r1")
+			order(ctx)
 			consume(ctx)
 			changeHost(ctx, annotation(key, value))
-			host := ordered(ctx, "r1")
+			host := ordered(ctx)
 			Expect(host.Waiting()).To(BeFalse())
 
 			Expect(hosts.Retract(ctx, host)).To(Succeed())
@@ -96,8 +96,8 @@ var _ = Describe("An order", func() {
 
 	It("is neither given nor retracted on a stale view", func(ctx SpecContext) {
 		stale := free(ctx)
-		order(ctx, "r1")
-		waiting := ordered(ctx, "r1")
+		order(ctx)
+		waiting := ordered(ctx)
 		consume(ctx)
 		before := wholeHost(ctx)
 
@@ -107,8 +107,8 @@ var _ = Describe("An order", func() {
 	})
 
 	It("needs no retracting from a host that is gone", func(ctx SpecContext) {
-		order(ctx, "r1")
-		host := ordered(ctx, "r1")
+		order(ctx)
+		host := ordered(ctx)
 		Expect(admin.Delete(ctx, rawHost())).To(Succeed())
 		Expect(hosts.Retract(ctx, host)).To(Succeed())
 	})
