@@ -13,7 +13,8 @@ export CGO_ENABLED := 0
 IMG ?= cluster-api-addon-provider-reboot:dev
 # Further flags for the end-to-end specs, such as GINKGO_ARGS='--focus=window'.
 GINKGO_ARGS ?=
-# Which specs run on the guest. CI leaves out the reboots that are labelled slow as well.
+# Which specs run on the lab and on the guest, by label. CI leaves out those that are labelled slow as well.
+E2E_SPECS ?= !measure
 VM_SPECS ?= !kexec
 LINT_PACKAGES ?= ./...
 
@@ -76,7 +77,7 @@ generate-rbac: $(CONTROLLER_GEN)
 ##@ Check
 
 .PHONY: presubmit
-presubmit: lint vet verify-generated test demo test-vm ## Run everything that CI runs.
+presubmit: lint vet verify-generated test demo test-vm ## Run everything that CI runs, and the slow specs too.
 
 .PHONY: test
 test: test-unit test-e2e ## Run the package tests and the end-to-end specs.
@@ -89,7 +90,7 @@ test-unit: ## Run the package tests; some start a real API server.
 .PHONY: test-e2e
 test-e2e: ## Run the end-to-end specs against the lab.
 	@echo "Running the end-to-end specs. $(COLD)"
-	go tool ginkgo --procs=4 --timeout=60m --label-filter='!measure' $(GINKGO_ARGS) ./e2e
+	go tool ginkgo --procs=4 --timeout=60m --label-filter='$(E2E_SPECS)' $(GINKGO_ARGS) ./e2e
 
 .PHONY: measure
 measure: ## Count the evictions of a pass over 20 nodes, with earlyTaint and without.

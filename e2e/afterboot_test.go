@@ -75,7 +75,7 @@ var _ = Describe("After the boot", func() {
 		c.awaitRebooted(first, next)
 	})
 
-	It("checks that time out end in Failed with the cause, never in replacement, and a late recovery is handed back", func() {
+	It("checks that time out end in Failed with the cause, never in replacement, and a late recovery is handed back", Label("slow"), func() {
 		rules.OnFailure = rebootv1.FailureReplace
 		rules.Timeouts = &rebootv1.Timeouts{NodeChecksSeconds: new(int32(1)), ClusterChecksSeconds: new(int32(1))}
 		policy := c.addPolicy(rules)

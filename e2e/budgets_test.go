@@ -63,7 +63,7 @@ var _ = Describe("Budgets across groups", func() {
 		Eventually(c.inProgress).Should(BeEmpty())
 	})
 
-	It("goes rack by rack, and holds back a node in no rack and the racks beside a sick one", func() {
+	It("goes rack by rack, and holds back a node in no rack and the racks beside a sick one", Label("slow"), func() {
 		const rack = "example.org/rack"
 		c := newCluster(withWorkers(4))
 		a1, a2, b, stray := c.w[0], c.w[1], c.w[2], c.w[3]
@@ -96,7 +96,7 @@ var _ = Describe("Budgets across groups", func() {
 		Expect(c.journal.started()).To(Equal([]string{a1, a2, b, stray}))
 	})
 
-	It("goes by failure domain across groups, whether a template asks for it or the provider reports it", func() {
+	It("goes by failure domain across groups, whether a template asks for it or the provider reports it", Label("slow"), func() {
 		east := func(d *clusterv1.MachineDeployment) { d.Spec.Template.Spec.FailureDomain = "east" }
 		c := newCluster(lab.ClusterSpec{Workers: []lab.Workers{{Name: "md-a", Replicas: 1, Edit: east}, {Name: "md-b", Replicas: 1}}})
 		Expect(c.AddPool(ctx, lab.Pool{Name: "pool", Replicas: 2, FailureDomains: []string{"east", "west"}})).To(Succeed())
@@ -117,7 +117,7 @@ var _ = Describe("Budgets across groups", func() {
 		Expect(c.reboots()).To(Equal(onceEach(inEast, alsoInEast, inWest)))
 	})
 
-	It("shares the fleet's limit fairly between clusters, and counts nodes that are down for other causes", func() {
+	It("shares the fleet's limit fairly between clusters, and counts nodes that are down for other causes", Label("slow"), func() {
 		restartManager("--fleet-max-unavailable=2")
 		a, b, c := newCluster(withWorkers(2)), newCluster(withWorkers(2)), newCluster(withWorkers(2))
 		fleet := []*cluster{a, b, c}

@@ -91,7 +91,7 @@ var _ = Describe("Giving a reboot up", func() {
 		s.awaitRebooted(s.w...)
 	})
 
-	It("by removing the record by force leaves no marks, and hands back no node before it is verified", func() {
+	It("by removing the record by force leaves no marks, and hands back no node before it is verified", Label("slow"), func() {
 		s := newStage(rebootv1.RebootPolicySpec{}, rebootv1.PhaseDraining, rebootv1.PhaseRebooting, rebootv1.PhaseVerifying)
 
 		// With the manager down, nothing is undone between the two writes.

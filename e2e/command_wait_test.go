@@ -71,7 +71,7 @@ var _ = Describe("The command", func() {
 		c.awaitRebooted(good, bad)
 	})
 
-	It("holds, rolls and watches a fleet", func() {
+	It("holds, rolls and watches a fleet", Label("slow"), func() {
 		spec := withWorkers(2)
 		spec.Labels = map[string]string{"fleet": "command"}
 		a, b := newCluster(spec), newCluster(spec)
@@ -109,7 +109,7 @@ var _ = Describe("The command", func() {
 	})
 
 	// The lab can restart only a workload cluster's API server, so that stands in, and the spec plays the manager.
-	It("names missing CRDs, and waits through a restart of the API server", func() {
+	It("names missing CRDs, and waits through a restart of the API server", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{})
 		Expect(awaitCommand(startCommand(c.Workload.Kubeconfig, "status"))).To(exitWith(1, "lacks Cluster API", "--context"))
 		Expect(awaitCommand(startCommand(c.Workload.Kubeconfig, "history"))).To(exitWith(1, "CRDs are not installed", "clusterctl init --addon reboot"))

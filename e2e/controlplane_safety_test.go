@@ -84,7 +84,7 @@ var _ = Describe("A control-plane Machine", func() {
 })
 
 var _ = Describe("A control plane that cannot lose a member", func() {
-	It("has its two Machines rebooted one after the other once the outage is allowed", func() {
+	It("has its two Machines rebooted one after the other once the outage is allowed", Label("slow"), func() {
 		c := newCluster(withControlPlane(2, 0))
 		c.requestAll(c.controlPlane())
 		c.awaitWaiting(c.recordOf(c.cp[0]), rebootv1.ControlPlaneUnsafeReason, "allowControlPlaneOutage")
@@ -94,7 +94,7 @@ var _ = Describe("A control plane that cannot lose a member", func() {
 		Expect(c.journal.mostAtOnce()).To(Equal(1))
 	})
 
-	It("needs drain.skip as well on the only node, and has an outage longer than bootSeconds waited out", func() {
+	It("needs drain.skip as well on the only node, and has an outage longer than bootSeconds waited out", Label("slow"), func() {
 		const bootTimeout = 10 * time.Second
 		c := newCluster(withControlPlane(1, 0))
 		only := c.cp[0]

@@ -60,7 +60,7 @@ var _ = Describe("Detection with no pod", func() {
 })
 
 var _ = Describe("A detected need", func() {
-	It("cancels its request when it goes away, and once cancelled asks again only for something new", func() {
+	It("cancels its request when it goes away, and once cancelled asks again only for something new", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		relieved, refused, waiting := c.w[0], c.w[1], c.w[2]
 		for _, name := range c.w {

@@ -68,7 +68,7 @@ var _ = Describe("Detection by a probe", func() {
 		Expect(c.reboots()).To(Equal(onceEach(patched)))
 	})
 
-	It("reboots for a newer kernel and for a host command's exit code, and keeps the story on the record", func() {
+	It("reboots for a newer kernel and for a host command's exit code, and keeps the story on the record", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		behind, asking, current := c.w[0], c.w[1], c.w[2]
 		c.Node(behind).InstallKernel(patchedKernel)
@@ -96,7 +96,7 @@ var _ = Describe("Detection by a probe", func() {
 		}
 	})
 
-	It("keeps to --probes-per-minute, and passes over no node", func() {
+	It("keeps to --probes-per-minute, and passes over no node", Label("slow"), func() {
 		const burst, pause = 10, 5 * time.Second
 		restartManager(fmt.Sprintf("--probes-per-minute=%d", time.Minute/pause))
 		c := newCluster(withWorkers(4))

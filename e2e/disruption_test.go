@@ -28,7 +28,7 @@ var _ = Describe("A PodDisruptionBudget", func() {
 		Expect(c.journal.started()).To(Equal([]string{free, primary}))
 	})
 
-	It("keeps apart two nodes that need its last disruption, although there are slots for both", func() {
+	It("keeps apart two nodes that need its last disruption, although there are slots for both", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		first, second, free := c.w[0], c.w[1], c.w[2]
 		c.deploy(lab.App{Name: "db", Replicas: 2, MinAvailable: 1, Edit: func(pod *corev1.PodTemplateSpec) {
@@ -55,7 +55,7 @@ var _ = Describe("A PodDisruptionBudget", func() {
 		c.awaitRebooted(c.w...)
 	})
 
-	It("that never gives way has the drain undone while others go ahead, or Failed, or forced, as onTimeout says", func() {
+	It("that never gives way has the drain undone while others go ahead, or Failed, or forced, as onTimeout says", Label("slow"), func() {
 		c := newCluster(withWorkers(2))
 		stuck, free := c.w[0], c.w[1]
 		c.blockDrain(stuck)
@@ -93,7 +93,7 @@ var _ = Describe("A PodDisruptionBudget", func() {
 })
 
 var _ = Describe("A reboot that would take too long, judged by the last", func() {
-	It("waits for the next window, or says that none is long enough", func() {
+	It("waits for the next window, or says that none is long enough", Label("slow"), func() {
 		c := newCluster(withWorkers(2))
 		opened, closes := time.Now().Add(-time.Hour).Truncate(time.Minute), time.Now().Add(time.Hour).Truncate(time.Minute)
 		policy := c.addPolicy(rebootv1.RebootPolicySpec{Windows: []string{dailyWindow(opened, closes)}})

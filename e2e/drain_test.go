@@ -80,7 +80,7 @@ var _ = Describe("The drain", func() {
 })
 
 var _ = Describe("A policy's settings", func() {
-	It("choose the pods that leave and their grace period, set up the reboot pod, and can skip the drain", func() {
+	It("choose the pods that leave and their grace period, set up the reboot pod, and can skip the drain", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		name := c.w[0]
 		c.blockDrain(name)

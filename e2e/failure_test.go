@@ -48,7 +48,7 @@ var _ = Describe("Reboots that fail", func() {
 		c.awaitPhase(record, rebootv1.PhaseSucceeded)
 	})
 
-	It("stop other clusters at --fleet-max-failures", func() {
+	It("stop other clusters at --fleet-max-failures", Label("slow"), func() {
 		restartManager("--fleet-max-failures=1")
 		first, second := newCluster(withWorkers(1)), newCluster(withWorkers(1))
 		first.addPolicy(rebootv1.RebootPolicySpec{Timeouts: shortBoot()})
@@ -112,7 +112,7 @@ var _ = Describe("onFailure: Replace", func() {
 		Expect(c.object()).To(lackAnnotationKey(rebootv1.FailuresAnnotation))
 	})
 
-	It("has a control-plane Machine replaced by its provider", func() {
+	It("has a control-plane Machine replaced by its provider", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{ControlPlane: 3})
 		machine := c.machine(c.cp[0])
 		c.addPolicy(rebootv1.RebootPolicySpec{OnFailure: rebootv1.FailureReplace, Timeouts: shortBoot()})
@@ -127,7 +127,7 @@ var _ = Describe("onFailure: Replace", func() {
 		Eventually(c.machines).Should(HaveLen(3))
 	})
 
-	It("never deletes a control-plane Machine that its provider keeps, and takes the hand-over back when the node returns", func() {
+	It("never deletes a control-plane Machine that its provider keeps, and takes the hand-over back when the node returns", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{ControlPlane: 1})
 		machine := c.machine(c.cp[0])
 		c.addPolicy(rebootv1.RebootPolicySpec{

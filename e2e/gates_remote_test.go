@@ -73,7 +73,7 @@ var _ = Describe("A prometheus gate", func() {
 		c.awaitWaiting(c.request(first), rebootv1.GateClosedReason, "Prometheus is unreachable")
 	})
 
-	It("logs in with a Secret of the policy's namespace, once that is meant for its URL", func() {
+	It("logs in with a Secret of the policy's namespace, once that is meant for its URL", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		server, err := prometheus.Start(ctx, GinkgoWriter, prometheus.Spec{
 			Dir: GinkgoT().TempDir(), Web: `basic_auth_users: {reboot: "$2b$04$abcdefghijklmnopqrstuu/LVz6MZlItEy42I2juLihZ66HnQx/cy"}`,
@@ -91,7 +91,7 @@ var _ = Describe("A prometheus gate", func() {
 		c.awaitRebooted(c.w[0])
 	})
 
-	It("delays no other cluster while its Prometheus hangs", func() {
+	It("delays no other cluster while its Prometheus hangs", Label("slow"), func() {
 		stuck, free := newCluster(withWorkers(1)), newCluster(withWorkers(1))
 		var asked atomic.Int32
 		hanging := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -121,7 +121,7 @@ var _ = Describe("A prometheus gate", func() {
 		Expect(stuck.reboots()).To(BeEmpty())
 	})
 
-	It("may use only the Service proxy under --forbid-prometheus-urls", func() {
+	It("may use only the Service proxy under --forbid-prometheus-urls", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		var asked atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { asked.Add(1) }))

@@ -52,7 +52,7 @@ var _ = Describe("A condition gate", func() {
 		c.awaitRebooted(c.w...)
 	})
 
-	It("looks at other groups only if its scope is the Cluster", func() {
+	It("looks at other groups only if its scope is the Cluster", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{Workers: []lab.Workers{{Name: "apps", Replicas: 1}, {Name: "storage", Replicas: 1}}})
 		app, storage := c.w[0], c.w[1]
 		c.setNodeCondition(storage, rebuilding, corev1.ConditionTrue, time.Hour)

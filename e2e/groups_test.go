@@ -36,7 +36,7 @@ var _ = Describe("A Cluster with two MachineDeployments", func() {
 		c.awaitRebooted(app, storage)
 	})
 
-	It("is restricted only where a policy's selectors reach", func() {
+	It("is restricted only where a policy's selectors reach", Label("slow"), func() {
 		labelled := func(key, value string) *metav1.LabelSelector {
 			return &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
 		}

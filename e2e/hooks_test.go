@@ -68,7 +68,7 @@ var _ = Describe("Hooks", func() {
 		c.expectNoHookLeft()
 	})
 
-	It("undo the reboot or make it Failed when they fail or time out, unless that is to be ignored", func() {
+	It("undo the reboot or make it Failed when they fail or time out, unless that is to be ignored", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		name := c.w[0]
 		c.create(podOn(name, "app"))
@@ -167,7 +167,7 @@ var _ = Describe("A cleanup hook", func() {
 		c.expectInService(name)
 	})
 
-	It("runs when the node does not come back, and when its Machine is deleted", func() {
+	It("runs when the node does not come back, and when its Machine is deleted", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		dead, deleted, spare := c.w[0], c.w[1], c.w[2]
 		set, unset := hookRunning("true", "set"), hookRunning("true", "unset")

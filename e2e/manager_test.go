@@ -18,7 +18,7 @@ import (
 )
 
 var _ = Describe("The manager's process", func() {
-	It("looks after only the Clusters that --namespace or --watch-filter gives it", func() {
+	It("looks after only the Clusters that --namespace or --watch-filter gives it", Label("slow"), func() {
 		inNamespace := newCluster(withWorkers(1))
 		spec := withWorkers(1)
 		spec.Labels = map[string]string{clusterv1.WatchLabel: "blue"}
@@ -39,7 +39,7 @@ var _ = Describe("The manager's process", func() {
 		inNamespace.unannotate(inNamespace.deployment(md), rebootv1.RequestedAtAnnotation)
 	})
 
-	It("as a standby gives the leader's verdicts, does no work, and takes over when the leader dies", func() {
+	It("as a standby gives the leader's verdicts, does no work, and takes over when the leader dies", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		name := c.w[0]
 		elect := []string{

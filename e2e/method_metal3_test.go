@@ -69,7 +69,7 @@ var _ = Describe("The method Metal3", func() {
 		Expect(c.Events(simnode.Signalled)).To(BeEmpty())
 	})
 
-	It("follows a signal that had no effect, with no uncordon between, and reboots a hung node that has a pod", func() {
+	It("follows a signal that had no effect, with no uncordon between, and reboots a hung node that has a pod", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{Workers: []lab.Workers{{Name: md, Replicas: 2, Metal3: true}}})
 		deaf, hung := c.w[0], c.w[1]
 		pod := &corev1.Pod{
@@ -112,7 +112,7 @@ var _ = Describe("The method Metal3", func() {
 		c.expectInService(c.w...)
 	})
 
-	It("lets remediation cure a hung node, which is then not replaced", func() {
+	It("lets remediation cure a hung node, which is then not replaced", Label("slow"), func() {
 		c := newRemediatedCluster(rebootv1.RebootRemediationSpec{Method: &rebootv1.MethodChoice{Type: rebootv1.MethodMetal3}})
 		Expect(c.AddWorkers(ctx, lab.Workers{Name: "metal", Replicas: 1, Metal3: true})).To(Succeed())
 		Expect(c.WaitSettled(ctx)).To(Succeed())

@@ -11,7 +11,7 @@ import (
 )
 
 var _ = Describe("The methods that run in a pod", func() {
-	It("reboot by Kexec, Logind and Command, and put a node back that has a blocking inhibitor or lacks the program", func() {
+	It("reboot by Kexec, Logind and Command, and put a node back that has a blocking inhibitor or lacks the program", Label("slow"), func() {
 		c := newCluster(withWorkers(4))
 		kexec, logind, command, missing := c.w[0], c.w[1], c.w[2], c.w[3]
 		// A kubelet would expand the last argument, and a shell split it.

@@ -55,7 +55,7 @@ var _ = Describe("A RollingReboot", func() {
 		Expect(c.reboots()).To(BeEmpty())
 	})
 
-	It("goes by failure domain, and lets the rest go only once its canary has stayed healthy for the soak", func() {
+	It("goes by failure domain, and lets the rest go only once its canary has stayed healthy for the soak", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{})
 		Expect(c.AddPool(ctx, lab.Pool{Name: "pool", Replicas: 3, FailureDomains: []string{"c", "a", "b"}})).To(Succeed())
 		const canary = "pool-1"

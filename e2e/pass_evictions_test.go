@@ -16,7 +16,7 @@ import (
 )
 
 var _ = Describe("A RollingReboot over 20 nodes", Label("evictions"), func() {
-	It("with earlyTaint evicts each pod at most 1.3 times on average", func() {
+	It("with earlyTaint evicts each pod at most 1.3 times on average", Label("slow"), func() {
 		Expect(evictionsPerPod(true)).To(And(BeNumerically(">=", 1), BeNumerically("<=", 1.3)))
 	})
 

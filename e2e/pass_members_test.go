@@ -49,7 +49,7 @@ var _ = Describe("A RollingReboot", func() {
 		c.awaitRebooted(c.w[0], "pool-0", c.cp[0])
 	})
 
-	It("leaves out Machines that are new, deleted or cancelled, forgets none that is done, and makes a later pass wait", func() {
+	It("leaves out Machines that are new, deleted or cancelled, forgets none that is done, and makes a later pass wait", Label("slow"), func() {
 		c := newCluster(withWorkers(4))
 		release := c.keepSecondDown()
 		pass := c.roll(rebootv1.RollingRebootSpec{})
@@ -76,7 +76,7 @@ var _ = Describe("A RollingReboot", func() {
 		Expect(c.records()).NotTo(ContainElement(HaveField("Spec.MachineName", BeElementOf(first, c.newcomers()[0]))))
 	})
 
-	It("with untilKernel takes the Machines that are behind, new ones too, and fails for one that comes back behind", func() {
+	It("with untilKernel takes the Machines that are behind, new ones too, and fails for one that comes back behind", Label("slow"), func() {
 		const fixed = "6.1.0-28-amd64"
 		c := newCluster(withWorkers(2))
 		ahead, behind := c.w[0], c.w[1]

@@ -30,7 +30,7 @@ var _ = Describe("A pods gate", func() {
 		c.awaitRebooted(busy, done)
 	})
 
-	It("with cordonFirst lets idle nodes go first, keeps a cordon between windows, and evicts at the deadline", func() {
+	It("with cordonFirst lets idle nodes go first, keeps a cordon between windows, and evicts at the deadline", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		finishing, endless, idle := c.w[0], c.w[1], c.w[2]
 		short := c.runTraining(finishing, "short", "sleep", corev1.PodRunning)

@@ -46,7 +46,7 @@ var _ = Describe("A MachineHealthCheck with a RebootRemediationTemplate", func()
 		c.expectInService(machine.Name)
 	})
 
-	It("has a Machine drained and replaced after maxReboots, counted across a recovery and a restart", func() {
+	It("has a Machine drained and replaced after maxReboots, counted across a recovery and a restart", Label("slow"), func() {
 		c := newRemediatedCluster(rebootv1.RebootRemediationSpec{MaxReboots: new(int32(2)), TimeoutSeconds: new(int32(12))})
 		machine := c.machine(c.w[0])
 		request := &rebootv1.RebootRemediation{ObjectMeta: c.named(machine.Name)}
@@ -75,7 +75,7 @@ var _ = Describe("A MachineHealthCheck with a RebootRemediationTemplate", func()
 		Expect(c.machines()).To(ConsistOf(HaveField("Name", Not(Equal(machine.Name)))))
 	})
 
-	It("has a Machine with a dead kubelet replaced, and leaves a newer Node of the same name alone", func() {
+	It("has a Machine with a dead kubelet replaced, and leaves a newer Node of the same name alone", Label("slow"), func() {
 		c := newRemediatedCluster(rebootv1.RebootRemediationSpec{TimeoutSeconds: new(int32(3))})
 		machine := c.machine(c.w[0])
 		releaseInfrastructure := c.holdInfrastructure(machine)

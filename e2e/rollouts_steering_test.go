@@ -125,7 +125,7 @@ var _ = Describe("A Machine that is rebooting", func() {
 		c.awaitPhase(record, rebootv1.PhaseCancelled)
 	})
 
-	It("is marked before the edit is stored, since a rollout with no surge deletes a Machine at once", func() {
+	It("is marked before the edit is stored, since a rollout with no surge deletes a Machine at once", Label("slow"), func() {
 		spec := withWorkers(2)
 		spec.Workers[0].Edit = func(d *clusterv1.MachineDeployment) {
 			d.Spec.Rollout.Strategy.Type = clusterv1.RollingUpdateMachineDeploymentStrategyType
@@ -153,7 +153,7 @@ var _ = Describe("A Machine that is rebooting", func() {
 		c.awaitPhase(record, rebootv1.PhaseCancelled)
 	})
 
-	It("is not offered to a plain scale-down", func() {
+	It("is not offered to a plain scale-down", Label("slow"), func() {
 		c := newCluster(withWorkers(2))
 		ours, chosen := c.w[0], c.w[1]
 		deleted, steered := c.machinesEver(beingDeleted), c.machinesEver(steeredTo)

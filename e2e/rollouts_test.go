@@ -29,7 +29,7 @@ var _ = Describe("A MachineDeployment that is changing", func() {
 		Expect(c.machines()).To(HaveLen(1))
 	})
 
-	It("has nothing started while it scales up", func() {
+	It("has nothing started while it scales up", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("2")})
 		// A paused MachineSet creates no Machine, which holds the MachineDeployment in mid-scale.

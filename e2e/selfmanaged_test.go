@@ -33,7 +33,7 @@ func (c *cluster) loseWebhooks() {
 
 // The manager is a process beside the lab, so a pod stands for it, and the spec kills and starts it as that pod's fate says.
 var _ = Describe("A cluster that manages itself", func() {
-	It("reboots each node under the manager once, whether that is evicted or goes down with it, and without its webhooks", func() {
+	It("reboots each node under the manager once, whether that is evicted or goes down with it, and without its webhooks", Label("slow"), func() {
 		spec := withWorkers(2)
 		spec.SelfManaged, spec.Behavior.PodStopTime = true, 3*time.Second
 		c := newCluster(spec)

@@ -1,7 +1,8 @@
 // Package e2e_test runs the add-on end to end on the lab: one lab for each process, and a fresh Cluster,
 // watched by the promise checker, for each spec.
 //
-// The files named frame_*_test.go hold the vocabulary. The others hold specs, by behavior.
+// The files named frame_*_test.go hold the vocabulary. The others hold specs, by behavior. CI leaves out
+// those that are labelled slow, to stay within its time.
 package e2e_test
 
 import (

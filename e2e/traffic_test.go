@@ -79,7 +79,7 @@ var _ = Describe("The autoscaler and load balancers", func() {
 		}
 	})
 
-	It("get their time without a policy, in a cluster that has them", func() {
+	It("get their time without a policy, in a cluster that has them", Label("slow"), func() {
 		spec := withWorkers(1)
 		spec.Workers[0].Edit = func(d *clusterv1.MachineDeployment) {
 			d.Annotations = map[string]string{clusterv1.AutoscalerMinSizeAnnotation: "0", clusterv1.AutoscalerMaxSizeAnnotation: "3"}
