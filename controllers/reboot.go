@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -167,7 +166,7 @@ func (c *rebootController) watchWorkload(ctx context.Context, cluster client.Obj
 	ofNode := func(ctx context.Context, object client.Object) []ctrl.Request {
 		requests := c.records(ctx, cluster.Namespace, client.MatchingFields{byNode: object.GetName()})
 		node, _ := object.(*corev1.Node)
-		if owner := cmp.Or(marks.CordonedBy(node), marks.BorrowedBy(node), marks.AnnouncedBy(node)); owner != "" {
+		if owner := marks.MarkedBy(node); owner != "" {
 			requests = append(requests, requestFor(cluster.Namespace, owner))
 		}
 		return requests

@@ -64,7 +64,7 @@ func (e *env) request(ctx context.Context, objects admission.Objects, decision a
 }
 
 func markedBy(machine *clusterv1.Machine, node *corev1.Node) string {
-	return cmp.Or(marks.Grantee(machine), marks.CordonedBy(node), marks.BorrowedBy(node), marks.AnnouncedBy(node))
+	return cmp.Or(marks.Grantee(machine), marks.MarkedBy(node))
 }
 
 // prune goes last, as the least urgent.

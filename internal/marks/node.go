@@ -1,6 +1,7 @@
 package marks
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,11 @@ func CordonedBy(n *corev1.Node) string {
 		return ""
 	}
 	return n.Annotations[rebootv1.CordonedByAnnotation]
+}
+
+// MarkedBy names the request that has any mark on a Node, which may be nil.
+func MarkedBy(n *corev1.Node) string {
+	return cmp.Or(CordonedBy(n), BorrowedBy(n), AnnouncedBy(n))
 }
 
 // Cordon cordons a schedulable Node for a request. The cordon and its owner go in one write.

@@ -5,10 +5,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
 // MachineKind is the infrastructure kind of the Machines that have a BareMetalHost.
-const MachineKind = "Metal3Machine"
+const MachineKind = rules.Metal3MachineKind
 
 // AddToScheme makes BareMetalHost known to a client. The CRD need not be installed.
 func AddToScheme(scheme *runtime.Scheme) error {

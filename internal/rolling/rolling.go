@@ -80,7 +80,7 @@ func Next(f Facts) Step {
 
 func (p pass) pending() Step {
 	known := len(p.state.Policies)
-	p.state.Policies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.state.Policies, p.Pass.Policies))))
+	p.state.Remember(p.Pass.Policies)
 	lost := slices.DeleteFunc(slices.Clone(p.state.Policies), func(name string) bool { return slices.Contains(p.Pass.Policies, name) })
 	if len(p.state.Policies) > known {
 		return p.save(rebootv1.RollingPending)

@@ -35,3 +35,8 @@ func PassOf(r *rebootv1.RollingReboot) (Pass, error) {
 func (p Pass) WriteTo(r *rebootv1.RollingReboot) {
 	write(&r.ObjectMeta, rebootv1.PassAnnotation, p)
 }
+
+// Remember adds policies to those that have covered the pass's Machines.
+func (p *Pass) Remember(policies []string) {
+	p.Policies = union(p.Policies, policies)
+}

@@ -151,5 +151,9 @@ func (p Progress) WriteTo(r *rebootv1.MachineReboot) {
 
 // Remember adds policies to those that have covered the request.
 func (p *Progress) Remember(policies []string) {
-	p.Policies = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Policies, policies))))
+	p.Policies = union(p.Policies, policies)
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
