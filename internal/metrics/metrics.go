@@ -23,7 +23,7 @@ var stateLabels = map[detect.State]string{
 // Fleet holds the metrics of all clusters.
 type Fleet struct {
 	machines, neededSince *prometheus.GaugeVec
-	probes                *prometheus.CounterVec
+	probes, notifications *prometheus.CounterVec
 }
 
 // Register adds the metrics to a registry.
@@ -38,8 +38,11 @@ func Register(registry prometheus.Registerer) (*Fleet, error) {
 		probes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "capi_reboot_probes_total", Help: "Probes by their answer to whether a reboot is needed.",
 		}, []string{"namespace", "cluster", "result"}),
+		notifications: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "capi_reboot_notifications_total", Help: "Notifications by what became of them.",
+		}, []string{"namespace", "cluster", "result"}),
 	}
-	return f, errors.Join(registry.Register(f.machines), registry.Register(f.neededSince), registry.Register(f.probes))
+	return f, errors.Join(registry.Register(f.machines), registry.Register(f.neededSince), registry.Register(f.probes), registry.Register(f.notifications))
 }
 
 // Observe sets a cluster's gauges.
@@ -69,10 +72,16 @@ func (f *Fleet) Probed(cluster types.NamespacedName, answer helper.Answer) {
 	f.probes.WithLabelValues(cluster.Namespace, cluster.Name, result).Inc()
 }
 
+// Notified counts a notification as "sent", "failed" or "dropped".
+func (f *Fleet) Notified(cluster types.NamespacedName, result string) {
+	f.notifications.WithLabelValues(cluster.Namespace, cluster.Name, result).Inc()
+}
+
 // Forget drops all of a cluster's series.
 func (f *Fleet) Forget(cluster types.NamespacedName) {
 	own := prometheus.Labels{"namespace": cluster.Namespace, "cluster": cluster.Name}
 	f.machines.DeletePartialMatch(own)
 	f.neededSince.DeletePartialMatch(own)
 	f.probes.DeletePartialMatch(own)
+	f.notifications.DeletePartialMatch(own)
 }
