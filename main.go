@@ -138,11 +138,11 @@ func wire(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		controllers.Setup(ctx, mgr, controllers.Options{
 			Workloads: workloads, Observer: observer, Ledger: ledger, HostHelperImage: o.hostHelperImage,
 			Metrics: fleetMetrics, History: o.history, ProbesPerMinute: o.probesPerMinute, MaxPasses: o.maxPasses,
-			ClusterConcurrency: o.clusterConcurrency, RebootConcurrency: o.rebootConcurrency,
+			ClusterConcurrency: o.clusterConcurrency, RebootConcurrency: o.rebootConcurrency, ForbidNotifications: o.forbidNotifications,
 		}),
 		webhooks.MachineReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, Observer: observer, Ledger: ledger}.SetupWithManager(mgr),
 		webhooks.RollingReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, MaxPasses: o.maxPasses}.SetupWithManager(mgr),
-		webhooks.RebootPolicy{Reader: mgr.GetAPIReader(), ForbidURLs: o.forbidPrometheusURLs}.SetupWithManager(mgr),
+		webhooks.RebootPolicy{Reader: mgr.GetAPIReader(), ForbidURLs: o.forbidPrometheusURLs, ForbidNotifications: o.forbidNotifications}.SetupWithManager(mgr),
 		webhooks.Annotations{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr),
 		webhooks.Steering{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}.SetupWithManager(mgr),
 		webhooks.Rollouts{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr),

@@ -4,7 +4,7 @@
 // requester turns triggers into records, the admitter grants slots, and the reporter writes conditions. They are apart
 // so that writing thousands of conditions never holds up a start. One more carries out each record, one finds each
 // RollingReboot its Cluster, and one keeps the status of policies. Two deal with sick Machines: one serves
-// RebootRemediations, and the replacer has those replaced that no reboot helps.
+// RebootRemediations, and the replacer has those replaced that no reboot helps. The notifier only watches.
 package controllers
 
 import (
@@ -49,6 +49,8 @@ type Options struct {
 	History  history.Limits
 	// ProbesPerMinute is for each cluster. MaxPasses is how many RollingReboots may run at once, or 0 for any number.
 	ProbesPerMinute, MaxPasses int
+	// ForbidNotifications keeps the policies' notifications from being sent.
+	ForbidNotifications bool
 	// HostHelperImage is used where no policy names one.
 	HostHelperImage string
 	// ClusterConcurrency and RebootConcurrency are how many Clusters and records are worked on at once.
@@ -102,6 +104,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	}
 	if err := setupReplacer(mgr, e); err != nil {
 		return fmt.Errorf("setting up the replacer: %w", err)
+	}
+	if err := setupNotifier(ctx, mgr, e); err != nil {
+		return fmt.Errorf("setting up the notifier: %w", err)
 	}
 	if err := setupPolicyController(mgr, e); err != nil {
 		return fmt.Errorf("setting up the RebootPolicy controller: %w", err)

@@ -28,10 +28,12 @@ const comparisonTimeout = 5 * time.Second
 
 // RebootPolicy refuses a policy that cannot be read, and warns of one that leaves Machines no window.
 type RebootPolicy struct {
-	// Reader lists the policies, Clusters and Machines of a namespace.
+	// Reader lists the policies, Clusters and Machines of a namespace, and gets the Secrets of notifications.
 	Reader client.Reader
 	// ForbidURLs refuses a prometheus gate that has a url.
 	ForbidURLs bool
+	// ForbidNotifications warns that none are sent.
+	ForbidNotifications bool
 }
 
 // SetupWithManager serves the webhook.
@@ -54,7 +56,8 @@ func (w RebootPolicy) ValidateUpdate(ctx context.Context, old, source *rebootv1.
 	errs = slices.Concat(errs,
 		validateHostPod(spec.Child("hostPod"), source.Spec.HostPod),
 		gates.Validate(spec.Child("gates"), source.Spec.Gates),
-		validateHooks(spec.Child("hooks"), source.Spec.Hooks))
+		validateHooks(spec.Child("hooks"), source.Spec.Hooks),
+		validateNotifications(spec.Child("notifications"), source.Spec.Notifications))
 	if w.ForbidURLs {
 		errs = append(errs, forbiddenURLs(spec.Child("gates"), old.Spec.Gates, source.Spec.Gates)...)
 	}
@@ -68,7 +71,8 @@ func (w RebootPolicy) ValidateUpdate(ctx context.Context, old, source *rebootv1.
 	if err != nil {
 		warnings = append(warnings, "spec.windows: could not be compared with those of other policies: "+prose.Text(err.Error()))
 	}
-	return slices.Concat(warnings, gateWarnings(spec.Child("gates"), source.Spec.Gates), uptimeWarnings(policy), methodWarnings(source.Spec.Method)), nil
+	return slices.Concat(warnings, gateWarnings(spec.Child("gates"), source.Spec.Gates), uptimeWarnings(policy), methodWarnings(source.Spec.Method),
+		w.notificationWarnings(ctx, spec.Child("notifications"), source)), nil
 }
 
 func invalidPolicy(name string, errs field.ErrorList) *apierrors.StatusError {

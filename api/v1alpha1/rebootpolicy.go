@@ -118,6 +118,12 @@ type RebootPolicySpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=50
 	MaxFailures *int32 `json:"maxFailures,omitempty"`
+
+	// notifications tell Slack, Teams or a webhook about these Machines' reboots. Those of all policies are sent.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	Notifications []Notification `json:"notifications,omitempty"`
 }
 
 // Domain says what puts Machines in one domain.

@@ -1243,6 +1243,59 @@ spec:
                 - fieldPath: .command
                   message: type Command needs command, such as [systemctl, reboot]
                   rule: '!has(self.type) || self.type != ''Command'' || has(self.command)'
+              notifications:
+                description: notifications tell Slack, Teams or a webhook about these
+                  Machines' reboots. Those of all policies are sent.
+                items:
+                  description: Notification names one receiver, and what it is told.
+                    No reboot ever waits for it.
+                  properties:
+                    blockedAfterSeconds:
+                      description: |-
+                        blockedAfterSeconds is how long a Machine may wait for one reason, or stay in one phase, before Blocked
+                        is sent. A closed window, a freeze, a pause, a hold and a queue that moves do not count. The default is 3600.
+                      format: int32
+                      minimum: 1
+                      type: integer
+                    events:
+                      description: events are those to send. Absent means all.
+                      items:
+                        description: NotificationEvent is something that a receiver
+                          can be told.
+                        enum:
+                        - Started
+                        - Finished
+                        - Failed
+                        - Blocked
+                        type: string
+                      maxItems: 4
+                      type: array
+                      x-kubernetes-list-type: set
+                      x-kubernetes-validations:
+                      - message: 'must not be empty: leave it out to send all events'
+                        rule: size(self) > 0
+                    secretRef:
+                      description: |-
+                        secretRef names a Secret in the policy's namespace. Its key url holds the URL of a Slack, Teams or
+                        other webhook, or a shoutrrr URL of the service slack, teams or generic.
+                      properties:
+                        name:
+                          default: ""
+                          description: |-
+                            Name of the referent.
+                            This field is effectively required, but due to backwards compatibility is
+                            allowed to be empty. Instances of this type with an empty value here are
+                            almost certainly wrong.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                          type: string
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - secretRef
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               onFailure:
                 description: |-
                   onFailure says what becomes of a Machine whose node did not come back. Hold, the default, keeps it

@@ -1,0 +1,173 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/nicholas-fedor/shoutrrr/pkg/format"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/slack"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/teams"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/specialized/generic"
+	"github.com/nicholas-fedor/shoutrrr/pkg/types"
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+)
+
+// Receiver sends to one URL. No error of its shows any part of that URL.
+type Receiver struct {
+	service types.Service
+	word    wording
+	private []string
+}
+
+// ReadReceiver returns the receiver that a Secret names.
+func ReadReceiver(ctx context.Context, secrets client.Reader, name client.ObjectKey) (*Receiver, error) {
+	var secret corev1.Secret
+	if err := secrets.Get(ctx, name, &secret); apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("the Secret %s does not exist in the policy's namespace", name.Name)
+	} else if err != nil {
+		return nil, fmt.Errorf("the Secret %s cannot be read: %s", name.Name, prose.Failure(err))
+	}
+	text, found := secret.Data[rebootv1.NotificationURLKey]
+	if !found {
+		return nil, fmt.Errorf("the Secret %s has no key %s: put the webhook's URL under it", name.Name, rebootv1.NotificationURLKey)
+	}
+	receiver, err := ParseReceiver(text)
+	if err != nil {
+		return nil, fmt.Errorf("the %s in the Secret %s %w", rebootv1.NotificationURLKey, name.Name, err)
+	}
+	return receiver, nil
+}
+
+// ParseReceiver reads a URL as it was pasted, or saved to a file by an editor or PowerShell.
+func ParseReceiver(saved []byte) (*Receiver, error) {
+	text, _, err := transform.String(xunicode.BOMOverride(xunicode.UTF8.NewDecoder()), string(saved))
+	text = strings.Trim(strings.TrimSpace(text), `"'`)
+	address, unreadable := url.Parse(text)
+	if err != nil || unreadable != nil || address.Host == "" || strings.ContainsFunc(text, unicode.IsSpace) {
+		return nil, errors.New("is not a URL: give one, such as https://hooks.slack.com/services/..., and do not encode it twice")
+	}
+	r := &Receiver{private: privateParts(address)}
+	if err := r.connect(address); err != nil {
+		return nil, errors.New(r.conceal(err))
+	}
+	return r, nil
+}
+
+func (r *Receiver) connect(address *url.URL) error {
+	host := strings.ToLower(address.Hostname())
+	scheme, wrapped, _ := strings.Cut(address.Scheme, "+")
+	pasted := scheme == "http" || scheme == "https"
+	switch {
+	case pasted && host == "hooks.slack.com" && strings.HasPrefix(address.Path, "/services/"):
+		token := strings.ReplaceAll(strings.Trim(strings.TrimPrefix(address.Path, "/services/"), "/"), "/", "-")
+		return r.use(&slack.Service{}, forSlack, &url.URL{Scheme: slack.Scheme, User: url.UserPassword(slack.HookTokenIdentifier, token), Host: "webhook"})
+	case pasted && strings.HasSuffix(host, ".webhook.office.com"):
+		return r.useWrapped(&teams.Service{}, forTeamsConnector, address)
+	case pasted && (strings.HasSuffix(host, ".logic.azure.com") || strings.HasSuffix(host, ".api.powerplatform.com")):
+		service := &generic.Service{}
+		return errors.Join(
+			service.SetTemplateString("card", "{{.message}}"), r.use(service, forTeamsWorkflow, genericURL(address, "card")))
+	case pasted:
+		return r.use(&generic.Service{}, forWebhook, genericURL(address, generic.JSONTemplate))
+	case address.Scheme == slack.Scheme:
+		return r.use(&slack.Service{}, forSlack, address)
+	case address.Scheme == teams.Scheme:
+		return r.use(&teams.Service{}, forTeamsConnector, address)
+	case address.Scheme == generic.Scheme:
+		return r.use(&generic.Service{}, forWebhook, address)
+	case scheme == teams.Scheme && wrapped == "https":
+		return r.useWrapped(&teams.Service{}, forTeamsConnector, address)
+	case scheme == generic.Scheme && (wrapped == "https" || wrapped == "http"):
+		return r.useGenericWrapped(address, wrapped)
+	}
+	return errors.New("is for a service that is not supported: start it with https://, slack://, teams:// or generic://")
+}
+
+func (r *Receiver) use(service types.Service, word wording, address *url.URL) error {
+	r.service, r.word = service, word
+	if err := service.Initialize(address, nil); err != nil {
+		return fmt.Errorf("is not a whole %s URL: %w", service.GetID(), err)
+	}
+	return nil
+}
+
+func (r *Receiver) useWrapped(service types.CustomURLService, word wording, address *url.URL) error {
+	own, err := service.GetConfigURLFromCustom(address)
+	if err != nil {
+		return fmt.Errorf("is not a whole %s URL: %w", service.GetID(), err)
+	}
+	return r.use(service, word, own)
+}
+
+func (r *Receiver) useGenericWrapped(address *url.URL, scheme string) error {
+	query := address.Query()
+	query.Set("disabletls", format.PrintBool(scheme == "http"))
+	own := *address
+	own.Scheme, own.RawQuery = generic.Scheme, query.Encode()
+	return r.use(&generic.Service{}, forWebhook, &own)
+}
+
+// genericURL keeps the library from taking a pasted URL's own parameters, such as title, for its settings.
+func genericURL(address *url.URL, template string) *url.URL {
+	_, settings := generic.DefaultConfig()
+	query := url.Values{"template": {template}, "disabletls": {format.PrintBool(address.Scheme == "http")}}
+	for key, values := range address.Query() {
+		if slices.Contains(settings.QueryFields(), key) {
+			key = format.EscapeKey(key)
+		}
+		query[key] = values
+	}
+	own := *address
+	own.Scheme, own.RawQuery = generic.Scheme, query.Encode()
+	return &own
+}
+
+// Send makes one try.
+func (r *Receiver) Send(notice Notice) error {
+	message, params, err := r.word(notice)
+	if err == nil {
+		err = r.service.Send(message, &params)
+	}
+	if err != nil {
+		return errors.New(r.conceal(err))
+	}
+	return nil
+}
+
+// quotedURL is how the standard library and shoutrrr put an address into an error.
+var quotedURL = regexp.MustCompile(`"[A-Za-z+]+://[^"]*"`)
+
+func (r *Receiver) conceal(err error) string {
+	text := quotedURL.ReplaceAllString(err.Error(), "***")
+	for _, part := range r.private {
+		text = strings.ReplaceAll(text, part, "***")
+	}
+	return prose.Failure(errors.New(text))
+}
+
+// privateParts returns the runs of letters and digits in a URL that are long enough to be a token, longest first.
+func privateParts(address *url.URL) []string {
+	const shortestToken = 8
+	password, _ := address.User.Password()
+	all := []string{address.Host, address.User.Username(), password, address.Path, address.RawQuery}
+	for _, values := range address.Query() {
+		all = append(all, values...)
+	}
+	parts := strings.FieldsFunc(strings.Join(all, " "), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	parts = slices.DeleteFunc(parts, func(part string) bool { return len(part) < shortestToken })
+	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
+	return parts
+}
