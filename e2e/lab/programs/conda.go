@@ -19,6 +19,7 @@ var condaPackages = map[string]condaPackage{
 	Scheduler:         {"kubernetes-server", KubernetesVersion},
 	Kubectl:           {"kubernetes-client", KubernetesVersion},
 	Prometheus:        {"prometheus", "2.34.0"},
+	Tilt:              {"tilt", tiltRelease},
 	Kubelet:           {"kubernetes-node", KubernetesVersion},
 }
 

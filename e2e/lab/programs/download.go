@@ -19,15 +19,17 @@ import (
 const (
 	etcdRelease       = "v3.6.5"
 	prometheusRelease = "3.5.0"
+	tiltRelease       = "0.36.3"
 )
 
 // releases holds the addresses under which each project publishes its versions.
-type releases struct{ kubernetes, etcd, prometheus string }
+type releases struct{ kubernetes, etcd, prometheus, tilt string }
 
 var officialReleases = releases{
 	kubernetes: "https://dl.k8s.io/release",
 	etcd:       "https://github.com/etcd-io/etcd/releases/download",
 	prometheus: "https://github.com/prometheus/prometheus/releases/download",
+	tilt:       "https://github.com/tilt-dev/tilt/releases/download",
 }
 
 func (f finder) download(ctx context.Context, name string) error {
@@ -37,6 +39,9 @@ func (f finder) download(ctx context.Context, name string) error {
 	case Prometheus:
 		return f.downloadArchive(ctx, name, f.releases.prometheus+"/v"+prometheusRelease,
 			fmt.Sprintf("prometheus-%s.%s-%s", prometheusRelease, f.os, f.arch), "sha256sums.txt")
+	case Tilt:
+		return f.downloadArchive(ctx, name, f.releases.tilt+"/v"+tiltRelease,
+			fmt.Sprintf("tilt.%s.%s.%s", tiltRelease, f.os, strings.Replace(f.arch, "amd64", "x86_64", 1)), "checksums.txt")
 	}
 	url := fmt.Sprintf("%s/v%s/bin/%s/%s/%s", f.releases.kubernetes, KubernetesVersion, f.os, f.arch, name)
 	program, err := f.getChecked(ctx, url, url+".sha256")
@@ -60,7 +65,7 @@ func (f finder) downloadArchive(ctx context.Context, name, base, stem, sums stri
 		if err != nil {
 			return fmt.Errorf("looking for %s in %s.tar.gz: %w", name, stem, err)
 		}
-		if path.Clean(header.Name) == stem+"/"+name {
+		if found := path.Clean(header.Name); found == stem+"/"+name || found == name {
 			return f.save(name, archive)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package programs finds etcd, Prometheus and the Kubernetes programs, and installs those that are missing.
+// Package programs finds etcd, Prometheus, Tilt and the Kubernetes programs, and installs those that are missing.
 package programs
 
 import (
@@ -24,6 +24,7 @@ const (
 	Scheduler         = "kube-scheduler"
 	Kubectl           = "kubectl"
 	Kubelet           = "kubelet"
+	Tilt              = "tilt"
 	Prometheus        = "prometheus"
 )
 

@@ -82,7 +82,7 @@ var _ = Describe("Finding programs", func() {
 		progress = gbytes.NewBuffer()
 		f = finder{
 			dir: GinkgoT().TempDir(), os: "linux", arch: "arm64", progress: progress,
-			releases: releases{kubernetes: server.URL + "/k8s", etcd: server.URL + "/etcd", prometheus: server.URL + "/prometheus"},
+			releases: releases{kubernetes: server.URL + "/k8s", etcd: server.URL + "/etcd", prometheus: server.URL + "/prometheus", tilt: server.URL + "/tilt"},
 		}
 	})
 
@@ -118,6 +118,16 @@ var _ = Describe("Finding programs", func() {
 		paths, err := f.find(ctx, []string{Prometheus})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(os.ReadFile(paths[Prometheus])).To(BeEquivalentTo(Prometheus))
+	})
+
+	It("takes Tilt out of its archive, which has no directory and another name for amd64", func(ctx SpecContext) {
+		const base, file = "/tilt/v" + tiltRelease + "/", "tilt." + tiltRelease + ".linux.x86_64.tar.gz"
+		f.arch = "amd64"
+		published[base+file] = archiveOf(".", Tilt)
+		published[base+"checksums.txt"] = fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(published[base+file]), file)
+		paths, err := f.find(ctx, []string{Tilt})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(os.ReadFile(paths[Tilt])).To(BeEquivalentTo(Tilt))
 	})
 
 	DescribeTable("installs nothing",
