@@ -1,4 +1,4 @@
-// Command lab runs the lab for a person: up and down leave it running, and demo shows a rolling reboot.
+// Command lab runs the lab for a person: up and down leave it running, demo shows a rolling reboot, and tilt serves the Tiltfile.
 package main
 
 import (
@@ -66,6 +66,7 @@ func newCommand() *cobra.Command {
 		subcommand("down", "Stop the lab that up started", down),
 		subcommand("demo", "Roll a reboot over six Machines in a lab of its own, then tear it down", demo),
 		background,
+		tiltCommand(),
 	)
 	return root
 }

@@ -32,6 +32,8 @@ const (
 	managementKubeconfig = "management.kubeconfig"
 	// demoKubeconfig appears last, and so marks a lab that is ready.
 	demoKubeconfig = "demo.kubeconfig"
+	// managerArgsFile follows it in a lab that leaves the manager to Tilt. The Tiltfile names it too.
+	managerArgsFile = "manager.args"
 )
 
 // stateDir is the directory of the lab that runs in the background.
@@ -75,7 +77,7 @@ func (d stateDir) pid() (int, error) {
 
 // clear removes what describes a running lab. The logs stay.
 func (d stateDir) clear() {
-	for _, name := range []string{demoKubeconfig, managementKubeconfig, pidFile} {
+	for _, name := range []string{managerArgsFile, demoKubeconfig, managementKubeconfig, pidFile} {
 		_ = os.Remove(d.path(name)) // Most often it is already gone.
 	}
 }
@@ -93,12 +95,16 @@ func (d stateDir) publish(l *lab.Lab, cluster *lab.Cluster) error {
 	return d.copyIn(cluster.Workload.Kubeconfig, demoKubeconfig)
 }
 
-// copyIn makes the file appear whole.
 func (d stateDir) copyIn(source, name string) error {
 	content, err := os.ReadFile(source)
 	if err != nil {
 		return err
 	}
+	return d.write(name, content)
+}
+
+// write makes the file appear whole.
+func (d stateDir) write(name string, content []byte) error {
 	if err := os.WriteFile(d.path(name+".partial"), content, 0o600); err != nil {
 		return err
 	}
@@ -106,6 +112,14 @@ func (d stateDir) copyIn(source, name string) error {
 }
 
 func supervise(ctx context.Context, out io.Writer) error {
+	return runLab(ctx, lab.Options{Progress: out}, func(_ stateDir, l *lab.Lab) error {
+		keepManagerRunning(ctx, out, l.Manager)
+		return nil
+	})
+}
+
+// runLab starts the one lab of the state directory, and stops it when keep returns.
+func runLab(ctx context.Context, options lab.Options, keep func(stateDir, *lab.Lab) error) error {
 	dir, err := findStateDir()
 	if err != nil {
 		return err
@@ -115,18 +129,17 @@ func supervise(ctx context.Context, out io.Writer) error {
 	defer cancel()
 	unlock, err := workspace.Lock(brief, dir.path(lockFile), func() {})
 	if err != nil {
-		return fmt.Errorf("another lab is running: %w", err)
+		return fmt.Errorf(`another lab is running, which "make lab-down" stops: %w`, err)
 	}
 	defer unlock()
+	dir.clear()
 	defer dir.clear()
-	if err := errors.Join(os.WriteFile(dir.path(pidFile), fmt.Appendln(nil, os.Getpid()), 0o600), os.RemoveAll(dir.path(logsDir))); err != nil {
+	options.Dir = dir.path(logsDir)
+	if err := errors.Join(os.WriteFile(dir.path(pidFile), fmt.Appendln(nil, os.Getpid()), 0o600), os.RemoveAll(options.Dir)); err != nil {
 		return err
 	}
-	return runLab(ctx, out, dir)
-}
 
-func runLab(ctx context.Context, out io.Writer, dir stateDir) error {
-	l, err := lab.Start(ctx, lab.Options{Dir: dir.path(logsDir), Progress: out})
+	l, err := lab.Start(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -138,8 +151,7 @@ func runLab(ctx context.Context, out io.Writer, dir stateDir) error {
 	if err := dir.publish(l, cluster); err != nil {
 		return err
 	}
-	keepManagerRunning(ctx, out, l.Manager)
-	return nil
+	return keep(dir, l)
 }
 
 // keepManagerRunning does for the manager what a kubelet would, so a person can kill it and watch it resume.

@@ -27,7 +27,7 @@ const instructions = `The lab is up. From the top of the repository:
   kubectl get machinereboots --watch
   kubectl --kubeconfig .lab/demo.kubeconfig get nodes
 
-Logs are in .lab/logs. "make lab-down" stops it.`
+Logs are in .lab/logs.`
 
 func up(ctx context.Context, out io.Writer) error {
 	dir, err := findStateDir()
@@ -52,7 +52,7 @@ func up(ctx context.Context, out io.Writer) error {
 	default:
 		return errors.New(`a lab is still starting or stopping: try again shortly, or end it with "make lab-down"`)
 	}
-	say(out, "%s", instructions)
+	say(out, `%s "make lab-down" stops it.`, instructions)
 	return nil
 }
 
