@@ -128,6 +128,7 @@ func (e *env) decide(ctx context.Context, r *admission.Request, record *rebootv1
 	if err := e.client.Patch(ctx, record, lockedOn(r.Record)); err != nil {
 		return err
 	}
+	e.Metrics.Wrote(client.ObjectKey{Namespace: r.Machine.Namespace, Name: r.Machine.Spec.ClusterName}, r.Record, record, time.Now())
 	e.tell(ctx, record, r.Machine, event)
 	return nil
 }

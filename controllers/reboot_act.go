@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/drain"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
@@ -47,6 +49,9 @@ func (s *scope) act(ctx context.Context, step lifecycle.Step) error {
 func (s *scope) writeRecord(ctx context.Context, step lifecycle.Step) error {
 	if err := s.client.Patch(ctx, step.Record, lockedOn(s.Record)); err != nil {
 		return err
+	}
+	if s.Cluster != nil {
+		s.Metrics.Wrote(client.ObjectKeyFromObject(s.Cluster), s.Record, step.Record, time.Now())
 	}
 	s.Record = step.Record
 	return s.told(ctx, step, nil)

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
@@ -17,14 +16,14 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 )
 
-// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines/status;machinedeployments/status,verbs=patch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters/status;machines/status;machinedeployments/status,verbs=patch
 // +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=machinereboots/status,verbs=patch
 
-// report is the only writer of our conditions on Machines and MachineDeployments. Machines under way go
+// report is the only writer of our conditions on Clusters, Machines and MachineDeployments. Machines under way go
 // first, since their reboots wait for InService.
 func (e *env) report(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
-	e.Metrics.Observe(client.ObjectKeyFromObject(objects.Cluster), decision.Verdicts)
 	var b batch
+	b.comeBack(e.Metrics.Observe(objects, decision))
 	for _, underWay := range []bool{true, false} {
 		for _, v := range decision.Verdicts {
 			if (v.Outcome == admission.Rebooting) == underWay {
@@ -42,6 +41,8 @@ func (e *env) report(ctx context.Context, objects admission.Objects, decision ad
 		deployment := &objects.MachineDeployments[i]
 		e.reportDeployment(ctx, &b, deployment, byDeployment[deployment.Name])
 	}
+
+	e.reportCluster(ctx, &b, objects)
 
 	for _, request := range decision.Requests {
 		if request.Record == nil || provisional(request.Obstacle, request.Record.Status.Conditions) {
@@ -91,6 +92,26 @@ func (e *env) reportDeployment(ctx context.Context, b *batch, old *clusterv1.Mac
 		deployment := old.DeepCopy()
 		deployment.Status.Conditions = conditions
 		return e.client.Status().Patch(ctx, deployment, lockedOn(old))
+	})
+}
+
+// reportCluster leaves the condition as it is while nothing is known, and while the Cluster may be moving.
+func (e *env) reportCluster(ctx context.Context, b *batch, objects admission.Objects) {
+	old := objects.Cluster
+	conditions, changed := report.Cluster(old.Status.Conditions, objects.Kured, old.Generation)
+	if !changed || objects.Unreachable || admission.Paused(old, nil) != "" {
+		return
+	}
+	b.do(func() error {
+		cluster := old.DeepCopy()
+		cluster.Status.Conditions = conditions
+		if err := e.client.Status().Patch(ctx, cluster, lockedOn(old)); err != nil {
+			return err
+		}
+		if objects.Kured.Runs() && !meta.IsStatusConditionFalse(old.Status.Conditions, rebootv1.KuredAbsentCondition) {
+			e.events.Eventf(cluster, nil, corev1.EventTypeWarning, rebootv1.KuredRunningReason, "Reboot", "%s", prose.Note(report.KuredRuns(objects.Kured)))
+		}
+		return nil
 	})
 }
 
