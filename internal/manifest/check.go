@@ -24,17 +24,29 @@ func checkMachine(m *clusterv1.Machine) error {
 }
 
 func checkPolicy(p *rebootv1.RebootPolicy) error {
-	if p.Spec.Gates == nil {
-		return nil
+	spec := &p.Spec
+	err := cmp.Or(
+		absentOrOneOf("spec.rollouts", &spec.Rollouts, rebootv1.RolloutsIgnore, rebootv1.RolloutsEnforceWindows),
+		absentOrOneOf("spec.onFailure", &spec.OnFailure, rebootv1.FailureHold, rebootv1.FailureHandBack, rebootv1.FailureReplace))
+	if spec.Detection != nil {
+		err = cmp.Or(err, absentOrOneOf("spec.detection.mode", &spec.Detection.Mode, rebootv1.DetectAndReboot, rebootv1.DetectOnly))
 	}
-	return checkGates(p.Spec.Gates)
+	if spec.Drain != nil {
+		err = cmp.Or(err, absentOrOneOf("spec.drain.onTimeout", &spec.Drain.OnTimeout, rebootv1.DrainRetry, rebootv1.DrainFail, rebootv1.DrainForce))
+	}
+	if method := spec.Method; method != nil {
+		err = cmp.Or(err, absentOrOneOf("spec.method.type", &method.Type, Methods()...),
+			absentOrOneOf("spec.method.fallback", &method.Fallback, rebootv1.FallbackNone, rebootv1.FallbackMetal3),
+			absentOrOneOf("spec.method.powerOff", &method.PowerOff, rebootv1.PowerOffSoft, rebootv1.PowerOffHard))
+	}
+	if spec.Gates != nil {
+		err = cmp.Or(err, checkGates(spec.Gates))
+	}
+	return err
 }
 
 func checkGates(gates *rebootv1.Gates) error {
-	var err error
-	if gates.Scope != "" {
-		err = OneOf("spec.gates.scope", &gates.Scope, rebootv1.GateScopeGroup, rebootv1.GateScopeCluster)
-	}
+	err := absentOrOneOf("spec.gates.scope", &gates.Scope, rebootv1.GateScopeGroup, rebootv1.GateScopeCluster)
 	for i := range gates.UnhealthyNodeConditions {
 		c := &gates.UnhealthyNodeConditions[i]
 		err = cmp.Or(err, checkCondition(fmt.Sprintf("spec.gates.unhealthyNodeConditions[%d]", i), c.Type, &c.Status))
@@ -54,35 +66,25 @@ func checkCondition[S ~string](field, conditionType string, status *S) error {
 }
 
 func checkReboot(r *rebootv1.MachineReboot) error {
-	var err error
 	if r.Spec.MachineName == "" {
 		return errors.New("spec.machineName is missing: name the Machine to reboot")
 	}
-	if r.Spec.Start != "" {
-		err = OneOf("spec.start", &r.Spec.Start, rebootv1.StartWhenAllowed, rebootv1.StartImmediately)
-	}
-	err = cmp.Or(err, checkChoices(r.Spec.Override, r.Spec.Method))
-	if r.Status.Phase != "" {
-		err = cmp.Or(err, OneOf("status.phase", &r.Status.Phase,
+	return cmp.Or(
+		absentOrOneOf("spec.start", &r.Spec.Start, rebootv1.StartWhenAllowed, rebootv1.StartImmediately),
+		checkChoices(r.Spec.Override, r.Spec.Method),
+		absentOrOneOf("status.phase", &r.Status.Phase,
 			rebootv1.PhasePending, rebootv1.PhasePreparing, rebootv1.PhaseDraining, rebootv1.PhaseRebooting,
 			rebootv1.PhaseVerifying, rebootv1.PhaseSucceeded, rebootv1.PhaseFailed, rebootv1.PhaseCancelled))
-	}
-	return err
 }
 
 func checkPass(r *rebootv1.RollingReboot) error {
 	spec := &r.Spec
-	err := checkChoices(spec.Override, spec.Method)
-	if spec.Action != "" {
-		err = cmp.Or(err, OneOf("spec.action", &spec.Action, rebootv1.ActionReboot, rebootv1.ActionReplace))
-	}
-	if spec.Order != "" {
-		err = cmp.Or(err, OneOf("spec.order", &spec.Order, Orders()...))
-	}
-	if r.Status.Phase != "" {
-		err = cmp.Or(err, OneOf("status.phase", &r.Status.Phase,
+	err := cmp.Or(
+		checkChoices(spec.Override, spec.Method),
+		absentOrOneOf("spec.action", &spec.Action, rebootv1.ActionReboot, rebootv1.ActionReplace),
+		absentOrOneOf("spec.order", &spec.Order, Orders()...),
+		absentOrOneOf("status.phase", &r.Status.Phase,
 			rebootv1.RollingPending, rebootv1.RollingRunning, rebootv1.RollingSucceeded, rebootv1.RollingFailed, rebootv1.RollingCancelled))
-	}
 	switch _, problems := rules.CompilePass(r); {
 	case err != nil:
 		return err
@@ -134,4 +136,11 @@ func OneOf[S ~string](field string, value *S, choices ...S) error {
 		}
 	}
 	return fmt.Errorf("%s is %q: write one of %q", field, *value, choices)
+}
+
+func absentOrOneOf[S ~string](field string, value *S, choices ...S) error {
+	if *value == "" {
+		return nil
+	}
+	return OneOf(field, value, choices...)
 }

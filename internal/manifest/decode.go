@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -142,21 +140,6 @@ func replicasOf(o object) *int32 {
 		return nil
 	}
 	return scaled.Spec.Replicas
-}
-
-// warnOfStrayKeys points out a hold or a window that the manager would not see either.
-func (s *Set) warnOfStrayKeys(o object, meta metav1.Object) {
-	known := slices.Concat(rebootv1.UserAnnotations(), rebootv1.ManagerAnnotations(), []string{rebootv1.PrometheusURLAnnotation})
-	for _, key := range slices.Sorted(maps.Keys(meta.GetAnnotations())) {
-		if strings.HasPrefix(strings.ToLower(key), rebootv1.KeyPrefix) && !slices.Contains(known, key) {
-			s.warn(o, "annotation %q has no effect: the keys are %s", key, strings.Join(rebootv1.UserAnnotations(), ", "))
-		}
-	}
-	for _, key := range rebootv1.UserAnnotations() {
-		if _, found := meta.GetLabels()[key]; found {
-			s.warn(o, "label %q has no effect: make it an annotation", key)
-		}
-	}
 }
 
 func joinErrors(errs []error) string {

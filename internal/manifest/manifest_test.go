@@ -71,6 +71,11 @@ var _ = Describe("Reading files", func() {
 		Entry("byte-order marks", "\ufeff"+machineYAML+"---\n\ufeff"+machineYAML),
 		Entry("UTF-16 from PowerShell", encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), machineYAML)),
 		Entry("UTF-16 with no mark", encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), machineJSON)),
+		Entry("big-endian UTF-16", encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), edit(machineYAML, "\n", "\r\n"))),
+		Entry("little-endian UTF-16 with no mark", encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "# Prüfung\r\n"+machineYAML)),
+		Entry("two files of UTF-16, joined", strings.Repeat(encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "---\r\n"+machineYAML), 2)),
+		Entry("two files of JSON with marks, joined", strings.Repeat("\ufeff"+machineJSON+"\r\n", 2)),
+		Entry("JSON in UTF-16", encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), machineJSON+"\r\n")),
 		Entry("Windows-1252", encode(charmap.Windows1252, machineYAML)),
 		Entry("a Markdown fence", "```yaml\n"+machineYAML+"```\n"),
 		Entry("JSON", machineJSON),
@@ -110,6 +115,18 @@ var _ = Describe("Reading files", func() {
 		Entry("an older Cluster API", edit(machineYAML, "v1beta2", "v1beta1"), "kubectl get machines.v1beta2.cluster.x-k8s.io"),
 		Entry("a policy in the wrong group", edit(policyYAML, "reboot.cluster", "cluster"), "write reboot.cluster.x-k8s.io/v1alpha1"),
 		Entry("a misspelt kind", edit(policyYAML, "RebootPolicy", "RebootPolcy"), "did you mean RebootPolicy?"),
+		Entry("a kind misspelt at its start", edit(policyYAML, "RebootPolicy", "RebotPolicy"), "did you mean RebootPolicy?"),
+		Entry("a kind with its words swapped", edit(rebootYAML, "MachineReboot", "RebootMachine"), "did you mean MachineReboot?"),
+		Entry("a misspelt template kind", edit(policyYAML, "RebootPolicy", "RebootRemediationTemplat"), "did you mean RebootRemediationTemplate?"),
+		Entry("a misspelt version", edit(policyYAML, "v1alpha1", "v1aplha1"), `"reboot.cluster.x-k8s.io/v1aplha1": write`),
+		Entry("a misspelt group", edit(policyYAML, "x-k8s", "x-ks8"), "write reboot.cluster.x-k8s.io/v1alpha1"),
+		Entry("a misspelt group and kind", edit(policyYAML, "cluster", "clutser", "Policy", "Polciy"), "did you mean RebootPolicy?"),
+		Entry("a misspelt field in a list", policyYAML+"spec: {gates: {pods: [{selector: {matchLabel: {a: b}}}]}}", `"spec.gates.pods[0].selector.matchLabel"`),
+		Entry("a misspelt field in a hook's Job", policyYAML+"spec: {hooks: {cleanup: [{template: {spec: {backofLimit: 1}}}]}}", `"spec.hooks.cleanup[0].template.spec.backofLimit"`),
+		Entry("a misspelt field with no value", policyYAML+"spec:\n  detecton:\n", `"spec.detecton"`),
+		Entry("a misspelt field of the metadata", edit(policyYAML, "name: p", "name: p, namspace: bank"), `"metadata.namspace"`),
+		Entry("a misspelt mode, which would reboot", policyYAML+"spec: {detection: {mode: DetectOny}}", `spec.detection.mode is "DetectOny"`),
+		Entry("a misspelt method", policyYAML+"spec: {method: {type: Metal}}", `spec.method.type is "Metal"`),
 		Entry("no-break spaces", edit(machineYAML, "name: ", "name:\u00a0"), "no-break spaces"),
 		Entry("comments in JSON", "// dump\n"+edit(machineJSON, ", ", ",\n"), "// comments"),
 		Entry("no apiVersion", "kind: Machine\nmetadata: {name: w2}", "write cluster.x-k8s.io/v1beta2"),
@@ -131,9 +148,19 @@ var _ = Describe("Reading files", func() {
 		},
 		Entry(nil, machineYAML+"status: {fromTheFuture: 1}", `ignoring unknown field "status.fromTheFuture"`),
 		Entry(nil, edit(machineYAML, "/hold", "/Hold"), `annotation "reboot.cluster.x-k8s.io/Hold" has no effect`),
+		Entry(nil, edit(machineYAML, "x-k8s.io/hold", "k8s.io/hold"), `annotation "reboot.cluster.k8s.io/hold" has no effect`),
+		Entry(nil, edit(machineYAML, "reboot.cluster.x-k8s.io/hold", "reboot.x-k8s.io/window"), `annotation "reboot.x-k8s.io/window" has no effect`),
+		Entry(nil, edit(machineYAML, "io/hold", "io.hold"), `annotation "reboot.cluster.x-k8s.io.hold" has no effect`),
+		Entry(nil, edit(machineYAML, "reboot.cluster", "predrain.hook.reboot.cluster"), "pre-drain.hook.reboot.cluster.x-k8s.io/"),
 		Entry(nil, edit(machineYAML, "annotations", "labels"), "make it an annotation"),
 		Entry(nil, edit(policyYAML, "RebootPolicy", "HostProfile"), `HostProfile "default/p": skipped`),
 	)
+
+	It("says nothing of the keys of hooks, or of other projects", func() {
+		for _, key := range []string{rebootv1.PreDrainHookPrefix + "db", "lab.reboot.cluster.x-k8s.io/boot", "cluster.x-k8s.io/paused", "reboot.metal3.io/hold"} {
+			Expect(mustRead(edit(machineYAML, rebootv1.HoldAnnotation, key)).Warnings).To(BeEmpty())
+		}
+	})
 
 	It("reads unquoted values as they were meant", func() {
 		set := mustRead(edit(machineYAML, "Prüfung", "no, a: 010, b: 2027-03-26T01:00:00+01:00"),

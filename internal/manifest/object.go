@@ -6,10 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -176,36 +174,4 @@ func readHeader(value []byte, inherited metav1.TypeMeta) (object, error) {
 		return object{}, errors.New(`this has no "kind", so it is cut short or not a Kubernetes object: ` + wanted)
 	}
 	return o, nil
-}
-
-// recognize tells our kinds from their namesakes in other groups, such as a database's Cluster.
-// A near miss is an error: skipped, a policy would take its restrictions with it.
-func recognize(t metav1.TypeMeta) (schema.GroupVersionKind, error) {
-	apiVersion := strings.ToLower(t.APIVersion)
-	group, _, hasGroup := strings.Cut(apiVersion, "/")
-	for _, known := range knownKinds {
-		switch want := known.GroupVersion().String(); {
-		case group == rebootv1.Group && known.Group == group && misspells(t.Kind, known.Kind):
-			return otherKind, fmt.Errorf("there is no such kind: did you mean %s?", known.Kind)
-		case !strings.EqualFold(t.Kind, known.Kind):
-		case apiVersion == want:
-			return known, nil
-		case hasGroup && group == clusterv1.GroupVersion.Group && group == known.Group:
-			// In v1beta1, conditions and rollout settings have other names and meanings.
-			return otherKind, fmt.Errorf("apiVersion is %s, but only %s can be read: get it with `kubectl get %ss.%s.%s -o yaml`",
-				t.APIVersion, want, strings.ToLower(known.Kind), known.Version, known.Group)
-		case !hasGroup, known.Group == rebootv1.Group && strings.Contains(group, "k8s"):
-			return otherKind, fmt.Errorf("apiVersion is %q: write %s", t.APIVersion, want)
-		}
-	}
-	return otherKind, nil
-}
-
-// misspells reports whether kind is none that is known, but begins as that one does.
-func misspells(kind, known string) bool {
-	const telling = len("RebootPo")
-	exists := slices.ContainsFunc(knownKinds, func(k schema.GroupVersionKind) bool {
-		return k.Group == rebootv1.Group && strings.EqualFold(kind, k.Kind)
-	})
-	return !exists && strings.HasPrefix(strings.ToLower(norm.NFKC.String(kind)), strings.ToLower(known[:telling]))
 }
