@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -101,13 +99,4 @@ func newRootCommand(program string) *cobra.Command {
 // examples puts the program's name before each.
 func (a *app) examples(lines ...string) string {
 	return "  " + a.program + " " + strings.Join(lines, "\n  "+a.program+" ")
-}
-
-// version is the tag or commit that Go stamped into the binary.
-func version() string {
-	release := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		release = info.Main.Version
-	}
-	return fmt.Sprintf("clusterctl-reboot %s %s %s/%s", release, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

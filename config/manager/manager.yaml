@@ -6,7 +6,7 @@ metadata:
   labels:
     control-plane: controller-manager
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels:
       control-plane: controller-manager
@@ -14,6 +14,9 @@ spec:
     metadata:
       labels:
         control-plane: controller-manager
+        # In a cluster that manages itself, a drain must not wait for this pod or evict the last one: on the only
+        # node, nobody would be left to lift the cordon. The pod goes down with its node instead.
+        cluster.x-k8s.io/drain: skip
     spec:
       serviceAccountName: manager
       terminationGracePeriodSeconds: 10
@@ -22,6 +25,22 @@ spec:
       tolerations:
         - key: node-role.kubernetes.io/control-plane
           effect: NoSchedule
+      # Only preferred, so that both replicas run in a cluster of one node.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    control-plane: controller-manager
+            - weight: 50
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels:
+                    control-plane: controller-manager
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -40,6 +59,14 @@ spec:
             - --health-addr=:9440
             - --webhook-port=9443
             - --webhook-cert-dir=/etc/webhook-certs
+            # The defaults, written out so that a release can make variables of them.
+            - --insecure-diagnostics=false
+            - --v=0
+            - --logging-format=text
+            - --fleet-max-unavailable=0
+            - --fleet-max-failures=0
+            - --forbid-prometheus-urls=false
+            - --forbid-notifications=false
           env:
             # Cluster API's cluster cache uses these to notice a cluster that manages itself.
             - name: POD_NAMESPACE

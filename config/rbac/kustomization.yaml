@@ -9,3 +9,4 @@ resources:
   - diagnostics.yaml
   - leader_election.yaml
   - health_checks.yaml
+  - users.yaml

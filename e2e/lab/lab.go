@@ -49,6 +49,11 @@ type Options struct {
 	// DeferManager installs our kinds, RBAC and webhook configurations, but leaves
 	// building and starting our manager to Manager.Start.
 	DeferManager bool
+	// NoAddon leaves the add-on out, for a test that installs it: see package clusterctl. Manager is nil until AdoptAddon.
+	NoAddon bool
+	// ExtraSANs and PodTunnel are as in kube.Spec, for the management cluster's API server.
+	ExtraSANs []string
+	PodTunnel string
 	// ManagerFlags are passed to our manager at every start.
 	ManagerFlags []string
 	// ClusterAPIFlags are passed to Cluster API's core manager, for example Unthrottled.
@@ -134,7 +139,11 @@ func (l *Lab) Stop() {
 
 // Err reports the management cluster's programs that have ended without being told to, such as a manager that crashed.
 func (l *Lab) Err() error {
-	return errors.Join(l.management.Err(), l.clusterAPI.Err(), l.Manager.Err())
+	err := errors.Join(l.management.Err(), l.clusterAPI.Err())
+	if l.Manager != nil {
+		err = errors.Join(err, l.Manager.Err())
+	}
+	return err
 }
 
 func (l *Lab) onStop(cleanup func()) {

@@ -19,7 +19,8 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
 
-const clusterAPIModule = "sigs.k8s.io/cluster-api"
+// ClusterAPIModule holds Cluster API's core manager, its manifests and clusterctl.
+const ClusterAPIModule = "sigs.k8s.io/cluster-api"
 
 var managementControllers = []string{
 	"clusterrole-aggregation-controller", "garbage-collector-controller", "namespace-controller",
@@ -33,7 +34,7 @@ func (l *Lab) startAPIServer(ctx context.Context) (err error) {
 	l.onStop(l.etcd.Stop)
 	l.management, err = kube.New(kube.Spec{
 		Name: "management", Dir: filepath.Join(l.Dir, "management"), Programs: l.programs, Etcd: l.etcd,
-		PodSecurity: "baseline", Controllers: managementControllers,
+		PodSecurity: "baseline", Controllers: managementControllers, ExtraSANs: l.options.ExtraSANs, PodTunnel: l.options.PodTunnel,
 	})
 	if err != nil {
 		return err
@@ -63,6 +64,9 @@ func (l *Lab) writeWebhookCertificate() (err error) {
 }
 
 func (l *Lab) installAddon(ctx context.Context) error {
+	if l.options.NoAddon {
+		return nil
+	}
 	l.say("Installing the add-on's kinds and RBAC from config/default")
 	root, err := workspace.Root()
 	if err != nil {
@@ -75,11 +79,11 @@ func (l *Lab) installAddon(ctx context.Context) error {
 }
 
 func (l *Lab) startClusterAPI(ctx context.Context) error {
-	module, err := workspace.FindModule(ctx, clusterAPIModule)
+	module, err := workspace.FindModule(ctx, ClusterAPIModule)
 	if err != nil {
 		return err
 	}
-	binary, err := workspace.BuildOnce(ctx, l.options.Progress, "cluster-api-"+module.Version, clusterAPIModule+"/core")
+	binary, err := workspace.BuildOnce(ctx, l.options.Progress, "cluster-api-"+module.Version, ClusterAPIModule+"/core")
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,11 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/kube"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/manifests"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/process"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
@@ -29,7 +32,7 @@ type Manager struct {
 	HealthAddress, DiagnosticsAddress string
 	// Config connects as its ServiceAccount.
 	Config *rest.Config
-	// Namespace is where config/default would run it.
+	// Namespace is where its Deployment would run it.
 	Namespace string
 
 	lab        *Lab
@@ -42,6 +45,9 @@ type Manager struct {
 }
 
 func (l *Lab) startManager(ctx context.Context) (err error) {
+	if l.options.NoAddon {
+		return nil
+	}
 	if l.Manager, err = l.NewManager(ctx, "manager"); err != nil {
 		return err
 	}
@@ -51,17 +57,44 @@ func (l *Lab) startManager(ctx context.Context) (err error) {
 	return l.Manager.Start(ctx)
 }
 
+// AdoptAddon does for an add-on that a test has installed or upgraded what a kubelet and cert-manager would. It runs
+// Manager anew, with the installed Deployment's account and arguments, and has the installed webhooks call it.
+func (l *Lab) AdoptAddon(ctx context.Context) (err error) {
+	if l.addon, err = manifests.Installed(ctx, l.Management.Client, "addon-reboot"); err != nil {
+		return err
+	}
+	if l.Manager == nil {
+		l.Manager, err = l.NewManager(ctx, "manager")
+	} else {
+		l.Manager.Stop()
+		err = l.Manager.signIn(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := l.Manager.ServeWebhooks(ctx); err != nil {
+		return err
+	}
+	if err := l.Manager.Start(ctx); err != nil {
+		return err
+	}
+	return l.Manager.current().WaitReady(ctx, func(ctx context.Context) error {
+		probe := &rebootv1.RebootPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "probe-"}}
+		return l.Management.Client.Create(ctx, probe, client.DryRunAll)
+	})
+}
+
 // NewManager prepares a further process of our manager, which Start then runs. The name is that of its log.
 func (l *Lab) NewManager(ctx context.Context, name string) (*Manager, error) {
-	if l.addon.Deployment == nil {
-		return nil, errors.New("config/default has no Deployment")
+	if l.addon == nil || l.addon.Deployment == nil {
+		return nil, errors.New("the lab knows no Deployment of the add-on: with NoAddon, install it and call AdoptAddon")
 	}
 	ports, release, err := process.ReservePorts(3)
 	if err != nil {
 		return nil, err
 	}
 	m := &Manager{
-		Log: filepath.Join(l.Dir, name+".log"), Namespace: l.addon.Deployment.Namespace,
+		Log:           filepath.Join(l.Dir, name+".log"),
 		HealthAddress: ports[0].Address(), DiagnosticsAddress: ports[1].Address(),
 		lab: l, webhook: ports[2], kubeconfig: filepath.Join(l.Dir, name+".kubeconfig"),
 	}
@@ -73,6 +106,7 @@ func (l *Lab) NewManager(ctx context.Context, name string) (*Manager, error) {
 }
 
 func (m *Manager) signIn(ctx context.Context) error {
+	m.Namespace = m.lab.addon.Deployment.Namespace
 	account := m.lab.addon.Deployment.Spec.Template.Spec.ServiceAccountName
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenSeconds))}}
 	token, err := m.lab.Management.Clientset.CoreV1().ServiceAccounts(m.Namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})

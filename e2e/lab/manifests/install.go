@@ -40,6 +40,9 @@ func (s *Set) Install(ctx context.Context, c client.Client) error {
 // PointWebhooks creates or updates the webhook configurations, as shipped but for where they are sent.
 func (s *Set) PointWebhooks(ctx context.Context, c client.Client, address string, authority []byte) error {
 	local := func(shipped admissionv1.WebhookClientConfig) admissionv1.WebhookClientConfig {
+		if shipped.Service == nil {
+			return shipped // It was read from a cluster in which it had been pointed already.
+		}
 		return admissionv1.WebhookClientConfig{URL: new("https://" + address + ptr.Deref(shipped.Service.Path, "")), CABundle: authority}
 	}
 	var objects []client.Object

@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/release/components"
 )
 
 // Set is a provider's objects, sorted by when and how they are installed.
@@ -36,18 +36,21 @@ type Set struct {
 
 // Kustomize builds the kustomization in dir.
 func Kustomize(scheme *runtime.Scheme, dir string) (*Set, error) {
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionLegacy // Namespaces first.
-	resources, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), dir)
-	if err != nil {
-		return nil, fmt.Errorf("building %s: %w", dir, err)
-	}
-	documents, err := resources.AsYaml()
+	documents, err := Render(dir)
 	if err != nil {
 		return nil, err
 	}
 	set := &Set{}
 	return set, set.addDocuments(scheme, documents)
+}
+
+// Render gives what `kustomize build dir` prints.
+func Render(dir string) ([]byte, error) {
+	resources, err := components.Kustomize(dir)
+	if err != nil {
+		return nil, err
+	}
+	return resources.AsYaml()
 }
 
 // Read loads the files that match the patterns.

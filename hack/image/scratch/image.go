@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 )
@@ -65,7 +66,7 @@ func (i Image) Write(ctx context.Context, output string) error {
 	if err != nil {
 		return fmt.Errorf("tag %q is not of the form [registry/]name:tag, with the name in lower case: %w", i.Tag, err)
 	}
-	architecture, err := parseArchitecture(i.Architecture)
+	architecture, err := ParseArchitecture(i.Architecture)
 	if err != nil {
 		return err
 	}
@@ -75,7 +76,7 @@ func (i Image) Write(ctx context.Context, output string) error {
 	}
 	defer func() { _ = os.RemoveAll(work) }()
 
-	image, err := assemble(ctx, i.Programs, architecture, work)
+	image, err := Assemble(ctx, i.Programs, architecture, work)
 	if err != nil {
 		return err
 	}
@@ -98,11 +99,13 @@ func workDirFor(output string) (string, error) {
 	return os.MkdirTemp(filepath.Dir(output), ".image-")
 }
 
-func assemble(ctx context.Context, programs []Program, architecture, work string) (v1.Image, error) {
+// Assemble compiles the programs in the directory work, and returns an image that needs it no longer.
+func Assemble(ctx context.Context, programs []Program, architecture, work string) (v1.Image, error) {
 	if len(programs) == 0 {
 		return nil, errors.New("an image needs at least one program")
 	}
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
+	image, err := mutate.ConfigFile(base, &v1.ConfigFile{
 		OS:           "linux",
 		Architecture: architecture,
 		RootFS:       v1.RootFS{Type: "layers"},
@@ -123,8 +126,8 @@ func assemble(ctx context.Context, programs []Program, architecture, work string
 	return image, nil
 }
 
-// parseArchitecture also takes the spellings of uname and of docker's --platform.
-func parseArchitecture(text string) (string, error) {
+// ParseArchitecture gives Go's name for one. It also takes the spellings of uname and of docker's --platform.
+func ParseArchitecture(text string) (string, error) {
 	architecture := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "linux/")
 	architecture = strings.NewReplacer("x86_64", "amd64", "x86-64", "amd64", "aarch64", "arm64").Replace(architecture)
 	if !slices.Contains(architectures, architecture) {

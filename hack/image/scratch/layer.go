@@ -11,15 +11,23 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
 // Compile builds a main package into a static program for Linux.
 func Compile(ctx context.Context, pkg, architecture, output string) error {
-	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", output, pkg)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
+	return CompileFor(ctx, pkg, "linux", architecture, output)
+}
+
+// CompileFor is Compile for any system, with further flags for the linker.
+func CompileFor(ctx context.Context, pkg, system, architecture, output string, linkFlags ...string) error {
+	ldflags := strings.Join(append([]string{"-ldflags=-s", "-w"}, linkFlags...), " ")
+	build := exec.CommandContext(ctx, "go", "build", ldflags, "-o", output, pkg)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+architecture)
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 	}
@@ -46,5 +54,5 @@ func (p Program) layer(ctx context.Context, architecture, work string) (v1.Layer
 		return nil, err
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
-	return tarball.LayerFromOpener(open, tarball.WithCompressedCaching)
+	return tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
 }
