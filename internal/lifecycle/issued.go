@@ -87,10 +87,10 @@ func (r reboot) bootTimeout() time.Time {
 	return attempt.GraceUntil
 }
 
-// noteSight writes down an outage of the workload cluster and its end. What it shows in the moments after is not
-// yet the truth, and must not fail a reboot whose timeout ran out meanwhile.
+// noteSight writes down an outage of the workload cluster, or a move, and its end. What shows in the moments after is
+// not yet the truth, and must not fail a reboot whose timeout ran out meanwhile.
 func (r reboot) noteSight() (Step, bool) {
-	attempt, blind := &r.progress.Attempt, r.Unreachable != ""
+	attempt, blind := &r.progress.Attempt, r.Unreachable != "" || r.unlinked()
 	if !r.phase.Issued() || attempt.Blind == blind {
 		return Step{}, false
 	}
@@ -133,6 +133,9 @@ func (r reboot) reissue() Step {
 	// Whoever may edit the record can change the stored method, and these two are not theirs to choose.
 	if (r.replacing() || r.progress.Attempt.Method == rebootv1.MethodSimulate) && r.methodChanged() {
 		return r.withdraw("the method has changed", true)
+	}
+	if r.stoppedAsUnlinked() {
+		return r.waitForLink().until(r.progress.Attempt.Deadline)
 	}
 	if cause, _, stopped := r.stopper(); stopped {
 		return r.withdraw(cause.Message, true)

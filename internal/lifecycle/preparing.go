@@ -21,6 +21,8 @@ func (r reboot) preparing() Step {
 		return r.undo(stored.Cause{Reason: rebootv1.ClusterUnreachableReason, Message: "The workload cluster could not be read: " + r.Unreachable}, noFault)
 	case r.Unreachable != "":
 		return r.waitForCluster()
+	case r.stoppedAsUnlinked():
+		return r.waitForLink()
 	}
 	if cause, kind, stopped := r.stopper(); stopped {
 		return r.undo(cause, kind)

@@ -75,6 +75,8 @@ func (r reboot) awaitBoot() (Step, bool) {
 	switch missing := r.bootFault(); {
 	case missing == "":
 		return Step{}, false
+	case r.unlinked():
+		return r.waitForLink(), true
 	case !r.Now.Before(r.bootTimeout()):
 		return r.notBack(missing), true
 	case r.phase == rebootv1.PhaseFailed:
