@@ -12,6 +12,7 @@ import (
 
 type condaPackage struct{ name, version string }
 
+// condaPackages has every program. Those with no package always come from their official release.
 var condaPackages = map[string]condaPackage{
 	Etcd:              {"etcd", "3.4.16"},
 	APIServer:         {"kubernetes-server", KubernetesVersion},
@@ -19,6 +20,7 @@ var condaPackages = map[string]condaPackage{
 	Scheduler:         {"kubernetes-server", KubernetesVersion},
 	Kubectl:           {"kubernetes-client", KubernetesVersion},
 	Prometheus:        {"prometheus", "2.34.0"},
+	Promtool:          {},
 	Tilt:              {"tilt", tiltRelease},
 	Kubelet:           {"kubernetes-node", KubernetesVersion},
 }

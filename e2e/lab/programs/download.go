@@ -36,7 +36,7 @@ func (f finder) download(ctx context.Context, name string) error {
 	switch name {
 	case Etcd:
 		return f.downloadArchive(ctx, name, f.releases.etcd+"/"+etcdRelease, fmt.Sprintf("etcd-%s-%s-%s", etcdRelease, f.os, f.arch), "SHA256SUMS")
-	case Prometheus:
+	case Prometheus, Promtool:
 		return f.downloadArchive(ctx, name, f.releases.prometheus+"/v"+prometheusRelease,
 			fmt.Sprintf("prometheus-%s.%s-%s", prometheusRelease, f.os, f.arch), "sha256sums.txt")
 	case Tilt:

@@ -26,6 +26,7 @@ const (
 	Kubelet           = "kubelet"
 	Tilt              = "tilt"
 	Prometheus        = "prometheus"
+	Promtool          = "promtool"
 )
 
 // KubernetesVersion is the release that Find installs. A program that is already there may be of another.
@@ -123,12 +124,16 @@ func (f finder) install(ctx context.Context, names []string) error {
 	if _, names = f.locate(names); len(names) == 0 {
 		return nil
 	}
-	if conda, found := findConda(); found {
-		err := f.installWithConda(ctx, conda, names)
-		if err == nil || ctx.Err() != nil {
+	packaged := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return condaPackages[name].name == "" })
+	if conda, found := findConda(); found && len(packaged) > 0 {
+		switch err := f.installWithConda(ctx, conda, packaged); {
+		case err == nil:
+			names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(packaged, name) })
+		case ctx.Err() != nil:
 			return err
+		default:
+			f.say("%v\nTrying the official releases instead", err)
 		}
-		f.say("%v\nTrying the official releases instead", err)
 	}
 	for _, name := range names {
 		if err := f.download(ctx, name); err != nil {

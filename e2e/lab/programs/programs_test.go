@@ -110,14 +110,27 @@ var _ = Describe("Finding programs", func() {
 		Expect(progress).To(gbytes.Say("Downloading"))
 	})
 
-	It("takes Prometheus out of its archive", func(ctx SpecContext) {
+	publishPrometheus := func(program string) {
 		const base, stem = "/prometheus/v" + prometheusRelease + "/", "prometheus-" + prometheusRelease + ".linux-arm64"
-		archive := archiveOf(stem, Prometheus)
+		archive := archiveOf(stem, program)
 		published[base+stem+".tar.gz"] = archive
 		published[base+"sha256sums.txt"] = fmt.Appendf(nil, "%x  %s.tar.gz\n", sha256.Sum256(archive), stem)
+	}
+
+	It("takes Prometheus out of its archive", func(ctx SpecContext) {
+		publishPrometheus(Prometheus)
 		paths, err := f.find(ctx, []string{Prometheus})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(os.ReadFile(paths[Prometheus])).To(BeEquivalentTo(Prometheus))
+	})
+
+	It("takes promtool from there too, since conda-forge has only the server", func(ctx SpecContext) {
+		publishPrometheus(Promtool)
+		script(path, "mamba", `echo "$@" >"$0.args"; mkdir -p "$5/bin"; cp "$0" "$5/bin/prometheus"`)
+		paths, err := f.find(ctx, []string{Prometheus, Promtool})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(os.ReadFile(paths[Promtool])).To(BeEquivalentTo(Promtool))
+		Expect(os.ReadFile(filepath.Join(path, "mamba.args"))).To(MatchRegexp(`conda-forge prometheus=[\d.]+\n$`))
 	})
 
 	It("takes Tilt out of its archive, which has no directory and another name for amd64", func(ctx SpecContext) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/process"
@@ -20,8 +21,12 @@ type Spec struct {
 	Dir string
 	// Rules are those of its one group, each as a line of YAML. They are evaluated five times a second.
 	Rules []string
+	// RuleFiles are loaded as well. Their paths are absolute.
+	RuleFiles []string
 	// Targets are scraped every second. Each is host:port.
 	Targets []string
+	// Jobs are further scrape configurations, each as a line of YAML.
+	Jobs []string
 	// Web is its web configuration, which sets up TLS and passwords.
 	Web string
 	// Flags are added to its own.
@@ -73,10 +78,14 @@ func (s *Server) Stop() {
 }
 
 func (s Spec) write() error {
+	files := make([]string, len(s.RuleFiles))
+	for i, file := range s.RuleFiles {
+		files[i] = strconv.Quote(file)
+	}
 	config := fmt.Sprintf(`global: {evaluation_interval: 200ms, scrape_interval: 1s}
-rule_files: [rules.yaml]
-scrape_configs: [{job_name: lab, static_configs: [{targets: [%s]}]}]
-`, strings.Join(s.Targets, ", "))
+rule_files: [rules.yaml, %s]
+scrape_configs: [{job_name: lab, static_configs: [{targets: [%s]}]}, %s]
+`, strings.Join(files, ", "), strings.Join(s.Targets, ", "), strings.Join(s.Jobs, ", "))
 	rules := fmt.Sprintf("groups: [{name: lab, rules: [%s]}]\n", strings.Join(s.Rules, ", "))
 	return errors.Join(
 		os.WriteFile(s.path("config.yaml"), []byte(config), 0o600),
