@@ -105,6 +105,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err := setupReplacer(mgr, e); err != nil {
 		return fmt.Errorf("setting up the replacer: %w", err)
 	}
+	if err := mgr.Add(e.Metrics); err != nil {
+		return fmt.Errorf("setting up the metrics: %w", err)
+	}
 	if err := setupNotifier(ctx, mgr, e); err != nil {
 		return fmt.Errorf("setting up the notifier: %w", err)
 	}
