@@ -11,19 +11,24 @@ SHELL := bash
 export CGO_ENABLED := 0
 
 IMG ?= cluster-api-addon-provider-reboot:dev
+# The release's version, and the platforms to build it for, such as linux/amd64. None means all.
+VERSION ?= v0.1.0
+PLATFORMS ?=
 # Further flags for the end-to-end specs, such as GINKGO_ARGS='--focus=window'.
 GINKGO_ARGS ?=
-# Which specs run on the lab and on the guest, by label. CI leaves out those that are labelled slow as well.
+# Which specs run, by label: on the guest, and everywhere else. CI leaves out those that are labelled slow as well.
 E2E_SPECS ?= !measure
 VM_SPECS ?= !kexec
 LINT_PACKAGES ?= ./...
 
 CONTROLLER_GEN := bin/controller-gen
+CRD_REF_DOCS := bin/crd-ref-docs
 GOLANGCI_LINT := bin/golangci-lint
 MODULES := . hack/tools hack/tools/golangci-lint
 
 API_GENERATORS := object crd paths=./api/...
 RBAC_GENERATOR := rbac:roleName=system-manager paths=. paths=./controllers/... paths=./webhooks/... paths=./internal/metal3 paths=./internal/snapshot paths=./internal/workload
+API_REFERENCE := --source-path=api/v1alpha1 --config=hack/apidoc/config.yaml --templates-dir=hack/apidoc/templates --renderer=markdown --log-level=error
 
 COLD := The first run downloads and compiles Kubernetes libraries, which takes some minutes.
 
@@ -63,8 +68,16 @@ image: ## Build the image IMG into out/image.tar, with no Docker engine.
 	@mkdir -p out
 	go run ./hack/image --tag $(IMG) --output out/image.tar
 
+# IMG's default names no registry, which clusterctl refuses, so the release has a default of its own.
+.PHONY: release
+release: ## Write the manifests, the command and the image IMG into out/release, as a clusterctl repository.
+	@echo "Building the release. Each platform takes some minutes the first time."
+	GOFLAGS=-trimpath go run ./hack/release --version '$(VERSION)' --platforms '$(PLATFORMS)' --output out/release \
+		$(if $(filter file,$(origin IMG)),,--image '$(IMG)')
+
 .PHONY: generate
-generate: generate-api generate-rbac ## Regenerate deep-copy code, CRDs and the manager's role.
+generate: generate-api generate-rbac generate-docs ## Regenerate deep-copy code, CRDs, the manager's role, the API reference and the PrometheusRule.
+	hack/prometheusrule.sh
 
 .PHONY: generate-api
 generate-api: $(CONTROLLER_GEN)
@@ -74,6 +87,10 @@ generate-api: $(CONTROLLER_GEN)
 generate-rbac: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) $(RBAC_GENERATOR) output:rbac:dir=config/rbac
 
+.PHONY: generate-docs
+generate-docs: $(CRD_REF_DOCS)
+	$(CRD_REF_DOCS) $(API_REFERENCE) --output-path=docs/api.md
+
 ##@ Check
 
 .PHONY: presubmit
@@ -82,10 +99,11 @@ presubmit: lint vet verify-generated test demo test-vm ## Run everything that CI
 .PHONY: test
 test: test-unit test-e2e ## Run the package tests and the end-to-end specs.
 
+# Many packages mostly wait for their servers, so more run at once than there are cores.
 .PHONY: test-unit
-test-unit: ## Run the package tests; some start a real API server.
+test-unit: ## Run the package tests; some start a real API server, or a lab for clusterctl or Tilt.
 	@echo "Running the package tests. $(COLD)"
-	@go list ./... | grep -Ev '/e2e$$|/e2e/vm(/|$$)' | xargs go test -timeout 20m
+	@go test -p 4 -timeout 30m $$(go list ./... | grep -Ev '/e2e$$|/e2e/vm(/|$$)') -ginkgo.label-filter='$(E2E_SPECS)'
 
 .PHONY: test-e2e
 test-e2e: ## Run the end-to-end specs against the lab.
@@ -113,10 +131,12 @@ vet: ## Run go vet.
 
 # It generates into a scratch directory, so it needs no clean tree and changes nothing.
 .PHONY: verify-generated
-verify-generated: $(CONTROLLER_GEN) ## Fail if a generated file or a go.mod is out of date.
+verify-generated: $(CONTROLLER_GEN) $(CRD_REF_DOCS) ## Fail if a generated file or a go.mod is out of date.
 	@fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
 	$(CONTROLLER_GEN) $(API_GENERATORS) output:object:dir="$$fresh/api" output:crd:dir="$$fresh/crd"; \
 	$(CONTROLLER_GEN) $(RBAC_GENERATOR) output:rbac:dir="$$fresh/rbac"; \
+	$(CRD_REF_DOCS) $(API_REFERENCE) --output-path="$$fresh/api.md"; \
+	diff -u docs/api.md "$$fresh/api.md" && \
 	diff -u api/v1alpha1/zz_generated.deepcopy.go "$$fresh/api" && \
 	diff -ru config/crd/bases "$$fresh/crd" && \
 	diff -u config/rbac/role.yaml "$$fresh/rbac" || \
@@ -130,6 +150,10 @@ verify-generated: $(CONTROLLER_GEN) ## Fail if a generated file or a go.mod is o
 $(CONTROLLER_GEN): hack/tools/go.mod hack/tools/go.sum
 	@echo "Building controller-gen, once. This takes a minute or two."
 	go -C hack/tools build -o "$(CURDIR)/$@" sigs.k8s.io/controller-tools/cmd/controller-gen
+	@touch $@
+
+$(CRD_REF_DOCS): hack/tools/go.mod hack/tools/go.sum
+	go -C hack/tools build -o "$(CURDIR)/$@" github.com/elastic/crd-ref-docs
 	@touch $@
 
 $(GOLANGCI_LINT): hack/tools/golangci-lint/go.mod hack/tools/golangci-lint/go.sum
