@@ -87,6 +87,7 @@ func newRootCommand(program string) *cobra.Command {
 	root.AddCommand(
 		a.statusCommand(), a.whyCommand(), a.planCommand(), a.historyCommand(), newWindowsCommand(a.program),
 		a.requestCommand(), a.waitCommand(), a.cancelCommand(), a.pauseCommand(true), a.pauseCommand(false), a.holdCommand(), a.releaseCommand(),
+		a.cleanupCommand(), a.importCommand(),
 		&cobra.Command{
 			Use:   "version",
 			Short: "Print the version",

@@ -37,8 +37,13 @@ type Runner struct {
 
 // List returns the record's Jobs, from all namespaces, in the order in which they are to run.
 func (r Runner) List(ctx context.Context, now time.Time) ([]lifecycle.Job, error) {
+	return r.ListLabelled(ctx, r.Subject.label(), now)
+}
+
+// ListLabelled is List for a record that may be gone, by the value of rebootv1.HookOfLabel on its Jobs.
+func (r Runner) ListLabelled(ctx context.Context, label string, now time.Time) ([]lifecycle.Job, error) {
 	var list batchv1.JobList
-	if err := r.Workload.List(ctx, &list, client.MatchingLabels{rebootv1.HookOfLabel: r.Subject.label()}); err != nil {
+	if err := r.Workload.List(ctx, &list, client.MatchingLabels{rebootv1.HookOfLabel: label}); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(list.Items, func(a, b batchv1.Job) int {

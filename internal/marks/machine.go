@@ -38,6 +38,8 @@ func Release(m *clusterv1.Machine) {
 	Unshield(m)
 	delete(m.Labels, rebootv1.InProgressLabel)
 	delete(m.Annotations, rebootv1.GrantedToAnnotation)
+	// The command's cleanup notes here an order that it has withdrawn, if no record does.
+	delete(m.Annotations, rebootv1.OrderAnnotation)
 }
 
 // Shield hides the Machine from health checks, unless someone else already has, and makes InService a

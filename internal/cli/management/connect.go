@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -20,7 +20,10 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metal3"
 )
+
+const userAgent = "clusterctl-reboot"
 
 // ErrNoKubeconfig means that nothing names a cluster.
 var ErrNoKubeconfig = errors.New("no kubeconfig names a cluster: give the management cluster's with --kubeconfig or KUBECONFIG, and if it has no current context, --context")
@@ -45,14 +48,14 @@ func Connect(flags *genericclioptions.ConfigFlags, warnings io.Writer) (*Cluster
 		return nil, fmt.Errorf("the kubeconfig cannot be used: %w; check --kubeconfig, KUBECONFIG and --context", err)
 	}
 	// The server has its own limits, and a fleet takes a request for each Cluster.
-	config.QPS, config.UserAgent = -1, "clusterctl-reboot"
+	config.QPS, config.UserAgent = -1, userAgent
 	config.WarningHandlerWithContext = &warner{out: warnings}
 	c := &Cluster{}
 	if c.Namespace, _, err = loader.Namespace(); err != nil {
 		c.Namespace = metav1.NamespaceDefault
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), rebootv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), rebootv1.AddToScheme(scheme), metal3.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	c.WithWatch, err = client.NewWithWatch(config, client.Options{Scheme: scheme})

@@ -17,8 +17,9 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
-// Nodes reads a workload cluster's, through the kubeconfig that Cluster API keeps for it.
-func (c *Cluster) Nodes(ctx context.Context, cluster client.ObjectKey, timeout time.Duration) ([]corev1.Node, error) {
+// Workload returns the way to a workload cluster, by the kubeconfig that Cluster API keeps for it. The timeout is
+// that of each request.
+func (c *Cluster) Workload(ctx context.Context, cluster client.ObjectKey, timeout time.Duration) (*rest.Config, error) {
 	if timeout <= 0 {
 		return nil, errors.New("--workload-timeout is 0")
 	}
@@ -34,6 +35,16 @@ func (c *Cluster) Nodes(ctx context.Context, cluster client.ObjectKey, timeout t
 		return nil, fmt.Errorf("the kubeconfig in the Secret %s is not used: %w", key.Name, err)
 	}
 	config.WarningHandlerWithContext = rest.NoWarnings{}
+	config.QPS, config.UserAgent, config.Timeout = -1, userAgent, timeout
+	return config, nil
+}
+
+// Nodes reads a workload cluster's.
+func (c *Cluster) Nodes(ctx context.Context, cluster client.ObjectKey, timeout time.Duration) ([]corev1.Node, error) {
+	config, err := c.Workload(ctx, cluster, timeout)
+	if err != nil {
+		return nil, err
+	}
 	workload, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return nil, err

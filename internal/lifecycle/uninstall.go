@@ -1,0 +1,133 @@
+package lifecycle
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// Stranded is an unfinished request that no manager will carry on. Machine and Node are nil if there is none.
+type Stranded struct {
+	Now     time.Time
+	Record  *rebootv1.MachineReboot
+	Machine *clusterv1.Machine
+	Node    *corev1.Node
+}
+
+func (s Stranded) reboot() reboot {
+	progress, _ := stored.ProgressOf(s.Record)
+	return reboot{Facts: Facts{Now: s.Now, Record: s.Record, Machine: s.Machine, Node: s.Node}, phase: s.Record.Phase(), progress: progress}
+}
+
+// Doubt says why the Machine must keep its cordon and shield, and what would end that. It is empty if the node was
+// never told to reboot, is back, or has outlived its order by the boot timeout.
+func (s Stranded) Doubt(bootTimeout time.Duration) string {
+	r := s.reboot()
+	attempt := r.progress.Attempt
+	outlived := attempt.Deadline.Add(bootTimeout)
+	switch {
+	case !r.mayHaveSignalled() || s.Machine == nil || !s.Machine.DeletionTimestamp.IsZero():
+		return ""
+	case r.phase == rebootv1.PhaseFailed && attempt.Failure != stored.FailureBoot:
+		return prose.Because("its reboot has failed", r.progress.Cause.Reason) + ". Only a person can tell whether the node is fit for work"
+	case r.rebooted():
+		if missing := cmp.Or(r.bootFault(), health.SickComponent(s.Machine), r.gateFault()); missing != "" {
+			return "it has rebooted, but " + missing + ". Run again once it is healthy"
+		}
+		return ""
+	case s.Record.Spec.BootID == "" || attempt.Deadline.IsZero():
+		return "it may have been told to reboot, and its record of that is lost. Only a person can tell whether it is over"
+	case !health.NodeReady(s.Node):
+		return "it was told to reboot, and is not back. Run again once its Node is Ready"
+	case s.Now.After(outlived) && health.Heartbeat(s.Node).After(outlived):
+		return ""
+	}
+	return "it may have been told to reboot, and still shows the old boot. Run again once it is back or, if it stays up, after its first heartbeat past " +
+		prose.Time(outlived)
+}
+
+func (r reboot) mayHaveSignalled() bool {
+	attempt := r.progress.Attempt
+	return r.phase.Issued() && attempt.Undo == "" && attempt.Failure != stored.FailureDrain &&
+		!r.replacing() && attempt.Method != rebootv1.MethodSimulate
+}
+
+// TakenOver reports whether a person has taken the node over, so that its cordon stays.
+func (s Stranded) TakenOver() bool {
+	return s.reboot().progress.Attempt.Undo == stored.UndoKeepCordon
+}
+
+// Answer notes on the Machine that the request's trigger was served or cancelled, so that it asks no later manager.
+func (s Stranded) Answer(machine *clusterv1.Machine) {
+	r := s.reboot()
+	if origin := stored.OriginOf(s.Record); r.rebooted() {
+		r.noteBoot(machine)
+	} else if !origin.At.IsZero() {
+		origin.At = r.trigger()
+		stored.AdvanceLastBoot(machine, origin.Cancellation())
+	}
+}
+
+// Cancelled returns the record as finished.
+func (s Stranded) Cancelled() *rebootv1.MachineReboot {
+	r := s.reboot()
+	cause := stored.Cause{Reason: string(rebootv1.PhaseCancelled), Message: "The add-on was uninstalled"}
+	switch {
+	case r.rebooted():
+		r.progress.NewBootID = r.bootID()
+		cause.Message += ". The node has rebooted, but its policy's checks and postBoot hooks may not have run"
+	case r.mayHaveSignalled():
+		cause.Message += " after the node may have been told to reboot"
+	}
+	return r.cancel(cause).Record
+}
+
+// Withdrawn returns the record as one whose order no later manager delivers again.
+func (s Stranded) Withdrawn() *rebootv1.MachineReboot {
+	r := s.reboot()
+	if r.phase != rebootv1.PhaseRebooting || r.progress.Attempt.Withdrawn != "" {
+		return s.Record.DeepCopy()
+	}
+	return r.withdraw("the add-on was uninstalled", true).Record
+}
+
+// Presumed returns a record, not to be stored, of what a Machine itself shows of a reboot whose record is lost or
+// out of date. It is nil unless that is past the point of no return.
+func Presumed(machine *clusterv1.Machine, recordLost bool) *rebootv1.MachineReboot {
+	order, phase := stored.OrderOf(machine), rebootv1.PhasePending
+	progress := stored.Progress{Attempt: stored.Attempt{Method: order.Method, Deadline: order.Deadline}}
+	if c := meta.FindStatusCondition(machine.Status.Conditions, rebootv1.InServiceCondition); c != nil && recordLost && marks.Granted(machine) {
+		// The old boot still ran when the Machine left service.
+		phase, progress.Attempt.StartedAt, progress.Attempt.IssuedAt = rebootv1.Phase(c.Reason), c.LastTransitionTime.Time, c.LastTransitionTime.Time
+	}
+	switch {
+	case phase == rebootv1.PhaseVerifying:
+		// That phase is proof of a new boot, whichever the old one was.
+		order.BootID = cmp.Or(order.BootID, "ended")
+	case phase.Issued():
+	case metav1.HasAnnotation(machine.ObjectMeta, rebootv1.OrderAnnotation):
+		phase = rebootv1.PhaseRebooting
+	default:
+		return nil
+	}
+	return advance(&rebootv1.MachineReboot{Spec: rebootv1.MachineRebootSpec{MachineName: machine.Name, BootID: order.BootID}}, phase, progress)
+}
+
+// WindUp returns what the Jobs of a stranded request need before they may be deleted: DeleteJob, ResumeJob or Wait.
+// If they need nothing, the step is empty, and failure names a cleanup hook that has failed.
+func WindUp(jobs []Job, now time.Time) (step Step, failure string) {
+	r := reboot{Facts: Facts{Now: now, Answers: Answers{Jobs: &JobList{Items: jobs}}}}
+	r.progress.Attempt.Hooked = true
+	run := r.cleanUp()
+	return run.step, run.failure
+}
