@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -89,6 +90,9 @@ func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	}
 	self := func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{req} }
 	if err := c.watches.inWorkload(ctx, req.NamespacedName, &corev1.Node{}, "nodes", self, nodeChanged()); err != nil {
+		return ctrl.Result{}, err
+	}
+	if err := c.watches.inWorkload(ctx, req.NamespacedName, &appsv1.DaemonSet{}, "daemonsets", self, daemonSetChanged()); err != nil {
 		return ctrl.Result{}, err
 	}
 	if c.watchesPods {

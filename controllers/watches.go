@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,6 +89,16 @@ func nodeChanged() predicate.Predicate {
 			!slices.EqualFunc(old.Status.Conditions, node.Status.Conditions, func(a, b corev1.NodeCondition) bool {
 				return a.Type == b.Type && a.Status == b.Status && a.LastTransitionTime.Equal(&b.LastTransitionTime)
 			})
+	}}
+}
+
+// daemonSetChanged passes over all that the cache strips away, such as pods that come and go.
+func daemonSetChanged() predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		old, isDaemonSet := e.ObjectOld.(*appsv1.DaemonSet)
+		ds, isDaemonSetToo := e.ObjectNew.(*appsv1.DaemonSet)
+		return !isDaemonSet || !isDaemonSetToo || !maps.Equal(old.Annotations, ds.Annotations) ||
+			!equality.Semantic.DeepEqual(old.Spec, ds.Spec) || !equality.Semantic.DeepEqual(old.Status, ds.Status)
 	}}
 }
 

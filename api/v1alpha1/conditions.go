@@ -14,6 +14,17 @@ const (
 	InServiceCondition = "InService"
 )
 
+// KuredAbsentCondition is False on a Cluster in which kured still runs. It is removed once kured is gone.
+const KuredAbsentCondition = "KuredAbsent"
+
+// Reasons of KuredAbsent.
+const (
+	// KuredRunningReason comes with kured's DaemonSets in the message.
+	KuredRunningReason = "KuredRunning"
+	// KuredUnseenReason means that kured ran, and that the manager may no longer list the cluster's DaemonSets.
+	KuredUnseenReason = "KuredUnseen"
+)
+
 // RebootReadyCondition is True on a drained Node that another agent is to reboot, under the method External.
 // OrderAnnotation on the Node says which boot to end, and by when. Otherwise the condition is absent.
 const RebootReadyCondition = "RebootReady"

@@ -150,6 +150,8 @@ func (s session) addNodes(ctx context.Context, clusters []*plan.Cluster, timeout
 		c.Live = true
 		if c.Nodes, err = s.Nodes(ctx, c.Key(), timeout); err != nil {
 			c.NoNodes = err.Error()
+		} else if c.Kured, err = s.Kured(ctx, c.Key(), timeout); err != nil {
+			c.Kured.Unseen = err.Error()
 		}
 	})
 }

@@ -128,6 +128,9 @@ func noteRows(report status.Report) [][]string {
 		if len(c.Uncovered) > 0 {
 			rows = append(rows, []string{c.Namespace, c.Name, "No policy covers " + prose.Names(c.Uncovered)})
 		}
+		if c.Kured != "" {
+			rows = append(rows, []string{c.Namespace, c.Name, c.Kured})
+		}
 		for _, hold := range c.Holds {
 			rows = append(rows, []string{c.Namespace, c.Name, hold})
 		}

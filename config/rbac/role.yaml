@@ -28,19 +28,20 @@ rules:
 - apiGroups:
   - cluster.x-k8s.io
   resources:
+  - clusters/status
+  - machinedeployments/status
+  - machines/status
+  verbs:
+  - patch
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
   - machinedeployments
   - machinepools
   verbs:
   - get
   - list
   - watch
-- apiGroups:
-  - cluster.x-k8s.io
-  resources:
-  - machinedeployments/status
-  - machines/status
-  verbs:
-  - patch
 - apiGroups:
   - cluster.x-k8s.io
   resources:

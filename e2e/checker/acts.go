@@ -137,9 +137,11 @@ func (j *judge) start(s start) []Violation {
 	}
 	f.add(Once, j.undetected(s, machine))
 	f.add(Once, j.unwantedByPass(s, machine))
+	f.add(Budget, j.takenFromKured(s.stamp, machine))
 	f.add(Budget, j.whilePassPaused(s))
 	f.add(Budget, j.beforeSoak(s))
 	if !overrides(j.around(s.stamp), s.record, rebootv1.OverrideBudget) {
+		f.add(Budget, j.lockedByStranger(s.stamp))
 		f.add(Budget, j.overBudget(s.stamp, machine, others))
 		f.add(Budget, j.overClusterBudget(s.stamp, machine, others))
 		f.add(Budget, j.besideAnotherGroup(s.stamp, machine, others))

@@ -68,6 +68,7 @@ func (m moment) groupOf(machine *clusterv1.Machine) group {
 	} else if pool := m.pools.at(m, machine.Labels[clusterv1.MachinePoolNameLabel]); pool != nil {
 		desired, g.annotations = pool.Spec.Replicas, pool.Annotations
 	}
+	g.annotations = m.withTopology(machine, g.annotations)
 	g.desired = int(ptr.Deref(desired, int32(len(g.members))))
 	return g
 }
@@ -114,6 +115,9 @@ func (j *judge) othersUnderWay(s stamp, except string) map[string]slot {
 	}
 	others := map[string]slot{}
 	for _, machine := range before.clusterMachines() {
+		if machine.Name != except && j.withKured(s, machine) {
+			others[machine.Name] = slot{machine: machine}
+		}
 		for _, record := range before.working(machine.Name) {
 			granted := s.server == management && has(machine.Labels, rebootv1.InProgressLabel)
 			stillAtWork := j.wasStarted(record) && later.machine(machine.Name) != nil && len(later.working(machine.Name)) > 0

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -111,6 +112,7 @@ type history struct {
 	namespaces timelines[*corev1.Namespace]
 	nodes      timelines[*corev1.Node]
 	pods       timelines[*corev1.Pod]
+	daemonSets timelines[*appsv1.DaemonSet]
 	jobs       timelines[*batchv1.Job]
 	budgets    timelines[*policyv1.PodDisruptionBudget]
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -32,6 +33,8 @@ type source struct {
 	client    client.WithWatch
 	server    server
 	namespace string
+	// epoch is added to its revisions. See FollowMove.
+	epoch uint64
 }
 
 // feed fills the timelines of one kind.
@@ -44,6 +47,8 @@ type feed struct {
 	optional bool
 	// revision is that of the last version seen of an object. It needs the checker's mutex.
 	revision func(key string) uint64
+	// followOn adds a feed of the same kind and timelines, from another source.
+	followOn func(source)
 }
 
 func (c *Checker) addFeeds(ctx context.Context, o Options) error {
@@ -75,6 +80,7 @@ func (c *Checker) addFeeds(ctx context.Context, o Options) error {
 	follow(c, w, &c.namespaces, &corev1.Namespace{}, &corev1.NamespaceList{}, nil)
 	follow(c, w, &c.nodes, &corev1.Node{}, &corev1.NodeList{}, c.nodeChanged)
 	follow(c, w, &c.pods, &corev1.Pod{}, &corev1.PodList{}, c.podChanged)
+	follow(c, w, &c.daemonSets, &appsv1.DaemonSet{}, &appsv1.DaemonSetList{}, nil)
 	follow(c, w, &c.jobs, &batchv1.Job{}, &batchv1.JobList{}, nil)
 	follow(c, w, &c.budgets, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}, nil)
 
@@ -104,7 +110,9 @@ func (c *Checker) followControlPlane(ctx context.Context, m source) error {
 // follow records each version of a kind. It calls changed for all but those that were there at the start,
 // with nil for an object that did not exist before or does not after.
 func follow[T client.Object](c *Checker, s source, into *timelines[T], kind T, list client.ObjectList, changed func(s stamp, before, after T)) {
-	*into = timelines[T]{}
+	if *into == nil {
+		*into = timelines[T]{}
+	}
 	record := func(object any, gone, initial bool) {
 		stale, missed := object.(cache.DeletedFinalStateUnknown)
 		if missed {
@@ -117,11 +125,14 @@ func follow[T client.Object](c *Checker, s source, into *timelines[T], kind T, l
 		v := version[T]{object: typed, gone: gone}
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
-		v.stamp = stamp{seen: time.Now(), server: s.server, revision: revisionOf(v.object)}
+		v.stamp = stamp{seen: time.Now(), server: s.server, revision: s.epoch + revisionOf(v.object)}
 		if initial {
 			v.seen = time.Time{}
 		}
 		key := s.key(v.object)
+		if c.leftBehind(s, typed, gone, into.revision(key)) {
+			return
+		}
 		before := into.at(c.at(time.Now()), key)
 		(*into)[key] = append((*into)[key], v)
 		if initial {
@@ -141,7 +152,10 @@ func follow[T client.Object](c *Checker, s source, into *timelines[T], kind T, l
 			DeleteFunc: func(object any) { record(object, true, false) },
 		},
 	})
-	c.feeds = append(c.feeds, feed{source: s, list: list, run: informer.RunWithContext, synced: informer.HasSynced, revision: into.revision})
+	c.feeds = append(c.feeds, feed{
+		source: s, list: list, run: informer.RunWithContext, synced: informer.HasSynced, revision: into.revision,
+		followOn: func(other source) { follow(c, other, into, kind, list, changed) },
+	})
 }
 
 // key is the name alone where only one namespace is watched.
@@ -210,7 +224,7 @@ func (c *Checker) hasSeen(f feed, list client.ObjectList) bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return meta.EachListItem(list, func(item runtime.Object) error {
-		if object, ok := item.(client.Object); !ok || f.revision(f.key(object)) < revisionOf(object) {
+		if object, ok := item.(client.Object); !ok || f.revision(f.key(object)) < f.epoch+revisionOf(object) {
 			return errors.New("not seen yet")
 		}
 		return nil

@@ -13,6 +13,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kured"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
@@ -39,6 +40,8 @@ type Objects struct {
 	AllNodes bool
 	// Unreachable means that the workload cluster's API server does not answer.
 	Unreachable bool
+	// Kured is what the workload cluster's DaemonSets show of kured. It is zero while the cluster is unreachable.
+	Kured kured.Found
 	// Observed is what the gates found in the workload cluster and beyond.
 	Observed Observations
 	// Fleet is nil if the manager sets no limit on it.

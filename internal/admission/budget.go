@@ -11,14 +11,20 @@ import (
 // judgeBudget looks for a free slot from the widest limit to the narrowest. While clusters or groups take turns, the
 // wide one is what stays full, so a waiting Machine's message does not change with each turn.
 func (c *cluster) judgeBudget(r *Request) Obstacle {
-	if r.overrides(rebootv1.OverrideBudget) {
+	switch {
+	// A node that died with the lock keeps it for ever, so remediation must not wait for that.
+	case r.member.withKured && !r.remedy:
+		return exhausted("kured holds its lock for this Machine, and may reboot it at any moment", "")
+	case r.overrides(rebootv1.OverrideBudget):
 		return Obstacle{}
-	}
-	if r.member.group.limit == 0 {
+	case r.member.group.limit == 0:
 		return c.judgeGroup(r)
+	case c.kuredTakesAll.Blocks():
+		return c.kuredTakesAll
 	}
 	for _, judge := range []func(*Request) Obstacle{c.judgeFleet, c.judgeClusterLimit, c.judgeDomains, c.judgeGroup, c.judgeTurn} {
 		if obstacle := judge(r); obstacle.Blocks() {
+			obstacle.Message += c.kuredHolds
 			return obstacle
 		}
 	}
@@ -106,7 +112,7 @@ func (c *cluster) wordNoSlot(g *group) Obstacle {
 func otherCauses(members []*member) string {
 	var sick []string
 	for _, m := range members {
-		if m.sickness != "" && !m.underWay {
+		if m.sickness != "" && !m.busy() {
 			sick = append(sick, m.label())
 		}
 	}
@@ -140,8 +146,11 @@ func exhausted(message, detail string) Obstacle {
 
 // label names a Machine that is not healthy, and says why.
 func (m *member) label() string {
-	if m.underWay {
+	switch {
+	case m.underWay:
 		return m.machine.Name + " (rebooting)"
+	case m.withKured:
+		return m.machine.Name + " (holds kured's lock)"
 	}
 	return m.machine.Name + " (" + m.sickness + ")"
 }

@@ -32,7 +32,11 @@ type cluster struct {
 	// wantsSlot means that a request starts.
 	wantsSlot bool
 
-	// underWay is the Machines that are, with those that start in this pass.
+	// kuredTakesAll stands in the way of every start, if it blocks. kuredHolds ends each message about a full budget.
+	kuredTakesAll Obstacle
+	kuredHolds    string
+
+	// underWay is the Machines that are busy, with those that start in this pass.
 	underWay []*member
 	// limit is nil if no policy gives one for the cluster as a whole.
 	limit *clusterLimit
@@ -65,10 +69,14 @@ func newCluster(o Objects, now time.Time) *cluster {
 		m.rules = book.For(m.machine, m.group.owner)
 		m.need = detect.Assess(detect.Subject{Machine: m.machine, Node: m.node, Rules: m.rules, Now: now})
 		m.sickness = m.diagnose()
-		if m.underWay = marks.Granted(m.machine) || m.working() != nil; m.underWay {
+		m.underWay = marks.Granted(m.machine) || m.working() != nil
+		m.group.members = append(m.group.members, m)
+	}
+	c.placeKured()
+	for _, m := range c.members {
+		if m.busy() {
 			c.underWay = append(c.underWay, m)
 		}
-		m.group.members = append(m.group.members, m)
 	}
 	for _, g := range c.groups {
 		g.sumUp(c)
@@ -92,10 +100,9 @@ func (c *cluster) setUnderWay(m *member, underWay bool) {
 	m.underWay = underWay
 	m.group.count(m, +1)
 	c.domains, c.sick, c.holders = nil, nil, nil
-	if underWay {
+	c.underWay = slices.DeleteFunc(c.underWay, func(other *member) bool { return other == m })
+	if m.busy() {
 		c.underWay = append(c.underWay, m)
-	} else {
-		c.underWay = slices.DeleteFunc(c.underWay, func(other *member) bool { return other == m })
 	}
 }
 

@@ -54,7 +54,7 @@ func (c *cluster) workersUnderWay() int {
 // waitsOnlyForWorkers leaves out a request to start at once, which will not wait.
 func (c *cluster) waitsOnlyForWorkers(r *Request) bool {
 	m := r.member
-	if m.group.kind != controlPlane || m.underWay || r.overrides(rebootv1.OverrideBudget) ||
+	if m.group.kind != controlPlane || m.busy() || r.overrides(rebootv1.OverrideBudget) ||
 		(r.Record != nil && r.Record.Spec.Start == rebootv1.StartImmediately) {
 		return false
 	}
@@ -73,7 +73,7 @@ func (c *cluster) couldGoAlone(m *member) bool {
 		if p.Spec.OneDomainAtATime == nil {
 			continue
 		}
-		staysDownElsewhere := func(o *member) bool { return o.domain(p) != m.domain(p) && !o.healthy() && (!o.underWay || o.failed()) }
+		staysDownElsewhere := func(o *member) bool { return o.domain(p) != m.domain(p) && !o.healthy() && (!o.busy() || o.failed()) }
 		if m.domain(p) == "" || slices.ContainsFunc(c.members, staysDownElsewhere) {
 			return false
 		}

@@ -68,7 +68,7 @@ func (c *cluster) judgeDomain(key domainKey) Obstacle {
 	for _, m := range c.members {
 		switch {
 		case m.healthy() || m.domain(key.policy) == key.domain:
-		case m.underWay:
+		case m.busy():
 			underWay = append(underWay, m)
 		case key.selected:
 			sick = append(sick, m.label())

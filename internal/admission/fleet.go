@@ -14,6 +14,8 @@ import (
 type Tally struct {
 	// Unavailable includes those under way.
 	UnderWay, Unavailable int
+	// KuredOnly are those of UnderWay that hold kured's lock, and no slot of ours.
+	KuredOnly int
 	// Failures is the sum of its groups' failures in a row.
 	Failures int
 	// Wants means that it starts a reboot. The fleet needs this from a decision made without it.
@@ -75,6 +77,11 @@ func FleetFor(cluster string, tallies map[string]Tally, limits FleetLimits) *Fle
 
 func (c *cluster) tally() Tally {
 	t := Tally{UnderWay: len(c.underWay), Unavailable: c.unavailable()}
+	for _, m := range c.underWay {
+		if !m.underWay {
+			t.KuredOnly++
+		}
+	}
 	for _, g := range c.groups {
 		t.Failures += len(g.failures)
 	}

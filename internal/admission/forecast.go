@@ -25,7 +25,7 @@ type Turn struct {
 func (d Decision) Forecast(assumed time.Duration) map[string]Turn {
 	f := &forecast{cluster: d.cluster, assumed: assumed, turns: map[string]Turn{}, soaks: map[*Pass]*soak{}}
 	for _, m := range f.underWay {
-		if working := m.working(); m.failed() {
+		if working := m.working(); m.failed() || (m.withKured && !m.underWay) {
 			f.failed = append(f.failed, m)
 		} else if working != nil {
 			r := m.requestFor(working, f.now)
@@ -71,7 +71,7 @@ type forecast struct {
 	assumed time.Duration
 	turns   map[string]Turn
 	lines   []*line
-	// going are the Machines whose turns have begun and not ended, and failed those that keep their slots for good.
+	// going are the Machines whose turns have begun and not ended, and failed those whose slots have no known end.
 	going, failed []*member
 	soaks         map[*Pass]*soak
 }
@@ -119,6 +119,9 @@ func (f *forecast) lineUp(requests []*Request) {
 // expects takes what the reboots under way may well have caused to end with them.
 func (f *forecast) expects(r *Request) bool {
 	if g := r.member.group; g.kind == controlPlane && len(g.members) < smallestSafeControlPlane && !r.member.rules.Settings.AllowControlPlaneOutage {
+		return false
+	}
+	if r.member.withKured || (f.kuredTakesAll.Blocks() && f.kuredTakesAll.Until.IsZero()) {
 		return false
 	}
 	switch r.Reason {

@@ -10,6 +10,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/topology"
 )
 
 type groupKind int
@@ -113,12 +114,13 @@ func (c *cluster) newGroup(key groupKey) *group {
 		g.owner.Name = "MachineDeployment " + key.name
 		if i := slices.IndexFunc(c.MachineDeployments, func(md clusterv1.MachineDeployment) bool { return md.Name == key.name }); i >= 0 {
 			g.deployment = &c.MachineDeployments[i]
-			g.owner.Annotations, g.replicas = g.deployment.Annotations, g.deployment.Spec.Replicas
+			g.owner.Annotations, g.replicas = topology.Deployment(c.Cluster, g.deployment).Over(g.deployment.Annotations), g.deployment.Spec.Replicas
 		}
 	case machinePool:
 		g.owner.Name = "MachinePool " + key.name
 		if i := slices.IndexFunc(c.MachinePools, func(mp clusterv1.MachinePool) bool { return mp.Name == key.name }); i >= 0 {
-			g.owner.Annotations, g.replicas = c.MachinePools[i].Annotations, c.MachinePools[i].Spec.Replicas
+			pool := &c.MachinePools[i]
+			g.owner.Annotations, g.replicas = topology.Pool(c.Cluster, pool).Over(pool.Annotations), pool.Spec.Replicas
 		}
 	case otherMachines:
 		g.owner.Name = "the Machines in no group"
@@ -131,6 +133,7 @@ func (c *cluster) describeControlPlane(g *group) {
 	if c.ControlPlane != nil {
 		g.owner.Annotations = c.ControlPlane.Annotations
 	}
+	g.owner.Annotations = topology.ControlPlane(c.Cluster).Over(g.owner.Annotations)
 	if status := c.Cluster.Status.ControlPlane; status != nil {
 		g.replicas = status.DesiredReplicas
 	}
@@ -162,7 +165,7 @@ func (g *group) count(m *member, sign int) {
 	if m.healthy() {
 		g.healthy += sign
 	}
-	if m.underWay {
+	if m.busy() {
 		g.underWay += sign
 	}
 }

@@ -34,9 +34,10 @@ type member struct {
 	passes []*Pass
 
 	// sickness is why it is unavailable apart from any reboot of ours. It is empty if it is not.
-	sickness   string
-	underWay   bool
-	notChecked []string
+	sickness string
+	// underWay is for a reboot of ours, and withKured for a holder of kured's lock.
+	underWay, withKured bool
+	notChecked          []string
 	// pods are those of the observed pods that are on its Node.
 	pods []*corev1.Pod
 	// claims are the PodDisruptionBudgets that its reboot draws on.
@@ -45,7 +46,12 @@ type member struct {
 }
 
 func (m *member) healthy() bool {
-	return m.sickness == "" && !m.underWay
+	return m.sickness == "" && !m.busy()
+}
+
+// busy reports whether the Machine takes a slot.
+func (m *member) busy() bool {
+	return m.underWay || m.withKured
 }
 
 func (m *member) hasNode() bool {

@@ -171,7 +171,7 @@ func canariesFirst(c *cluster, r *Request) Obstacle {
 	}
 	going := p.Tried + p.vanishing
 	for _, m := range c.underWay {
-		if s := p.standings[m]; s == waiting || s == underWay {
+		if s := p.standings[m]; m.underWay && (s == waiting || s == underWay) {
 			going++
 		}
 	}

@@ -87,7 +87,7 @@ func (l *Ledger) share(ctx context.Context, objects admission.Objects, granted [
 		slots[client.ObjectKey{Namespace: granted[i].Namespace, Name: granted[i].Spec.ClusterName}.String()]++
 	}
 	for name, tally := range tallies {
-		unseen := max(0, slots[name]-tally.UnderWay)
+		unseen := max(0, slots[name]-(tally.UnderWay-tally.KuredOnly))
 		tally.UnderWay, tally.Unavailable = tally.UnderWay+unseen, tally.Unavailable+unseen
 		tallies[name] = tally
 	}

@@ -45,8 +45,12 @@ var phaseMessages = map[rebootv1.Phase]string{
 // Merge returns a list of conditions in which ours are as in want, and reports whether it differs from have.
 // It keeps other conditions, and ignores a change of generation alone.
 func Merge(have, want []metav1.Condition, generation int64) ([]metav1.Condition, bool) {
+	return merge(have, want, generation, rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition)
+}
+
+func merge(have, want []metav1.Condition, generation int64, types ...string) ([]metav1.Condition, bool) {
 	merged, changed := have, false
-	for _, ours := range []string{rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition} {
+	for _, ours := range types {
 		wanted := meta.FindStatusCondition(want, ours)
 		if saysTheSame(meta.FindStatusCondition(have, ours), wanted) {
 			continue

@@ -37,7 +37,7 @@ type Reader struct {
 	Workloads *workload.Clusters
 }
 
-// Cluster reads everything about one cluster. Nodes come from the cache.
+// Cluster reads everything about one cluster. Nodes and kured's lock come from the cache.
 func (r Reader) Cluster(ctx context.Context, cluster *clusterv1.Cluster) (admission.Objects, error) {
 	var machines clusterv1.MachineList
 	var reboots rebootv1.MachineRebootList
@@ -57,10 +57,14 @@ func (r Reader) Cluster(ctx context.Context, cluster *clusterv1.Cluster) (admiss
 	if err != nil || !r.Workloads.Ours(cluster) {
 		return o, err
 	}
-	if o.Nodes, err = r.Workloads.Nodes(ctx, client.ObjectKeyFromObject(cluster)); err != nil {
+	o.Nodes, err = r.Workloads.Nodes(ctx, client.ObjectKeyFromObject(cluster))
+	if o.AllNodes = err == nil; o.AllNodes {
+		o.Kured, err = r.Workloads.Kured(ctx, client.ObjectKeyFromObject(cluster))
+	}
+	if err != nil {
 		ctrl.LoggerFrom(ctx).V(2).Info("The workload cluster cannot be read", "err", err)
 	}
-	o.AllNodes, o.Unreachable = err == nil, err != nil
+	o.Unreachable = err != nil
 	return o, nil
 }
 
@@ -74,7 +78,12 @@ func (r Reader) Machine(ctx context.Context, cluster *clusterv1.Cluster, machine
 			return admission.Objects{}, fmt.Errorf("listing the control-plane Machines: %w", err)
 		}
 	}
-	return r.above(ctx, cluster, Overlay(machines.Items, *machine))
+	o, err := r.above(ctx, cluster, Overlay(machines.Items, *machine))
+	if err == nil && admission.InControlPlane(machine) {
+		// A cluster that does not answer is found out when its Nodes are read.
+		o.Kured, _ = r.Workloads.Kured(ctx, client.ObjectKeyFromObject(cluster))
+	}
+	return o, err
 }
 
 // above reads the policies and the owners of some Machines.

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/controllers/remote"
@@ -35,6 +37,8 @@ type Options struct {
 type Clusters struct {
 	clustercache.ClusterCache
 	options Options
+	// refusals holds the clusters that would not list their DaemonSets.
+	refusals *expiring.Expiring
 }
 
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
@@ -50,7 +54,8 @@ func Connect(ctx context.Context, mgr ctrl.Manager, options Options) (*Clusters,
 		Cache: clustercache.CacheOptions{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Pod{}: {Namespaces: map[string]cache.Config{rebootv1.HostNamespace: {}}},
+				&corev1.Pod{}:       {Namespaces: map[string]cache.Config{rebootv1.HostNamespace: {}}},
+				&appsv1.DaemonSet{}: {Transform: stripDaemonSet},
 			},
 		},
 		Client: clustercache.ClientOptions{
@@ -62,7 +67,7 @@ func Connect(ctx context.Context, mgr ctrl.Manager, options Options) (*Clusters,
 	if err != nil {
 		return nil, fmt.Errorf("setting up the connections to workload clusters: %w", err)
 	}
-	return &Clusters{ClusterCache: clusters, options: options}, nil
+	return &Clusters{ClusterCache: clusters, options: options, refusals: expiring.NewExpiring()}, nil
 }
 
 // Namespace is the one that this manager watches, or empty for all.

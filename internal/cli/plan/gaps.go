@@ -92,6 +92,9 @@ func (c *Cluster) gaps(v *admission.Verdict, lacksNodes bool) []string {
 	if v.Outcome != admission.None && c.Live {
 		gaps = append(gaps, "PodDisruptionBudgets and the fleet's limits (only the manager sees them)")
 	}
+	if v.Outcome != admission.None && c.Kured.Unseen != "" {
+		gaps = append(gaps, "kured's lock ("+c.Kured.Unseen+")")
+	}
 	if v.Outcome != admission.None && lacksNodes {
 		cause = cmp.Or(c.NoNodes, cause)
 		missing("cordons and holds", "Nodes")

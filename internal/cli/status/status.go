@@ -134,6 +134,8 @@ type Cluster struct {
 	Uncovered []string `json:"uncovered"`
 	// Holds words each hold and pause on it, or on a part of it other than a Node.
 	Holds []string `json:"holds"`
+	// Kured is the manager's word that kured still runs there.
+	Kured string `json:"kured,omitempty"`
 }
 
 // Pass is how one RollingReboot stands.
@@ -189,6 +191,7 @@ func (r *Report) addCluster(c *plan.Cluster, wanted func(*clusterv1.Machine) boo
 		records[record.Spec.MachineName] = append(records[record.Spec.MachineName], record)
 	}
 	sum := Cluster{Namespace: c.Cluster.Namespace, Name: c.Cluster.Name, States: map[string]int{}, Uncovered: []string{}, Holds: append([]string{}, c.Holds(wanted, now)...)}
+	sum.Kured = plan.Condition(c.Cluster.Status.Conditions, rebootv1.KuredAbsentCondition).Message
 	for _, v := range admission.Decide(c.Objects, now).Verdicts {
 		if !wanted(v.Machine) {
 			continue
