@@ -134,7 +134,8 @@ func (o *planOptions) readFiles(cmd *cobra.Command, now time.Time) ([]*plan.Clus
 		return nil, err
 	}
 	clusters := plan.Split(set)
-	display.Warnings(cmd.ErrOrStderr(), slices.Concat(set.Warnings, plan.Strays(set, clusters), plan.PlaceWorkloads(set.Workloads, clusters))...)
+	display.Warnings(cmd.ErrOrStderr(), slices.Concat(set.Warnings, plan.Strays(set, clusters),
+		plan.PlaceWorkloads(set.Workloads, clusters), plan.PlaceKured(files, set, clusters))...)
 	switch {
 	case len(set.Machines) == 0:
 		return nil, errors.New("the input has no Cluster API Machines to judge: add the output of `kubectl get machines.cluster.x-k8s.io -o yaml`")

@@ -1,4 +1,4 @@
-# Weekend patching: a Machine whose host asks for a reboot gets one in the next window.
+# A Machine whose host asks for a reboot gets one in the next window.
 apiVersion: reboot.cluster.x-k8s.io/v1alpha1
 kind: RebootPolicy
 metadata:

@@ -1,4 +1,4 @@
-# An urgent kernel fix for the Cluster "prod". The kernel must already be installed on its hosts.
+# One pass over the Cluster "prod", to boot a kernel that is already installed on its hosts.
 apiVersion: reboot.cluster.x-k8s.io/v1alpha1
 kind: RollingReboot
 metadata:

@@ -53,15 +53,19 @@ type Other struct {
 // Read decodes the files in order; of two objects with one name, the later counts. Objects with
 // no namespace get the one given, or if that is "", the one that the Machines are in.
 func Read(files []File, namespace string) (*Set, error) {
+	set := &Set{}
 	var objects []object
 	for _, file := range files {
+		// A failed export leaves such a file, and a plan without its policy would look right.
+		if len(file.Data) == 0 {
+			set.Warnings = append(set.Warnings, file.Name+" is empty")
+		}
 		found, err := objectsOf(file)
 		if err != nil {
 			return nil, err
 		}
 		objects = append(objects, found...)
 	}
-	set := &Set{}
 	if err := set.fillNamespaces(objects, namespace); err != nil {
 		return nil, err
 	}

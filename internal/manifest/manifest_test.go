@@ -146,6 +146,7 @@ var _ = Describe("Reading files", func() {
 		func(text, warning string) {
 			Expect(mustRead(text).Warnings).To(ConsistOf(ContainSubstring(warning)))
 		},
+		Entry(nil, "", "1.yaml is empty"),
 		Entry(nil, machineYAML+"status: {fromTheFuture: 1}", `ignoring unknown field "status.fromTheFuture"`),
 		Entry(nil, edit(machineYAML, "/hold", "/Hold"), `annotation "reboot.cluster.x-k8s.io/Hold" has no effect`),
 		Entry(nil, edit(machineYAML, "x-k8s.io/hold", "k8s.io/hold"), `annotation "reboot.cluster.k8s.io/hold" has no effect`),

@@ -2,6 +2,8 @@
 # and is not meant to be applied. md-0 has been asked to reboot, and one of its four has joined since.
 #
 #   clusterctl-reboot plan -f config/samples/plan/fleet.yaml --at 2027-03-26T00:00:00Z
+#
+# example: dump
 apiVersion: reboot.cluster.x-k8s.io/v1alpha1
 kind: RebootPolicy
 metadata:
