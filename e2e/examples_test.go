@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -21,6 +22,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/examples"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 )
 
@@ -28,7 +30,9 @@ var _ = Describe("The YAML in the docs and samples", func() {
 	It("is accepted by the API server and the webhooks, and would not be with a mistake in it", func() {
 		spec := withWorkers(1)
 		spec.Name, spec.HealthCheckTimeout = "prod", time.Hour
-		bench := exampleBench{cluster: newCluster(spec), apart: namespaceWithNoCluster()}
+		admin, warnings, err := theLab.Management.WithWarnings()
+		Expect(err).NotTo(HaveOccurred())
+		bench := exampleBench{cluster: newCluster(spec), apart: namespaceWithNoCluster(), dryRunner: admin.Client, warnings: warnings}
 		bench.annotate(bench.object(), rebootv1.HoldAnnotation, "examples are only tried")
 		Eventually(bench.dryRun(bench.w[0], immediately)).Should(beRefused(rebootv1.HeldReason))
 
@@ -81,6 +85,9 @@ func namespaceWithNoCluster() string {
 type exampleBench struct {
 	*cluster
 	apart string
+	// dryRunner reaches the management cluster, and gives its warnings to warnings.
+	dryRunner client.Client
+	warnings  *lab.Warnings
 }
 
 var strictFields = client.FieldValidation(metav1.FieldValidationStrict)
@@ -102,13 +109,18 @@ func (b exampleBench) try(example examples.Example) error {
 			errs = append(errs, b.store(o))
 		case !example.Dump:
 			o.SetNamespace(b.apart)
-			errs = append(errs, b.management.Create(ctx, o, strictFields, client.DryRunAll))
+			errs = append(errs, b.dryRunner.Create(ctx, o, strictFields, client.DryRunAll))
+		}
+	}
+	// A misspelt or misplaced annotation is only warned of.
+	for _, warning := range b.warnings.Take() {
+		if strings.Contains(warning, "is ignored") {
+			errs = append(errs, errors.New(warning))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// readWithoutWarning finds what an API server does not refuse, such as a misspelt annotation.
 func readWithoutWarning(data []byte) error {
 	set, err := manifest.Read([]manifest.File{{Name: "read by plan", Data: data}}, "")
 	if err == nil && len(set.Warnings) > 0 {
@@ -165,13 +177,9 @@ func (b exampleBench) merge(kind string, part *unstructured.Unstructured) error 
 	}
 	patch, err := json.Marshal(part.Object)
 	Expect(err).NotTo(HaveOccurred())
-	if err := b.clientFor(whole).Patch(ctx, whole, client.RawPatch(types.MergePatchType, patch), strictFields, client.DryRunAll); err != nil {
-		return err
+	server := b.dryRunner
+	if kind == "Node" {
+		server = b.workload
 	}
-	gvk, err := b.management.GroupVersionKindFor(whole)
-	Expect(err).NotTo(HaveOccurred())
-	whole.GetObjectKind().SetGroupVersionKind(gvk)
-	merged, err := json.Marshal(whole)
-	Expect(err).NotTo(HaveOccurred())
-	return readWithoutWarning(merged)
+	return server.Patch(ctx, whole, client.RawPatch(types.MergePatchType, patch), strictFields, client.DryRunAll)
 }

@@ -147,6 +147,7 @@ var _ = Describe("Reading the docs", func() {
 		Entry(nil, "a yaml block of its own", "```sh", "kubectl apply -f - <<END", "apiVersion: v1", "END", "```"),
 		Entry(nil, "is none of", "<!-- example: skip -->", "```yaml", "a: b", "```"),
 		Entry(nil, "already set", "<!-- example: not applied: for Tilt -->", "```yaml", "a: b", "a: c", "```"),
+		Entry(nil, "neither a whole object nor", "<!-- example: not applied: too hard -->", "```yaml", "metadata: {}", "spec: {}", "```"),
 		Entry(nil, "never closed", "```yaml", "spec: {}"),
 	)
 })

@@ -86,10 +86,11 @@ func Parse(origin, text, marker string) (Example, error) {
 	if err := e.decode(); err != nil {
 		return e, fmt.Errorf("%s: %w", origin, err)
 	}
-	if e.PartOf != "" || e.NotApplied {
-		return e, nil
-	}
 	for _, o := range e.Objects {
+		// The lab can tell whether it lacks a kind only if that is shown.
+		if e.PartOf != "" || e.NotApplied && o.Object["spec"] == nil {
+			continue
+		}
 		if len(o.Object) == 1 && o.Object["spec"] != nil {
 			o.SetGroupVersionKind(rebootv1.GroupVersion.WithKind("RebootPolicy"))
 			o.SetName("example")
