@@ -1,7 +1,6 @@
 package webhooks
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"maps"
@@ -22,6 +21,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/budget"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/instant"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/topology"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/window"
 )
 
@@ -129,18 +129,10 @@ func isCopy(req admission.Request, object *metav1.ObjectMeta, key string) bool {
 	}
 	// clusterctl names no field manager. The API server takes one from its user agent, which shows only
 	// as the owner of what it wrote.
-	owned := false
-	for _, entry := range object.ManagedFields {
-		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+key+`"`)) {
-			if !copiesAnnotations(entry.Manager) {
-				return false
-			}
-			owned = true
-		}
-	}
-	return owned
+	writers := topology.Writers(object, key)
+	return len(writers) > 0 && len(slices.DeleteFunc(writers, copiesAnnotations)) == 0
 }
 
 func copiesAnnotations(fieldManager string) bool {
-	return strings.HasPrefix(fieldManager, "capi-") || fieldManager == "machinepool-controller" || fieldManager == "clusterctl"
+	return topology.Copies(fieldManager) || fieldManager == "clusterctl"
 }

@@ -12,6 +12,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/topology"
 )
 
 // maxOpeningsTried bounds the search for a time at which the windows of all Machines are open.
@@ -28,7 +29,7 @@ type rolloutBounds struct {
 // enforcedAt returns the distinct rules of the Machines that an enforcing policy selects.
 func (b rolloutBounds) enforcedAt(at time.Time) []*rules.Rules {
 	book := rules.NewBook(b.cluster, b.policies, at)
-	owner := rules.Source{Name: "MachineDeployment " + b.deployment.Name, Annotations: b.deployment.Annotations}
+	owner := rules.Source{Name: "MachineDeployment " + b.deployment.Name, Annotations: topology.Deployment(b.cluster, b.deployment).Over(b.deployment.Annotations)}
 	var found []*rules.Rules
 	for i := range b.machines {
 		if r := book.For(&b.machines[i], owner); len(enforcers(r)) > 0 && !slices.Contains(found, r) {

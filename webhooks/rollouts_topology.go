@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/topology"
 )
 
 // judgeTopology only warns. What a class makes of an edit is not known here, and to refuse the topology controller's
@@ -48,8 +49,8 @@ type topologyChange struct {
 	old, next  clusterv1.MachineDeploymentTopology
 	// clusterWide means that something changed which every template is made from.
 	clusterWide bool
-	// behind means that the MachineDeployment does not have the topology's version yet.
-	behind bool
+	// resumed means that an upgrade which the MachineDeployment has yet to get is no longer put off.
+	resumed bool
 }
 
 func topologyChangeOf(old, next *clusterv1.Cluster, md *clusterv1.MachineDeployment) (topologyChange, bool) {
@@ -61,20 +62,15 @@ func topologyChangeOf(old, next *clusterv1.Cluster, md *clusterv1.MachineDeploym
 	if before < 0 || after < 0 {
 		return topologyChange{}, false
 	}
+	deferred := topology.Deployment(next, md).Deferred
 	change := topologyChange{
 		deployment: md, path: field.NewPath("spec", "topology", "workers", "machineDeployments").Index(after),
 		old: was.Workers.MachineDeployments[before], next: is.Workers.MachineDeployments[after],
-		behind: md.Spec.Template.Spec.Version != is.Version,
+		resumed: md.Spec.Template.Spec.Version != is.Version && topology.Deployment(old, md).Deferred && !deferred,
 	}
-	change.clusterWide = (was.Version != is.Version && !defersUpgrade(change.next)) ||
+	change.clusterWide = (was.Version != is.Version && !deferred) ||
 		was.ClassRef != is.ClassRef || !equality.Semantic.DeepEqual(was.Variables, is.Variables)
 	return change, true
-}
-
-func defersUpgrade(t clusterv1.MachineDeploymentTopology) bool {
-	_, deferred := t.Metadata.Annotations[clusterv1.ClusterTopologyDeferUpgradeAnnotation]
-	_, held := t.Metadata.Annotations[clusterv1.ClusterTopologyHoldUpgradeSequenceAnnotation]
-	return deferred || held
 }
 
 func (c topologyChange) concernsRollouts() bool {
@@ -83,7 +79,7 @@ func (c topologyChange) concernsRollouts() bool {
 
 func (c topologyChange) mayOutdate() bool {
 	return c.clusterWide || c.old.Class != c.next.Class || c.old.FailureDomain != c.next.FailureDomain ||
-		!equality.Semantic.DeepEqual(c.old.Variables, c.next.Variables) || (c.behind && defersUpgrade(c.old) && !defersUpgrade(c.next))
+		!equality.Semantic.DeepEqual(c.old.Variables, c.next.Variables) || c.resumed
 }
 
 func (c topologyChange) advice(bounds rolloutBounds, now time.Time) []string {

@@ -78,6 +78,23 @@ var _ = Describe("A Cluster's topology under EnforceWindows", func() {
 		Expect(warnings).To(warnOfRollout())
 	})
 
+	It("gets none for an upgrade that an earlier group's hold-upgrade-sequence puts off", func(ctx SpecContext) {
+		first := clusterv1.MachineDeploymentTopology{Class: "worker", Name: "first"}
+		first.Metadata.Annotations = annotations{clusterv1.ClusterTopologyHoldUpgradeSequenceAnnotation: ""}
+		c.Spec.Topology.Version, c.Spec.Topology.Workers.MachineDeployments = "v1.35.0", []clusterv1.MachineDeploymentTopology{first, *group()}
+		Expect(user.Update(ctx, c)).To(Succeed())
+		Expect(warnings).To(BeEmpty())
+	})
+
+	It("is judged by a window that the same edit writes", func(ctx SpecContext) {
+		window := rules.Spec.Windows[0]
+		rules.Spec.Windows = nil
+		Expect(user.Update(ctx, rules)).To(Succeed())
+		c.Spec.Topology.Version, group().Metadata.Annotations = "v1.35.0", annotations{rebootv1.WindowAnnotation: window}
+		Expect(user.Update(ctx, c)).To(Succeed())
+		Expect(warnings).To(warnOfRollout())
+	})
+
 	It("gets a warning for a maxUnavailable above the policy's", func(ctx SpecContext) {
 		group().Rollout.Strategy.Type = clusterv1.RollingUpdateMachineDeploymentStrategyType
 		group().Rollout.Strategy.RollingUpdate.MaxUnavailable = new(intstr.FromInt32(3))

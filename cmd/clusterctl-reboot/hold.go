@@ -20,6 +20,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/plan"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/target"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/topology"
 )
 
 // sweepMark begins the reason of a hold that was set on all at once, so that a release of all can tell it from the rest.
@@ -134,6 +135,9 @@ func (o *holdOptions) release(object *metav1.ObjectMeta, sweeping bool) (result,
 		return kept, prose.Because("stays held, for another reason", old), nil
 	case sweeping && !o.force && !strings.HasPrefix(old, sweepMark):
 		return kept, prose.Because("stays held, since its hold was set on purpose (release it by name, or add --force)", old), nil
+	case topology.Restored(object, rebootv1.HoldAnnotation):
+		return "", "", fmt.Errorf("its hold is a copy that Cluster API would put back: remove %s from the Cluster's spec.topology, "+
+			"the ClusterClass or the template, wherever it is written", rebootv1.HoldAnnotation)
 	default:
 		delete(object.Annotations, rebootv1.HoldAnnotation)
 		return changed, prose.Because("released from the hold", old), nil

@@ -10,6 +10,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/topology"
 )
 
 // The results of a check.
@@ -118,11 +119,11 @@ func (c *Cluster) sources(v admission.Verdict) rules.Surroundings {
 		InControlPlane: admission.InControlPlane(m),
 	}
 	if md := named(c.MachineDeployments, admission.DeploymentOf(m)); md != nil {
-		around.Group = rules.Source{Name: "MachineDeployment " + md.Name, Annotations: md.Annotations}
+		around.Group = rules.Source{Name: "MachineDeployment " + md.Name, Annotations: topology.Deployment(c.Cluster, md).Over(md.Annotations)}
 	} else if mp := named(c.MachinePools, admission.PoolOf(m)); mp != nil {
-		around.Group = rules.Source{Name: "MachinePool " + mp.Name, Annotations: mp.Annotations}
+		around.Group = rules.Source{Name: "MachinePool " + mp.Name, Annotations: topology.Pool(c.Cluster, mp).Over(mp.Annotations)}
 	} else if around.InControlPlane && c.ControlPlane != nil {
-		around.Group = rules.Source{Name: "ControlPlane " + c.ControlPlane.Name, Annotations: c.ControlPlane.Annotations}
+		around.Group = rules.Source{Name: "ControlPlane " + c.ControlPlane.Name, Annotations: topology.ControlPlane(c.Cluster).Over(c.ControlPlane.Annotations)}
 	}
 	if v.Node != nil {
 		around.Node = rules.Source{Name: "Node " + v.Node.Name, Annotations: v.Node.Annotations}
