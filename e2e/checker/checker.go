@@ -81,6 +81,8 @@ type Checker struct {
 	judge
 	unjudged   []act
 	violations []Violation
+	// moving means that FollowMove has been called.
+	moving bool
 }
 
 // Start begins to watch, and returns once it has seen all that exists. Call Finish or Stop afterwards.

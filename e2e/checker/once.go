@@ -59,7 +59,7 @@ func (j *judge) failedUnordered(record *rebootv1.MachineReboot) bool {
 		return false
 	}
 	for _, v := range slices.Backward(j.versionsOf(record)) {
-		if v.revision < revisionOf(record) && v.object.Phase() != rebootv1.PhaseFailed {
+		if revisionOf(v.object) < revisionOf(record) && v.object.Phase() != rebootv1.PhaseFailed {
 			return !v.object.Phase().Issued()
 		}
 	}
