@@ -59,7 +59,7 @@ func newCluster(spec lab.ClusterSpec) *cluster {
 	watched[c.Key()] = true
 	c.OnSignal(func(e simnode.Event) { c.checker.Signalled(e.Node, e.BootID) })
 	c.management, c.workload = c.checker.ByHand(theLab.Management.Client), c.checker.ByHand(c.Workload.Client)
-	c.journal = keepJournal(c.Namespace)
+	c.journal = keepJournal(theLab, c.Namespace)
 	DeferCleanup(c.judge)
 
 	for _, machine := range c.machines() {

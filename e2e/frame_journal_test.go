@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 )
 
 // journal has every change of phase in a namespace, in order, so that a spec can ask about what polling would miss.
@@ -28,10 +29,10 @@ type entry struct {
 }
 
 // keepJournal follows the namespace until the end of the spec.
-func keepJournal(namespace string) *journal {
+func keepJournal(l *lab.Lab, namespace string) *journal {
 	GinkgoHelper()
 	// Version 0 spares the server from waiting for its cache to catch up with writes to other kinds.
-	changes, err := theLab.Management.Client.Watch(ctx, &rebootv1.MachineRebootList{},
+	changes, err := l.Management.Client.Watch(ctx, &rebootv1.MachineRebootList{},
 		&client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(changes.Stop)

@@ -41,7 +41,7 @@ func TestEndToEnd(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx SpecContext) {
 	var err error
-	theLab, err = lab.Start(ctx, lab.Options{Progress: GinkgoWriter, ClusterAPIFlags: []string{lab.Unthrottled}})
+	theLab, err = lab.Start(ctx, lab.Options{Progress: GinkgoWriter, ClusterAPIFlags: []string{lab.Unthrottled, lab.Topology}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(theLab.Stop)
 })

@@ -42,6 +42,10 @@ type ClusterSpec struct {
 	ControlPlane int32
 	// Workers are its MachineDeployments.
 	Workers []Workers
+	// FromClass has Cluster API's topology controller build it, from a ClusterClass with the Cluster's name. The lab
+	// needs the flag Topology. Of its Workers only Name, Replicas and MachineLabels count, and each has a class of
+	// its name and the MachineDeployment <Cluster>-<Name>.
+	FromClass bool
 	// HealthCheckTimeout, if set, adds a MachineHealthCheck with the Cluster's name. It replaces any Machine
 	// whose Node has been not Ready for so long. A silent Node counts from the end of NodeGracePeriod.
 	HealthCheckTimeout time.Duration

@@ -111,7 +111,7 @@ func (c *Cluster) RollOut(ctx context.Context, name string) error {
 	if name == c.ControlPlaneName() {
 		patch = `{"spec":{"dataSecretName":%q}}`
 	}
-	return c.patchGroup(ctx, name, fmt.Sprintf(patch, bootstrapData+"-"+rand.String(5)))
+	return c.patchGroup(ctx, name, fmt.Sprintf(patch, provider.BootstrapData+"-"+rand.String(5)))
 }
 
 func (c *Cluster) patchGroup(ctx context.Context, name, patch string) error {

@@ -17,16 +17,13 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/provider"
 )
 
-const (
-	// KubeletVersion is the version of simulated Machines.
-	KubeletVersion = "v" + programs.KubernetesVersion
+// KubeletVersion is the version of simulated Machines.
+const KubeletVersion = "v" + programs.KubernetesVersion
 
-	// Cluster API never reads this Secret, so it need not exist.
-	bootstrapData = "bootstrap"
-)
+const controlPlaneSuffix = "-cp"
 
 // ControlPlaneName is the name of the cluster's provider.LabControlPlane.
-func (c *Cluster) ControlPlaneName() string { return c.Name + "-cp" }
+func (c *Cluster) ControlPlaneName() string { return c.Name + controlPlaneSuffix }
 
 func (c *Cluster) createObjects(ctx context.Context) error {
 	secret, err := c.kubeconfigSecret()
@@ -34,18 +31,19 @@ func (c *Cluster) createObjects(ctx context.Context) error {
 		return err
 	}
 	// The Secret comes first: Cluster API waits 30 seconds after a connection that failed.
-	infra := &provider.LabCluster{ObjectMeta: memberOf(c.Key(), c.Name)}
-	objects := []client.Object{secret, infra, c.controlPlane(), c.clusterObject()}
+	objects, deployments := []client.Object{secret}, c.spec.Workers
+	if c.spec.FromClass {
+		objects, deployments = append(objects, c.classAndCluster()...), nil
+	} else {
+		objects = append(objects, &provider.LabCluster{ObjectMeta: memberOf(c.Key(), c.Name)}, c.controlPlane(), c.clusterObject())
+	}
 	if c.spec.HealthCheckTimeout > 0 {
 		objects = append(objects, c.healthCheck())
 	}
 	if err := createAll(ctx, c.management, objects...); err != nil {
 		return err
 	}
-	if err := provider.MarkProvisioned(ctx, c.management, infra); err != nil {
-		return err
-	}
-	for _, workers := range c.spec.Workers {
+	for _, workers := range deployments {
 		if err := c.AddWorkers(ctx, workers); err != nil {
 			return err
 		}
@@ -83,7 +81,7 @@ func (c *Cluster) kubeconfigSecret() (*corev1.Secret, error) {
 func (c *Cluster) controlPlane() *provider.LabControlPlane {
 	return &provider.LabControlPlane{
 		ObjectMeta: memberOf(c.Key(), c.ControlPlaneName()),
-		Spec:       provider.LabControlPlaneSpec{Replicas: c.spec.ControlPlane, KubeletVersion: KubeletVersion, DataSecretName: bootstrapData},
+		Spec:       provider.LabControlPlaneSpec{Replicas: c.spec.ControlPlane, KubeletVersion: KubeletVersion},
 	}
 }
 
@@ -133,7 +131,7 @@ func machineDeployment(cluster client.ObjectKey, w Workers) *clusterv1.MachineDe
 				Spec: clusterv1.MachineSpec{
 					ClusterName:       cluster.Name,
 					Version:           cmp.Or(w.Version, KubeletVersion),
-					Bootstrap:         clusterv1.Bootstrap{DataSecretName: new(bootstrapData)},
+					Bootstrap:         clusterv1.Bootstrap{DataSecretName: new(provider.BootstrapData)},
 					InfrastructureRef: provider.Reference(provider.MachineTemplateKind, w.Name),
 				},
 			},

@@ -53,6 +53,6 @@ func (c *Cluster) AddMachine(ctx context.Context, name string) error {
 func (c *Cluster) machineSpec(infrastructure clusterv1.ContractVersionedObjectReference) clusterv1.MachineSpec {
 	return clusterv1.MachineSpec{
 		ClusterName: c.Name, Version: KubeletVersion, InfrastructureRef: infrastructure,
-		Bootstrap: clusterv1.Bootstrap{DataSecretName: new(bootstrapData)},
+		Bootstrap: clusterv1.Bootstrap{DataSecretName: new(provider.BootstrapData)},
 	}
 }

@@ -46,17 +46,20 @@ func (c *Cluster) Remove(ctx context.Context) error {
 		return nil
 	}
 	c.halt()
-	wholeNamespace := c.ownsNamespace && !shared
+	return c.removeObjects(ctx, c.management, c.ownsNamespace && !shared)
+}
+
+func (c *Cluster) removeObjects(ctx context.Context, management client.Client, wholeNamespace bool) error {
 	if wholeNamespace {
 		// Nothing can be created in a namespace that is being deleted.
-		if err := c.management.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.Namespace}}); client.IgnoreNotFound(err) != nil {
+		if err := management.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.Namespace}}); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		var found int
-		found, last = c.purge(ctx, wholeNamespace)
+		found, last = c.purge(ctx, management, wholeNamespace)
 		if c.spec.SelfManaged {
 			last = errors.Join(last, c.clearNodes(ctx))
 		}
@@ -87,20 +90,23 @@ func (c *Cluster) halt() {
 	c.plane.Close()
 }
 
-func (c *Cluster) purge(ctx context.Context, wholeNamespace bool) (found int, err error) {
+func (c *Cluster) purge(ctx context.Context, management client.Client, wholeNamespace bool) (found int, err error) {
 	kinds := clusterKinds
 	if c.hasMetal3() {
 		kinds = slices.Concat(kinds, []schema.GroupVersionKind{provider.Metal3MachineKind, provider.Metal3MachineTemplateKind, provider.HostKind})
 	}
+	if c.spec.FromClass {
+		kinds = slices.Concat(kinds, classKinds)
+	}
 	for _, kind := range kinds {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		err = errors.Join(err, c.management.List(ctx, list, client.InNamespace(c.Namespace)))
+		err = errors.Join(err, management.List(ctx, list, client.InNamespace(c.Namespace)))
 		for _, object := range list.Items {
 			object.SetGroupVersionKind(kind)
 			if wholeNamespace || c.owns(&object) {
 				found++
-				err = errors.Join(err, client.IgnoreNotFound(c.forceDelete(ctx, &object)))
+				err = errors.Join(err, client.IgnoreNotFound(forceDelete(ctx, management, &object)))
 			}
 		}
 	}
@@ -117,9 +123,9 @@ func (c *Cluster) owns(object *metav1.PartialObjectMetadata) bool {
 }
 
 // forceDelete deletes first, as no finalizer can be added after that.
-func (c *Cluster) forceDelete(ctx context.Context, object *metav1.PartialObjectMetadata) error {
-	if err := c.management.Delete(ctx, object); err != nil {
+func forceDelete(ctx context.Context, management client.Client, object *metav1.PartialObjectMetadata) error {
+	if err := management.Delete(ctx, object); err != nil {
 		return err
 	}
-	return c.management.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))
+	return management.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))
 }

@@ -105,7 +105,7 @@ func (c *Cluster) workersSettled(ctx context.Context) error {
 func (c *Cluster) rolledOut(ctx context.Context, d *clusterv1.MachineDeployment) error {
 	machines, err := c.WorkerMachines(ctx, d.Name)
 	for _, machine := range machines {
-		if !ptr.Equal(machine.Spec.Bootstrap.DataSecretName, d.Spec.Template.Spec.Bootstrap.DataSecretName) {
+		if want := d.Spec.Template.Spec.Bootstrap.DataSecretName; want != nil && !ptr.Equal(machine.Spec.Bootstrap.DataSecretName, want) {
 			return fmt.Errorf("the Machine %s is still to be replaced", machine.Name)
 		}
 	}

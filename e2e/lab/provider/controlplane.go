@@ -83,8 +83,8 @@ func (r controlPlaneReconciler) addMachine(ctx context.Context, plane *LabContro
 	object.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(plane, ControlPlaneKind)}
 	return r.Create(ctx, &clusterv1.Machine{ObjectMeta: object, Spec: clusterv1.MachineSpec{
 		ClusterName:       cluster,
-		Version:           plane.Spec.KubeletVersion,
-		Bootstrap:         clusterv1.Bootstrap{DataSecretName: new(plane.Spec.DataSecretName)},
+		Version:           plane.Spec.machineVersion(),
+		Bootstrap:         clusterv1.Bootstrap{DataSecretName: new(plane.Spec.bootstrapData())},
 		InfrastructureRef: Reference(MachineKind, object.Name),
 	}})
 }

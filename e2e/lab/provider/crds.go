@@ -11,7 +11,10 @@ import (
 
 // CRDs defines the provider's kinds. They have no schema, so a test may add any field of the contract.
 func CRDs() []*apiextensionsv1.CustomResourceDefinition {
-	return []*apiextensionsv1.CustomResourceDefinition{crd(ClusterKind), crd(MachineKind), crd(MachineTemplateKind), crd(MachinePoolKind), crd(ControlPlaneKind)}
+	return []*apiextensionsv1.CustomResourceDefinition{
+		crd(ClusterKind), crd(ClusterTemplateKind), crd(MachineKind), crd(MachineTemplateKind), crd(MachinePoolKind),
+		crd(ControlPlaneKind), crd(ControlPlaneTemplateKind), crd(ConfigKind), crd(ConfigTemplateKind),
+	}
 }
 
 func crd(kind schema.GroupVersionKind) *apiextensionsv1.CustomResourceDefinition {
@@ -19,8 +22,8 @@ func crd(kind schema.GroupVersionKind) *apiextensionsv1.CustomResourceDefinition
 	return &apiextensionsv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: plural + "." + kind.Group,
-			// This label tells Cluster API which of our versions meets its contract.
-			Labels: map[string]string{clusterv1.GroupVersion.String(): kind.Version},
+			// One label tells Cluster API which of our versions meets its contract, and the other has clusterctl move the kind.
+			Labels: map[string]string{clusterv1.GroupVersion.String(): kind.Version, "clusterctl.cluster.x-k8s.io": ""},
 		},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: kind.Group,

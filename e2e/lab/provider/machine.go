@@ -66,7 +66,7 @@ func (r machineReconciler) provision(ctx context.Context, infra *LabMachine, mac
 			}
 		}
 	}
-	return MarkProvisioned(ctx, r.Client, infra)
+	return r.Status().Patch(ctx, infra, client.RawPatch(types.MergePatchType, []byte(provisioned)))
 }
 
 // place reports the failure domain that the machine is in, if any.
@@ -77,11 +77,6 @@ func (r machineReconciler) place(ctx context.Context, infra *LabMachine, domain 
 	from := client.MergeFrom(new(infra.clone()))
 	infra.Status.FailureDomain = domain
 	return r.Status().Patch(ctx, infra, from)
-}
-
-// MarkProvisioned tells Cluster API that a LabCluster or LabMachine is there.
-func MarkProvisioned(ctx context.Context, c client.Client, infra client.Object) error {
-	return c.Status().Patch(ctx, infra, client.RawPatch(types.MergePatchType, []byte(`{"status":{"initialization":{"provisioned":true}}}`)))
 }
 
 // patch writes what change does to object, if anything.

@@ -62,6 +62,9 @@ func (m members) fill(status *LabControlPlaneStatus) {
 		AvailableReplicas: int32(len(m.where(has(clusterv1.MachineAvailableCondition)))),
 		UpToDateReplicas:  int32(len(m.where(m.upToDate))),
 	}
+	if c.UpToDateReplicas == c.Replicas {
+		status.Version = m.plane.Spec.Version
+	}
 	status.Counters = nil
 	if desired > 0 {
 		status.Counters = &c
@@ -92,8 +95,8 @@ func (m members) where(keep filter) []*clusterv1.Machine {
 }
 
 func (m members) upToDate(machine *clusterv1.Machine) bool {
-	return ptr.Deref(machine.Spec.Bootstrap.DataSecretName, "") == m.plane.Spec.DataSecretName &&
-		machine.Spec.Version == m.plane.Spec.KubeletVersion
+	return ptr.Deref(machine.Spec.Bootstrap.DataSecretName, "") == m.plane.Spec.bootstrapData() &&
+		machine.Spec.Version == m.plane.Spec.machineVersion()
 }
 
 func not(f filter) filter {

@@ -75,8 +75,8 @@ func (r machineReconciler) giveHost(ctx context.Context, infra *LabMachine, mach
 	if err := r.Create(ctx, host); client.IgnoreAlreadyExists(err) != nil {
 		return err
 	}
-	const provisioned = `{"status":{"provisioning":{"state":"provisioned"},"operationalStatus":"OK","poweredOn":true}}`
-	if err := r.Status().Patch(ctx, host, client.RawPatch(types.MergePatchType, []byte(provisioned))); err != nil {
+	const poweredOn = `{"status":{"provisioning":{"state":"provisioned"},"operationalStatus":"OK","poweredOn":true}}`
+	if err := r.Status().Patch(ctx, host, client.RawPatch(types.MergePatchType, []byte(poweredOn))); err != nil {
 		return err
 	}
 	return patch(ctx, r, infra, func() {

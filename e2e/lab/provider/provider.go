@@ -33,6 +33,8 @@ type Hardware interface {
 func Start(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, hardware Hardware) (stop func() error, err error) {
 	return run(ctx, config, scheme, func(manager ctrl.Manager) error {
 		return errors.Join(
+			reportReady(manager, ClusterKind, provisioned),
+			reportReady(manager, ConfigKind, configured),
 			ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&LabMachine{}).
 				Complete(machineReconciler{Client: manager.GetClient(), hardware: hardware}),
 			ctrl.NewControllerManagedBy(manager).WithOptions(options()).For(&LabControlPlane{}).Owns(&clusterv1.Machine{}).

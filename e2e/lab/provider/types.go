@@ -1,8 +1,9 @@
-// Package provider is the lab's infrastructure and control-plane provider: just enough of each
+// Package provider is the lab's infrastructure, bootstrap and control-plane provider: just enough of each
 // contract for the real Cluster API to create, scale, roll out, remediate and delete Machines.
 package provider
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,8 +30,11 @@ var (
 
 // AddToScheme registers the provider's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(MachineKind.GroupVersion(), &LabCluster{}, &LabMachine{}, &LabMachineList{}, &LabMachineTemplate{}, &LabMachinePool{})
-	scheme.AddKnownTypes(ControlPlaneKind.GroupVersion(), &LabControlPlane{}, &LabControlPlaneList{})
+	scheme.AddKnownTypes(MachineKind.GroupVersion(),
+		&LabCluster{}, &LabClusterTemplate{}, &LabMachine{}, &LabMachineList{}, &LabMachineTemplate{}, &LabMachinePool{})
+	scheme.AddKnownTypes(ControlPlaneKind.GroupVersion(), &LabControlPlane{}, &LabControlPlaneList{}, &LabControlPlaneTemplate{})
+	scheme.AddKnownTypes(ConfigKind.GroupVersion(), &LabConfigTemplate{})
+	metav1.AddToGroupVersion(scheme, ConfigKind.GroupVersion())
 	metav1.AddToGroupVersion(scheme, MachineKind.GroupVersion())
 	metav1.AddToGroupVersion(scheme, ControlPlaneKind.GroupVersion())
 	scheme.AddKnownTypes(Metal3MachineKind.GroupVersion(), &Metal3MachineTemplate{})
@@ -113,10 +117,16 @@ type LabControlPlaneSpec struct {
 	Replicas int32 `json:"replicas,omitempty"`
 	// KubeletVersion is the version of new Machines. It is not called version, which would turn on
 	// Cluster API's checks that tie workers to it.
-	KubeletVersion string `json:"kubeletVersion"`
-	// DataSecretName is the Machines' bootstrap data. Changing it replaces them, one at a time.
-	DataSecretName string `json:"dataSecretName"`
+	KubeletVersion string `json:"kubeletVersion,omitempty"`
+	// Version takes its place under a ClusterClass, which needs those checks.
+	Version string `json:"version,omitempty"`
+	// DataSecretName is the Machines' bootstrap data. Changing it replaces them, one at a time. Empty means BootstrapData.
+	DataSecretName string `json:"dataSecretName,omitempty"`
 }
+
+func (s LabControlPlaneSpec) machineVersion() string { return cmp.Or(s.Version, s.KubeletVersion) }
+
+func (s LabControlPlaneSpec) bootstrapData() string { return cmp.Or(s.DataSecretName, BootstrapData) }
 
 // LabControlPlaneStatus is what the contract asks for. The counters are absent if there are no Machines to count.
 type LabControlPlaneStatus struct {
@@ -125,6 +135,8 @@ type LabControlPlaneStatus struct {
 	} `json:"initialization"`
 	ExternalManagedControlPlane bool  `json:"externalManagedControlPlane,omitempty"`
 	ObservedGeneration          int64 `json:"observedGeneration,omitempty"`
+	// Version is the last spec.version that all Machines have had.
+	Version string `json:"version,omitempty"`
 
 	*Counters  `json:",inline"`
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
