@@ -43,6 +43,11 @@ var _ = Describe("The commands for a live cluster", func() {
 		Entry(nil, "request w1 --dry-run server", "--dry-run=server"),
 		Entry(nil, "pause machine/w1", "use rollingreboot"),
 		Entry(nil, "why w1 w2", "name one Machine"),
+		Entry(nil, "cleanup -A --yes", "no kubeconfig names a cluster"),
+		Entry(nil, "cleanup w1 --yes", `"w1"`),
+		Entry(nil, "cleanup --yes --namespace=", "--namespace is empty"),
+		Entry(nil, "cleanup --yes --dry-run", "none of the others"),
+		Entry(nil, "cleanup --hook-timeout 30", "no unit"),
 		Entry(nil, "plan --canary 1", "add --if-requested"),
 	)
 

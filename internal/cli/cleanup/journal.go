@@ -50,8 +50,14 @@ type journal struct {
 	changes []Change
 }
 
-// onConflict outlasts Cluster API's own writes to a Machine, which follow each of ours.
-var onConflict = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter: 1}
+// retries last a few seconds.
+var retries = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Factor: 1.2, Jitter: 1}
+
+// passing reports a race with Cluster API, whose writes to a Machine follow each of ours, or with an API server
+// that has yet to notice that our webhooks are gone.
+func passing(err error) bool {
+	return apierrors.IsConflict(err) || (apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook"))
+}
 
 // note adds a change. Several to one object in a row are one.
 func (j *journal) note(object client.Object, result Result, message string) {
@@ -120,7 +126,7 @@ func (j *journal) editStatus(ctx context.Context, c client.Client, object client
 func (j *journal) rewrite(ctx context.Context, c client.Reader, object client.Object, change func() []string, store func(client.Patch) error) bool {
 	var what string
 	stale := false
-	err := retry.RetryOnConflict(onConflict, func() error {
+	err := retry.OnError(retries, passing, func() error {
 		if stale {
 			if err := c.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 				return err

@@ -94,7 +94,7 @@ func (c *cluster) release(ctx context.Context, m *member) {
 		c.changed(m.machine, "release it by --force, although "+firstSentence(doubt))
 	default:
 		m.stays = true
-		c.note(m.machine, Left, "it keeps its cordon and its shield from health checks: "+doubt)
+		c.note(m.machine, Left, "it keeps its marks, since "+doubt)
 	}
 	unfinished := m.unfinished()
 	m.stays = m.stays || !c.releaseNode(ctx, m, unfinished) || !c.releaseMachine(ctx, m, unfinished)

@@ -86,7 +86,7 @@ func (c *cluster) unannounce(ctx context.Context, node *corev1.Node) bool {
 
 func (j *journal) retract(ctx context.Context, c client.Client, host *metal3.BareMetalHost) bool {
 	return j.do(host, withdrawOrder, func() error {
-		return retry.RetryOnConflict(onConflict, func() error {
+		return retry.RetryOnConflict(retries, func() error {
 			fresh := &metal3.BareMetalHost{}
 			if err := c.Get(ctx, client.ObjectKeyFromObject(host), fresh); err != nil {
 				return err
