@@ -59,9 +59,9 @@ func splitImage(image string) (name, tag string) {
 
 // releaseOf is nil if the image's tag does not say.
 func releaseOf(c *corev1.Container) *version.Version {
-	_, tag := splitImage(c.Image)
+	name, tag := splitImage(c.Image)
 	release, err := version.ParseGeneric(tag)
-	if err != nil || release.Major() != 1 {
+	if err != nil || name != program || release.Major() != 1 {
 		return nil
 	}
 	return release

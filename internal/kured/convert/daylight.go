@@ -40,7 +40,6 @@ func (s schedule) mismatches(ours window.Schedule, now time.Time) []Mismatch {
 	return found
 }
 
-// compare takes kured to be open in a minute only if it is throughout, since the seconds have a note of their own.
 func (s schedule) compare(found []Mismatch, ours window.Schedule, from, until time.Time) []Mismatch {
 	var open window.Interval
 	for at := from; at.Before(until); at = at.Add(time.Minute) {
@@ -49,7 +48,7 @@ func (s schedule) compare(found []Mismatch, ours window.Schedule, from, until ti
 		}
 		policy, last, next := open.Contains(at), len(found)-1, at.Add(time.Minute)
 		switch {
-		case policy == (s.contains(at) && s.contains(next.Add(-time.Second))):
+		case policy == s.containsMinute(at):
 		case last >= 0 && found[last].End.Equal(at) && found[last].Wider == policy:
 			found[last].End = next
 		default:
@@ -57,6 +56,12 @@ func (s schedule) compare(found []Mismatch, ours window.Schedule, from, until ti
 		}
 	}
 	return found
+}
+
+// containsMinute leaves out one that is open in part, since the seconds have a note of their own.
+func (s schedule) containsMinute(at time.Time) bool {
+	afterEnd := time.Duration((s.end.Second()+1)%60) * time.Second
+	return s.contains(at) && s.contains(at.Add(afterEnd)) && s.contains(at.Add(59*time.Second))
 }
 
 // contains is kured's answer for a whole second. Each half of a night reaches 24 hours from its far end, which on

@@ -37,7 +37,7 @@ func (c *conversion) window() {
 		c.refuse("the policy would not be valid: %w", err)
 		return
 	}
-	if opens, closes := s.minutes(); s.daysText() != "daily" || closes-opens != minutesPerDay {
+	if !strings.HasPrefix(texts[0], "daily 00:00-24:00") {
 		c.Spec.Windows = texts
 		c.compareWindows(s)
 	}
