@@ -3,7 +3,9 @@
 package config_test
 
 import (
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,8 +14,8 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -25,9 +27,14 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/manifests"
 )
 
-const namespace = "capi-reboot-system"
+const (
+	namespace = "capi-reboot-system"
+
+	viewer, operator, admin = namespace + "-viewer", namespace + "-operator", namespace + "-admin"
+)
 
 var rendered []*unstructured.Unstructured
 
@@ -80,29 +87,9 @@ type certificate struct {
 	} `json:"spec"`
 }
 
-// certManagerKind stands in for one of cert-manager's CRDs, without its schema.
-func certManagerKind(kind string) *apiextensionsv1.CustomResourceDefinition {
-	plural := strings.ToLower(kind) + "s"
-	return &apiextensionsv1.CustomResourceDefinition{
-		ObjectMeta: metav1.ObjectMeta{Name: plural + ".cert-manager.io"},
-		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
-			Group: "cert-manager.io", Scope: apiextensionsv1.NamespaceScoped,
-			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
-			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
-				Name: "v1", Served: true, Storage: true,
-				Schema: &apiextensionsv1.CustomResourceValidation{
-					OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
-				},
-			}},
-		},
-	}
-}
-
 var _ = Describe("config/default", func() {
 	It("is accepted by an API server, and its pod by restricted Pod Security", func(ctx SpecContext) {
-		server, err := apiserver.StartEnvironment(ctx, &envtest.Environment{
-			CRDs: []*apiextensionsv1.CustomResourceDefinition{certManagerKind("Issuer"), certManagerKind("Certificate")},
-		})
+		server, err := apiserver.StartEnvironment(ctx, &envtest.Environment{CRDs: manifests.CertManagerCRDs()})
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(server.Stop)
 		c, err := client.New(server.Config, client.Options{})
@@ -142,7 +129,39 @@ var _ = Describe("config/default", func() {
 		Expect(containers[0].Args).To(ContainElement("--host-helper-image=" + containers[0].Image))
 	})
 
-	It("binds each role to the manager or gives it to Cluster API's, and none with a wildcard verb", func() {
+	It("has no variables", func() {
+		Expect(manifests.Render("default")).NotTo(ContainSubstring("${"))
+	})
+
+	It("keeps two replicas apart where it can, guards one, and has no drain of Cluster API's or ours wait for them", func() {
+		deployment, budget := only[appsv1.Deployment]("Deployment"), only[policyv1.PodDisruptionBudget]("PodDisruptionBudget")
+		pod := deployment.Spec.Template
+		Expect(deployment.Spec.Replicas).To(HaveValue(BeEquivalentTo(2)))
+		Expect(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution).To(BeEmpty())
+		Expect(pod.Spec.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution).To(ContainElement(And(
+			HaveField("PodAffinityTerm.TopologyKey", corev1.LabelHostname), HaveField("PodAffinityTerm.LabelSelector", deployment.Spec.Selector))))
+		Expect(budget.Spec.Selector).To(Equal(deployment.Spec.Selector))
+		Expect(budget.Spec.MaxUnavailable.IntValue()).To(Equal(1))
+		Expect(pod.Labels).To(HaveKeyWithValue(clusterv1.PodDrainLabel, "skip"))
+	})
+
+	It("gives the operator all of the viewer's rights, and the admin all of the operator's", func() {
+		rights := map[string][]string{}
+		for _, role := range all[rbacv1.ClusterRole]("ClusterRole") {
+			for _, rule := range role.Rules {
+				for _, resource := range rule.Resources {
+					for _, verb := range rule.Verbs {
+						rights[role.Name] = append(rights[role.Name], fmt.Sprint(verb, rule.APIGroups, resource))
+					}
+				}
+			}
+		}
+		Expect(rights[viewer]).To(HaveEach(MatchRegexp(`^(get|list|watch)\[`)))
+		Expect(rights[operator]).To(ContainElements(rights[viewer]))
+		Expect(rights[admin]).To(ContainElements(rights[operator]))
+	})
+
+	It("binds each role to the manager, gives it to Cluster API's or leaves it for people, and none with a wildcard verb", func() {
 		account := only[appsv1.Deployment]("Deployment").Spec.Template.Spec.ServiceAccountName
 		Expect(only[corev1.ServiceAccount]("ServiceAccount").Name).To(Equal(account))
 		manager := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: account}
@@ -151,6 +170,11 @@ var _ = Describe("config/default", func() {
 				Expect(role.Rules).To(HaveEach(HaveField("Verbs", Not(ContainElement("*")))))
 				if role.Labels["cluster.x-k8s.io/aggregate-to-manager"] == "true" {
 					Expect(role.Rules).To(HaveEach(HaveField("APIGroups", ConsistOf("reboot.cluster.x-k8s.io"))))
+					continue
+				}
+				if slices.Contains([]string{viewer, operator, admin}, role.Name) {
+					Expect(role.Labels).To(HaveLen(1), "it must not be aggregated")
+					Expect(all[rbacv1.RoleBinding](kind + "Binding")).NotTo(ContainElement(HaveField("RoleRef.Name", role.Name)))
 					continue
 				}
 				Expect(all[rbacv1.RoleBinding](kind + "Binding")).To(ContainElement(SatisfyAll(

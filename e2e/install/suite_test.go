@@ -1,0 +1,32 @@
+// Package install_test installs the add-on as its users do: with the real clusterctl, from a copy of a release that
+// lies outside the checkout, and with go install.
+package install_test
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+var ctx = context.Background()
+
+func TestInstall(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(2 * time.Minute)
+	SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
+	suite, _ := GinkgoConfiguration()
+	// go test runs this suite among the packages, and cannot give a flag to just one of them.
+	suite.LabelFilter = cmp.Or(suite.LabelFilter, os.Getenv("E2E_SPECS"))
+	RunSpecs(t, "Install", suite)
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
