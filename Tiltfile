@@ -17,6 +17,10 @@ manager_args = ".lab/manager.args"
 def go_build(program, package):
     return ["go", "build", "-buildvcs=false", "-o", program, package]
 
+# Unlike a command, a probe runs wherever tilt was started.
+def ready_when(*command):
+    return probe(period_secs = 2, timeout_secs = 10, exec = exec_action(["env", "-C", os.getcwd()] + list(command)))
+
 # As in the Makefile, so that both share one build cache.
 go_env = {"CGO_ENABLED": "0"}
 
@@ -27,7 +31,7 @@ local_resource(
     env = go_env,
     serve_cmd = [lab, "tilt", "serve"],
     serve_env = go_env,
-    readiness_probe = probe(period_secs = 1, exec = exec_action(["test", "-e", manager_args])),
+    readiness_probe = ready_when("test", "-e", manager_args),
 )
 
 local_resource(
@@ -45,6 +49,6 @@ local_resource(
     deps = read_yaml("tilt-provider.yaml")["config"]["live_reload_deps"] + [manager_args],
     ignore = ["**/*_test.go", "**/testdata"],
     serve_cmd = [lab, "tilt", "manager", manager] + manager_flags,
-    readiness_probe = probe(period_secs = 2, timeout_secs = 10, exec = exec_action([lab, "tilt", "probe"])),
+    readiness_probe = ready_when(lab, "tilt", "probe"),
     resource_deps = ["lab"],
 )

@@ -3,7 +3,6 @@ package tilt_test
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -92,7 +91,7 @@ var _ = Describe("Our Tiltfile", func() {
 func (d *desk) processes() (commands []string) {
 	for _, file := range must(filepath.Glob("/proc/[0-9]*/environ")) {
 		// One that ends meanwhile cannot be read.
-		if environment, _ := os.ReadFile(file); bytes.Contains(environment, fmt.Appendf(nil, "KUBECONFIG=%s\x00", d.kubeconfig())) {
+		if environment, _ := os.ReadFile(file); bytes.Contains(environment, []byte("TILT_DEV_DIR="+d.dir+"/")) {
 			command, _ := os.ReadFile(filepath.Join(filepath.Dir(file), "cmdline"))
 			commands = append(commands, strings.ReplaceAll(string(command), "\x00", " "))
 		}
