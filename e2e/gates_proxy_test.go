@@ -1,12 +1,8 @@
 package e2e_test
 
 import (
-	"io"
+	"context"
 	"net"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -15,39 +11,16 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/tunnel"
 )
 
 // tunnelTo stands in for a pod network: whatever pod the API server asks for, it gets this loopback address.
 func tunnelTo(address string) (socket string) {
 	GinkgoHelper()
-	// A socket's path must be shorter than those of GinkgoT().TempDir().
-	dir, err := os.MkdirTemp("", "tunnel")
+	t, err := tunnel.Open(func(context.Context, string) (net.Conn, error) { return net.Dial("tcp", address) })
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(os.RemoveAll, dir)
-	socket = filepath.Join(dir, "socket")
-	listener, err := net.Listen("unix", socket)
-	Expect(err).NotTo(HaveOccurred())
-
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		pod, err := net.Dial("tcp", address)
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadGateway)
-			return
-		}
-		defer func() { _ = pod.Close() }()
-		caller, _, err := http.NewResponseController(w).Hijack()
-		if err != nil {
-			return
-		}
-		defer func() { _ = caller.Close() }()
-		// Either side's end of the connection ends the copying, and is no fault.
-		_, _ = io.WriteString(caller, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(pod, caller) }()
-		_, _ = io.Copy(caller, pod)
-	})}}
-	server.Start()
-	DeferCleanup(server.Close)
-	return socket
+	DeferCleanup(t.Close)
+	return t.Socket
 }
 
 // exposePod makes a Service with one ready pod behind it. The pod's address is only ever a name for the tunnel.

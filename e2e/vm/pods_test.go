@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/vm/guest"
 )
 
@@ -79,6 +80,10 @@ func (l *podLog) all() []podEvent {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return slices.Clone(l.events)
+}
+
+func evictOneAndThenOrderTheReboot() OmegaMatcher {
+	return HaveExactElements(podChange(watch.Deleted, "default"), podChange(watch.Added, rebootv1.HostNamespace))
 }
 
 func podChange(change watch.EventType, namespace string) OmegaMatcher {

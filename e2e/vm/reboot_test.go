@@ -16,6 +16,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/checker"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/vm/guest"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/image/scratch"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 )
@@ -30,20 +31,12 @@ var _ = Describe("A Debian guest", Ordered, func() {
 
 	BeforeAll(func(ctx SpecContext) {
 		Expect(guest.CheckHost()).To(Succeed())
-		w.startLab(ctx)
-		w.join(ctx)
+		w.startLab(ctx, lab.Options{ManagerFlags: []string{"--host-helper-image=" + scratch.DefaultTag}},
+			lab.ClusterSpec{ControlPlane: 1, PodSecurity: "restricted", ExtraSANs: []string{guest.APIServerIP}})
+		w.join(ctx, guest.Options{Images: []scratch.Image{scratch.Product(scratch.DefaultTag, guest.Architecture)}})
 		say("The Machine is Available; starting a pod on it")
 		Expect(w.cluster.Deploy(ctx, lab.App{Name: "app", Replicas: 1, Edit: runOnGuest})).To(Succeed())
-
-		var err error
-		promises, err = checker.Start(context.WithoutCancel(ctx), checker.Options{
-			Management: w.lab.Management.Config,
-			Workload:   w.cluster.Workload.Config,
-			Namespace:  w.cluster.Namespace,
-			Cluster:    w.cluster.Name,
-		})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(promises.Stop)
+		promises = w.watchPromises(ctx)
 		pods = watchPods(ctx, w.cluster.Workload.Client)
 	}, NodeTimeout(25*time.Minute))
 
@@ -74,8 +67,7 @@ var _ = Describe("A Debian guest", Ordered, func() {
 		// The workload's return and the reboot pod's removal come in either order.
 		Eventually(pods.all).WithTimeout(time.Minute).Should(HaveLen(4))
 		events := pods.all()
-		Expect(events[:2]).To(HaveExactElements(
-			podChange(watch.Deleted, "default"), podChange(watch.Added, rebootv1.HostNamespace)))
+		Expect(events[:2]).To(evictOneAndThenOrderTheReboot())
 		Expect(events[2:]).To(ConsistOf(podChange(watch.Added, "default"), podChange(watch.Deleted, rebootv1.HostNamespace)))
 
 		evicted := events[0].Pod

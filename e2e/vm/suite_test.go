@@ -18,11 +18,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/checker"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/programs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/vm/guest"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/image/scratch"
 )
 
 const (
@@ -56,49 +56,41 @@ type world struct {
 	guest   *guest.Guest
 }
 
-func (w *world) startLab(ctx context.Context) {
+func (w *world) startLab(ctx context.Context, options lab.Options, spec lab.ClusterSpec) {
 	var err error
-	w.lab, err = lab.Start(ctx, lab.Options{Progress: os.Stdout, ManagerFlags: []string{"--host-helper-image=" + scratch.DefaultTag}})
+	options.Progress = os.Stdout
+	w.lab, err = lab.Start(ctx, options)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(w.lab.Stop)
 
-	w.cluster, err = w.lab.CreateCluster(ctx, lab.ClusterSpec{
-		ControlPlane: 1,
-		PodSecurity:  "restricted",
-		ExtraSANs:    []string{guest.APIServerIP},
-		// Kubernetes' default: a real kubelet renews its Lease less often than a simulated one.
-		NodeGracePeriod: 50 * time.Second,
-	})
+	// Kubernetes' default: a real kubelet renews its Lease less often than a simulated one.
+	spec.NodeGracePeriod = 50 * time.Second
+	w.cluster, err = w.lab.CreateCluster(ctx, spec)
 	Expect(err).NotTo(HaveOccurred())
 }
 
-func (w *world) startGuest(ctx context.Context, kubelet string) {
+// startGuest adds to the options what makes the guest a node of the cluster.
+func (w *world) startGuest(ctx context.Context, o guest.Options) {
 	root, err := workspace.Root()
 	Expect(err).NotTo(HaveOccurred())
-	kubeconfig, err := w.cluster.KubeletKubeconfig(nodeName, guest.APIServerURL)
+	o.Kubeconfig, err = w.cluster.KubeletKubeconfig(nodeName, guest.APIServerURL)
 	Expect(err).NotTo(HaveOccurred())
-	w.guest, err = guest.Start(ctx, guest.Options{
-		NodeName:   nodeName,
-		ProviderID: providerID,
-		APIServer:  w.cluster.APIServerAddress,
-		Kubeconfig: kubeconfig,
-		Kubelet:    kubelet,
-		Images:     []scratch.Image{scratch.Product(scratch.DefaultTag, guest.Architecture)},
-		CacheDir:   filepath.Join(root, "bin", "vm"),
-		Progress:   os.Stdout,
-	})
+	o.NodeName, o.ProviderID, o.APIServer = nodeName, providerID, w.cluster.APIServerAddress
+	o.CacheDir, o.Progress = filepath.Join(root, "bin", "vm"), os.Stdout
+	w.guest, err = guest.Start(ctx, o)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(w.guest.Stop)
 }
 
 // join boots the guest and makes it the one Machine of a MachineDeployment.
-func (w *world) join(ctx context.Context) {
+func (w *world) join(ctx context.Context, o guest.Options) {
 	paths, err := programs.Find(ctx, os.Stdout, programs.Kubelet)
 	Expect(err).NotTo(HaveOccurred())
-	version, err := exec.CommandContext(ctx, paths[programs.Kubelet], "--version").Output()
+	o.Kubelet = paths[programs.Kubelet]
+	version, err := exec.CommandContext(ctx, o.Kubelet, "--version").Output()
 	Expect(err).NotTo(HaveOccurred())
 
-	w.startGuest(ctx, paths[programs.Kubelet])
+	w.startGuest(ctx, o)
 	say("Waiting for the guest to join")
 	w.eventually(ctx, func(g Gomega) { g.Expect(w.node(ctx, g)).To(beReady()) })
 	Expect(w.cluster.AddWorkers(ctx, lab.Workers{
@@ -108,6 +100,18 @@ func (w *world) join(ctx context.Context) {
 		Version:            strings.TrimSpace(strings.TrimPrefix(string(version), "Kubernetes")),
 	})).To(Succeed())
 	Expect(w.cluster.WaitSettled(ctx)).To(Succeed())
+}
+
+func (w *world) watchPromises(ctx context.Context) *checker.Checker {
+	promises, err := checker.Start(context.WithoutCancel(ctx), checker.Options{
+		Management: w.lab.Management.Config,
+		Workload:   w.cluster.Workload.Config,
+		Namespace:  w.cluster.Namespace,
+		Cluster:    w.cluster.Name,
+	})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(promises.Stop)
+	return promises
 }
 
 // eventually gives up at once if the guest or the lab has died.

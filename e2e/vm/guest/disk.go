@@ -69,7 +69,15 @@ func addPrograms(ctx context.Context, o Options, root string) error {
 			return err
 		}
 	}
-	return nil
+	for i, archive := range o.Archives {
+		if err := run(ctx, "cp", archive, filepath.Join(root, "var/lib/images", fmt.Sprintf("archive-%d.tar", i))); err != nil {
+			return err
+		}
+	}
+	if o.Gateway == "" {
+		return nil
+	}
+	return addGateway(ctx, o, root)
 }
 
 // giveToRoot edits the owners on the disk, where mke2fs has copied those of the host.

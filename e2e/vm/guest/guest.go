@@ -55,6 +55,11 @@ type Options struct {
 	Kubelet string
 	// Images are built, and imported before the kubelet starts.
 	Images []scratch.Image
+	// Archives are the paths of further images to import.
+	Archives []string
+	// Gateway, if set, is a free host:port on which DialPod reaches the guest's pods. These in turn reach the API
+	// server, at ServiceIP and at the very address of APIServer.
+	Gateway string
 	// CacheDir keeps the Debian packages between runs, and the logs of each.
 	CacheDir string
 	Progress io.Writer
@@ -114,7 +119,7 @@ func (g *Guest) powerOn(o Options, tree string) error {
 	defer func() { _ = log.Close() }()
 
 	fmt.Fprintln(o.Progress, "Powering on; the console goes to", g.path(consoleFile))
-	g.qemu = exec.Command(toolPath(qemu), qemuArgs(kernel, o.APIServer)...)
+	g.qemu = exec.Command(toolPath(qemu), qemuArgs(kernel, o)...)
 	g.qemu.Dir = g.dir
 	g.qemu.Stderr = log
 	qemusEnd, err := g.shell.attach(g.qemu)
@@ -136,7 +141,11 @@ func (g *Guest) powerOn(o Options, tree string) error {
 
 // qemuArgs names files relative to the run's directory, because QEMU would
 // split a path at its commas.
-func qemuArgs(kernel, apiServer string) []string {
+func qemuArgs(kernel string, o Options) []string {
+	network := "user,id=net,restrict=on,ipv6=off,guestfwd=tcp:" + forwardedAddress + "-cmd:./relay " + o.APIServer
+	if o.Gateway != "" {
+		network += ",hostfwd=tcp:" + o.Gateway + "-" + gatewayAddress
+	}
 	return []string{
 		"-nodefaults", "-display", "none", "-machine", "q35,accel=" + accelerators(), "-smp", "2", "-m", "2G",
 		// The cloud kernel has NVMe and ext4 built in, so it needs no initrd.
@@ -144,7 +153,7 @@ func qemuArgs(kernel, apiServer string) []string {
 		"-append", "root=/dev/nvme0n1 rootwait rw console=ttyS0 net.ifnames=0 systemd.unit=node.target systemd.journald.forward_to_console=1",
 		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file=" + diskFile,
 		"-device", "nvme,drive=disk,serial=root",
-		"-netdev", "user,id=net,restrict=on,ipv6=off,guestfwd=tcp:" + forwardedAddress + "-cmd:./relay " + apiServer,
+		"-netdev", network,
 		"-device", "virtio-net-pci,netdev=net,romfile=",
 		"-serial", "file:" + consoleFile,
 		"-serial", "file:" + bootsFile,

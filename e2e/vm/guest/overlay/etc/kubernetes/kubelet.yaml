@@ -2,7 +2,7 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: systemd
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
-# Nothing can connect to the guest, and it has neither DNS nor iptables.
+# Nothing can connect to the kubelet, and the guest has neither DNS nor iptables.
 enableServer: false
 resolvConf: ""
 makeIPTablesUtilChains: false
