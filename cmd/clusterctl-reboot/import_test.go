@@ -74,6 +74,7 @@ spec:
 		ds, secret := kuredJSON("kured", "", `, "envFrom": [{"secretRef": {"name": "s"}}]`), filepath.Join(GinkgoT().TempDir(), "secret.yaml")
 		Expect(os.WriteFile(secret, []byte(`{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: kube-system}, data: {KURED_REBOOT_DAYS: c3Vu}}`), 0o600)).To(Succeed())
 		Expect(imported(ds)).To(refused("may be set by Secret s"))
+		Expect(imported(ds + `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "namespace": "kube-system"}, "data": {"a": "ENC[x]"}}`)).To(refused("may be set by Secret s"))
 		Expect(imported(ds, "-f", secret)).To(printed(ContainSubstring("Sun 00:00-24:00 UTC")))
 	})
 
@@ -88,6 +89,7 @@ spec:
 		Expect(imported("")).To(refused("no DaemonSet with kured's image or command"))
 		Expect(imported("kind: [")).To(refused("stdin"))
 		Expect(imported(strings.Replace(sample, "10pm", "25", 1))).To(refused(`DaemonSet ops/patching-kured: kured would not start, because --start-time "25"`))
+		Expect(imported(strings.Replace(sample, "args:", "Args:", 1))).To(refused("containers[0].Args"))
 		Expect(imported(sample, "--cluster-name=")).To(refused("--cluster-name is empty"))
 		Expect(imported(sample, "--name=a_b")).To(refused("--name"))
 		Expect(run("", "import", "kured")).To(refused("-f FILE"))

@@ -3,6 +3,8 @@ package manifest
 import (
 	"fmt"
 	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -39,27 +41,43 @@ func ReadDaemonSets(files ...File) (DaemonSets, error) {
 }
 
 func (d *DaemonSets) add(set *Set, o object) error {
-	source := func(kind string) kured.Source {
-		return kured.Source{Kind: kind, Namespace: o.Metadata.Namespace, Name: o.Metadata.Name}
-	}
+	source := kured.Source{Kind: o.Kind, Namespace: o.Metadata.Namespace, Name: o.Metadata.Name}
+	var err error
 	switch {
 	case strings.EqualFold(o.Kind, "DaemonSet"):
-		return decodeInto(set, o, &d.Items, nil)
-	case strings.EqualFold(o.Kind, "ConfigMap"):
-		return decodeInto(set, o, new([]corev1.ConfigMap), func(c *corev1.ConfigMap) error {
-			d.Sources[source("ConfigMap")] = c.Data
+		return decodeInto(set, o, &d.Items, func(ds *appsv1.DaemonSet) error { return checkKured(o, ds) })
+	case o.Kind == "ConfigMap":
+		err = decodeInto(set, o, new([]corev1.ConfigMap), func(c *corev1.ConfigMap) error {
+			d.Sources[source] = c.Data
 			return nil
 		})
-	case strings.EqualFold(o.Kind, "Secret"):
-		return decodeInto(set, o, new([]corev1.Secret), func(s *corev1.Secret) error {
-			data := map[string]string{}
+	case o.Kind == "Secret":
+		err = decodeInto(set, o, new([]corev1.Secret), func(s *corev1.Secret) error {
+			d.Sources[source] = map[string]string{}
 			for key, value := range s.Data {
-				data[key] = string(value)
+				d.Sources[source][key] = string(value)
 			}
-			maps.Copy(data, s.StringData)
-			d.Sources[source("Secret")] = data
+			maps.Copy(d.Sources[source], s.StringData)
 			return nil
 		})
 	}
+	// It may be encrypted, and have nothing to do with kured. If it has, it is missed later.
+	if err != nil {
+		set.warn(o, "skipped: %v", err)
+	}
 	return nil
+}
+
+var holdsSettings = regexp.MustCompile(`(?i)[."](args?|commands?|envs?|envFrom|values?|valueFrom|nodeSelector|affinity)"$`)
+
+// checkKured refuses a field that is misspelt or out of place, if kured's restrictions would be lost with it.
+func checkKured(o object, ds *appsv1.DaemonSet) error {
+	if kured.Container(ds) == nil {
+		return nil
+	}
+	unknown, err := unmarshal(o.json, &appsv1.DaemonSet{})
+	if i := slices.IndexFunc(unknown, func(e error) bool { return holdsSettings.MatchString(e.Error()) }); i >= 0 {
+		return fmt.Errorf("%w: check spelling, letter case and indentation", unknown[i])
+	}
+	return err
 }
