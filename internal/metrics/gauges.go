@@ -60,6 +60,14 @@ func (f *Fleet) Observe(objects admission.Objects, decision admission.Decision) 
 	setTime(f.neededSince, labelValues(cluster), c.neededSince)
 	setTime(f.requiredSince, labelValues(cluster), c.requiredSince)
 	setTime(f.nextWindow, labelValues(cluster), c.nextWindow)
+	// While the cluster cannot be read, the last answer stands.
+	switch {
+	case objects.Unreachable || objects.Kured.Unseen != "":
+	case objects.Kured.Runs():
+		f.kured.WithLabelValues(labelValues(cluster)...).Set(1)
+	default:
+		f.kured.WithLabelValues(labelValues(cluster)...).Set(0)
+	}
 	return c.changes
 }
 

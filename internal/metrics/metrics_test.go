@@ -1,88 +1,109 @@
 package metrics_test
 
 import (
-	"time"
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
 	"k8s.io/apimachinery/pkg/types"
 
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/programs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metrics"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-func found(state detect.State, since int64) admission.Verdict {
-	v := admission.Verdict{Outcome: admission.None, Need: detect.Finding{State: state}}
-	if since > 0 {
-		v.Need.Since = time.Unix(since, 0)
+// showEverything gives each metric a series.
+func showEverything() {
+	o := clusterOf(1)
+	o.Cluster.Annotations = map[string]string{rebootv1.WindowAnnotation: "Sat"}
+	o.Reboots = append(o.Reboots, *recordOf("m0", rebootv1.PhasePreparing, stored.Progress{Attempt: stored.Attempt{StartedAt: now}}))
+	decision := admission.Decide(o, now)
+	decision.Verdicts[0].Need.Since = now
+	fleet.Observe(o, decision)
+}
+
+// exposition is what a scrape gets.
+func exposition() string {
+	GinkgoHelper()
+	families, err := registry.Gather()
+	Expect(err).NotTo(HaveOccurred())
+	var text bytes.Buffer
+	for _, family := range families {
+		Expect(expfmt.MetricFamilyToText(&text, family)).Error().NotTo(HaveOccurred())
 	}
-	return v
+	return text.String()
 }
 
 var _ = Describe("The fleet's metrics", func() {
-	const (
-		machines = "capi_reboot_machines cluster=demo namespace=prod state="
-		oldest   = "capi_reboot_oldest_need_timestamp_seconds cluster=demo namespace=prod"
-		probes   = "capi_reboot_probes_total cluster=demo namespace=prod result="
-	)
-	demo := types.NamespacedName{Namespace: "prod", Name: "demo"}
-	var (
-		registry *prometheus.Registry
-		fleet    *metrics.Fleet
-	)
-	BeforeEach(func() {
-		var err error
-		registry = prometheus.NewPedanticRegistry()
-		fleet, err = metrics.Register(registry)
-		Expect(err).NotTo(HaveOccurred())
+	It("forget one cluster, and not its namesake, even if its last reboot ends later", func() {
+		fleet.Probed(types.NamespacedName{Namespace: "test", Name: demo.Name}, helper.No)
+		before := exposition()
+		showEverything()
+		fleet.Forget(demo)
+		Expect(exposition()).To(And(ContainSubstring(`namespace="test"`), Equal(before)))
+
+		queued(stored.Origin{}).after(1, rebootv1.PhaseCancelled)
+		fleet.Probed(demo, helper.No)
+		fleet.Notified(demo, "sent")
+		Expect(exposition()).To(Equal(before))
+
+		By("counting again for a new Cluster of that name")
+		observe(clusterOf(1))
+		fleet.Probed(demo, helper.Yes)
+		Expect(all("probes_total")).To(Equal(series{"yes": 1, "no": 0, "unknown": 0}))
 	})
-	scrape := func() map[string]float64 {
+
+	It("show a leader only while it leads", func(ctx SpecContext) {
+		Expect(all("leader")).To(Equal(series{"": 0}))
+		term, end := context.WithCancel(ctx)
+		ended := make(chan error)
+		go func() { ended <- fleet.Start(term) }()
+		Eventually(ctx, all).WithArguments("leader").Should(Equal(series{"": 1}))
+		end()
+		Expect(<-ended).To(Succeed())
+		Expect(all("leader")).To(Equal(series{"": 0}))
+	})
+
+	It("pass promtool's check", func(ctx SpecContext) {
+		showEverything()
+		paths, err := programs.Find(ctx, GinkgoWriter, programs.Promtool)
+		Expect(err).NotTo(HaveOccurred())
+		check := exec.CommandContext(ctx, paths[programs.Promtool], "check", "metrics")
+		check.Stdin = strings.NewReader(exposition())
+		output, err := check.CombinedOutput()
+		Expect(err).NotTo(HaveOccurred(), string(output))
+	})
+
+	It("are those of the manual, with their types and labels", func() {
+		showEverything()
 		families, err := registry.Gather()
 		Expect(err).NotTo(HaveOccurred())
-		series := map[string]float64{}
+		var registered []string
 		for _, family := range families {
-			for _, metric := range family.GetMetric() {
-				name := family.GetName()
-				for _, label := range metric.GetLabel() {
-					name += " " + label.GetName() + "=" + label.GetValue()
-				}
-				series[name] = metric.GetGauge().GetValue() + metric.GetCounter().GetValue()
+			var labels []string
+			for _, label := range family.GetMetric()[0].GetLabel() {
+				labels = append(labels, label.GetName())
 			}
+			labels = slices.DeleteFunc(labels, func(l string) bool { return l == "namespace" || l == "cluster" })
+			registered = append(registered, family.GetName()+" "+strings.ToLower(family.GetType().String())+" "+strings.Join(labels, ", "))
 		}
-		return series
-	}
+		Expect(registered).To(HaveLen(fleet.Size()), "showEverything must give each metric a series")
 
-	It("count each Machine once, and fall back to zero", func() {
-		requested := found(detect.UpToDate, 0)
-		requested.Outcome = admission.Wait
-		fleet.Observe(demo, []admission.Verdict{
-			found(detect.Needed, 200), found(detect.Needed, 100), requested, found(detect.Off, 0), found(detect.Stale, 0), found(detect.Failed, 0),
-		})
-		Expect(scrape()).To(Equal(map[string]float64{
-			machines + "reboot_required": 3, machines + "unchecked": 1, machines + "probe_stale": 1, machines + "probe_failed": 1, machines + "up_to_date": 0, oldest: 100,
-		}))
-		fleet.Observe(demo, []admission.Verdict{found(detect.UpToDate, 0)})
-		Expect(scrape()).To(Equal(map[string]float64{
-			machines + "reboot_required": 0, machines + "unchecked": 0, machines + "probe_stale": 0, machines + "probe_failed": 0, machines + "up_to_date": 1,
-		}))
-	})
-
-	It("count probes under three labels, whatever a node answers", func() {
-		for _, answer := range []helper.Answer{helper.Yes, helper.No, helper.Unknown, "perhaps"} {
-			fleet.Probed(demo, answer)
+		page, err := os.ReadFile("../../docs/monitoring.md")
+		Expect(err).NotTo(HaveOccurred())
+		var documented []string
+		for _, row := range regexp.MustCompile(`(?m)^\| (capi_reboot_\w+) \| (\w+) \| ([^|]*?) ?\|`).FindAllStringSubmatch(strings.ReplaceAll(string(page), "`", ""), -1) {
+			documented = append(documented, strings.Join(row[1:], " "))
 		}
-		Expect(scrape()).To(Equal(map[string]float64{probes + "yes": 1, probes + "no": 1, probes + "unknown": 2}))
-	})
-
-	It("forget one cluster, and not its namesake", func() {
-		fleet.Probed(types.NamespacedName{Namespace: "test", Name: "demo"}, helper.No)
-		before := scrape()
-		fleet.Probed(demo, helper.No)
-		fleet.Observe(demo, []admission.Verdict{found(detect.Needed, 100)})
-		fleet.Forget(demo)
-		Expect(scrape()).To(And(HaveLen(1), Equal(before)))
+		Expect(documented).To(ConsistOf(registered))
 	})
 })
