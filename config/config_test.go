@@ -133,7 +133,7 @@ var _ = Describe("config/default", func() {
 		Expect(manifests.Render("default")).NotTo(ContainSubstring("${"))
 	})
 
-	It("keeps two replicas apart where it can, guards one, and has no drain of Cluster API's or ours wait for them", func() {
+	It("keeps two replicas apart where it can, and guards one through every drain", func() {
 		deployment, budget := only[appsv1.Deployment]("Deployment"), only[policyv1.PodDisruptionBudget]("PodDisruptionBudget")
 		pod := deployment.Spec.Template
 		Expect(deployment.Spec.Replicas).To(HaveValue(BeEquivalentTo(2)))
@@ -142,7 +142,7 @@ var _ = Describe("config/default", func() {
 			HaveField("PodAffinityTerm.TopologyKey", corev1.LabelHostname), HaveField("PodAffinityTerm.LabelSelector", deployment.Spec.Selector))))
 		Expect(budget.Spec.Selector).To(Equal(deployment.Spec.Selector))
 		Expect(budget.Spec.MaxUnavailable.IntValue()).To(Equal(1))
-		Expect(pod.Labels).To(HaveKeyWithValue(clusterv1.PodDrainLabel, "skip"))
+		Expect(pod.Labels).NotTo(HaveKey(clusterv1.PodDrainLabel), "a drain that skips them ignores the budget")
 	})
 
 	It("gives the operator all of the viewer's rights, and the admin all of the operator's", func() {

@@ -14,9 +14,6 @@ spec:
     metadata:
       labels:
         control-plane: controller-manager
-        # In a cluster that manages itself, a drain must not wait for this pod or evict the last one: on the only
-        # node, nobody would be left to lift the cordon. The pod goes down with its node instead.
-        cluster.x-k8s.io/drain: skip
     spec:
       serviceAccountName: manager
       terminationGracePeriodSeconds: 10

@@ -68,6 +68,13 @@ var _ = Describe("A release, installed by clusterctl in a cluster whose only nod
 
 	It("drains and reboots the node under itself once, and hands it back", func(ctx SpecContext) {
 		Expect(w.cluster.Deploy(ctx, lab.App{Name: "app", Replicas: 1, Edit: runOnGuest})).To(Succeed())
+		// The manager's PodDisruptionBudget would hold the drain of the only node.
+		Expect(w.lab.Management.Client.Create(ctx, &rebootv1.RebootPolicy{
+			ObjectMeta: metav1.ObjectMeta{Namespace: w.cluster.Namespace, Name: "only-node"},
+			Spec: rebootv1.RebootPolicySpec{Drain: &rebootv1.Drain{
+				PodSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "app"}},
+			}},
+		})).To(Succeed())
 		promises := w.watchPromises(ctx)
 		pods := watchPods(ctx, w.cluster.Workload.Client)
 		managers := w.awaitManagers(ctx, namespace)
