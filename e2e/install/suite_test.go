@@ -3,9 +3,7 @@
 package install_test
 
 import (
-	"cmp"
 	"context"
-	"os"
 	"testing"
 	"time"
 
@@ -19,10 +17,7 @@ func TestInstall(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(2 * time.Minute)
 	SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
-	suite, _ := GinkgoConfiguration()
-	// go test runs this suite among the packages, and cannot give a flag to just one of them.
-	suite.LabelFilter = cmp.Or(suite.LabelFilter, os.Getenv("E2E_SPECS"))
-	RunSpecs(t, "Install", suite)
+	RunSpecs(t, "Install")
 }
 
 func must[T any](value T, err error) T {

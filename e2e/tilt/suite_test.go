@@ -2,8 +2,6 @@
 package tilt_test
 
 import (
-	"cmp"
-	"os"
 	"testing"
 	"time"
 
@@ -16,10 +14,7 @@ func TestTilt(t *testing.T) {
 	// A wait may take in a build from an empty cache.
 	SetDefaultEventuallyTimeout(8 * time.Minute)
 	SetDefaultEventuallyPollingInterval(time.Second)
-	suite, _ := GinkgoConfiguration()
-	// go test runs this suite among the packages, and cannot give a flag to just one of them.
-	suite.LabelFilter = cmp.Or(suite.LabelFilter, os.Getenv("E2E_SPECS"))
-	RunSpecs(t, "Tilt", suite)
+	RunSpecs(t, "Tilt")
 }
 
 func must[T any](value T, err error) T {
