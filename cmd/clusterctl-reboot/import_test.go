@@ -89,7 +89,10 @@ spec:
 		Expect(imported("")).To(refused("no DaemonSet with kured's image or command"))
 		Expect(imported("kind: [")).To(refused("stdin"))
 		Expect(imported(strings.Replace(sample, "10pm", "25", 1))).To(refused(`DaemonSet ops/patching-kured: kured would not start, because --start-time "25"`))
-		Expect(imported(strings.Replace(sample, "args:", "Args:", 1))).To(refused("containers[0].Args"))
+		for right, wrong := range map[string]string{"args": "agrs", "env": "Env", "value": "vaule", "nodeSelector": "nodeSelecter", "fieldPath": "path"} {
+			Expect(imported(strings.Replace(sample, right+":", wrong+":", 1))).To(refused("." + wrong + `"`))
+		}
+		Expect(imported(strings.Replace(sample, "volumeMounts:", "ofANewerRelease: 1\n          volumeMounts:", 1))).To(printed(ContainSubstring("Sat 22:00")))
 		Expect(imported(sample, "--cluster-name=")).To(refused("--cluster-name is empty"))
 		Expect(imported(sample, "--name=a_b")).To(refused("--name"))
 		Expect(run("", "import", "kured")).To(refused("-f FILE"))
@@ -105,5 +108,13 @@ var _ = Describe("plan, given kured's DaemonSet,", func() {
 		Expect(plan(f.String() + kuredJSON("kured", `{"nodeID":"`+holder+`"}`, ""))).To(
 			ContainElement(And(HaveField("Reason", "BudgetExhausted"), HaveField("Message", ContainSubstring("kured holds its lock for w2")))))
 		Expect(summarize(plan(f.String() + kuredJSON("kured", `{"maxOwners":2,"locks":[]}`, "")))).To(Equal(summary{"Start": "w1"}))
+	})
+
+	It("says that it runs, and heeds a lock that a person wrote", func() {
+		f := newFleet("shop", "prod")
+		request(f.machines["w1"])
+		input := f.String() + kuredJSON("kured", `{"nodeID":"manual"}`, "")
+		Expect(run(input, "plan", "-f", "-").Stderr).To(ContainSubstring("kured still runs, as DaemonSet kube-system/kured"))
+		Expect(summarize(plan(input))).To(Equal(summary{"BudgetExhausted": "w1"}))
 	})
 })

@@ -17,6 +17,23 @@ type Source struct{ Kind, Namespace, Name string }
 // Sources holds the data of those that are at hand.
 type Sources map[Source]map[string]string
 
+// find takes a missing namespace to be the other's, since charts and bases often leave it to whoever installs them.
+func (s Sources) find(wanted Source) (data map[string]string, atHand bool) {
+	if data, atHand = s[wanted]; atHand {
+		return data, true
+	}
+	var alike []Source
+	for source := range s {
+		if source.Kind == wanted.Kind && source.Name == wanted.Name && (source.Namespace == "" || wanted.Namespace == "") {
+			alike = append(alike, source)
+		}
+	}
+	if len(alike) != 1 {
+		return nil, false
+	}
+	return s[alike[0]], true
+}
+
 // text is a variable or an argument.
 type text struct {
 	value string
@@ -57,7 +74,7 @@ func environmentOf(ds *appsv1.DaemonSet, c *corev1.Container, sources Sources) e
 }
 
 func (e environment) addAll(prefix string, source Source, sources Sources) {
-	data, atHand := sources[source]
+	data, atHand := sources.find(source)
 	for key, value := range data {
 		e.variables[prefix+key] = text{value: value}
 	}
@@ -74,7 +91,7 @@ func (e environment) addAll(prefix string, source Source, sources Sources) {
 
 func valueFrom(ds *appsv1.DaemonSet, from *corev1.EnvVarSource, sources Sources) (value text, set bool) {
 	key := func(kind, name, key string, optional *bool) (text, bool) {
-		data, atHand := sources[Source{kind, ds.Namespace, name}]
+		data, atHand := sources.find(Source{kind, ds.Namespace, name})
 		if value, found := data[key]; found || (atHand && optional != nil && *optional) {
 			return text{value: value}, found
 		}

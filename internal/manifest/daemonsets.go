@@ -1,14 +1,15 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kured"
 )
@@ -68,7 +69,14 @@ func (d *DaemonSets) add(set *Set, o object) error {
 	return nil
 }
 
-var holdsSettings = regexp.MustCompile(`(?i)[."](args?|commands?|envs?|envFrom|values?|valueFrom|nodeSelector|affinity)"$`)
+// holdsSettings reports whether a field's path ends in, or goes through, something like one that restricts kured.
+func holdsSettings(path string) bool {
+	return slices.ContainsFunc(strings.Split(strings.ToLower(path), "."), func(step string) bool {
+		step, _, _ = strings.Cut(step, "[")
+		return slices.ContainsFunc([]string{"args", "command", "env", "envfrom", "value", "valuefrom", "nodeselector", "affinity"},
+			func(field string) bool { return resembles(step, field) })
+	})
+}
 
 // checkKured refuses a field that is misspelt or out of place, if kured's restrictions would be lost with it.
 func checkKured(o object, ds *appsv1.DaemonSet) error {
@@ -76,8 +84,10 @@ func checkKured(o object, ds *appsv1.DaemonSet) error {
 		return nil
 	}
 	unknown, err := unmarshal(o.json, &appsv1.DaemonSet{})
-	if i := slices.IndexFunc(unknown, func(e error) bool { return holdsSettings.MatchString(e.Error()) }); i >= 0 {
-		return fmt.Errorf("%w: check spelling, letter case and indentation", unknown[i])
+	for _, problem := range unknown {
+		if field, is := errors.AsType[kjson.FieldError](problem); is && holdsSettings(field.FieldPath()) {
+			return fmt.Errorf("%w: check spelling, letter case and indentation", problem)
+		}
 	}
 	return err
 }

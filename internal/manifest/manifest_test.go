@@ -127,6 +127,8 @@ var _ = Describe("Reading files", func() {
 		Entry("a misspelt field of the metadata", edit(policyYAML, "name: p", "name: p, namspace: bank"), `"metadata.namspace"`),
 		Entry("a misspelt mode, which would reboot", policyYAML+"spec: {detection: {mode: DetectOny}}", `spec.detection.mode is "DetectOny"`),
 		Entry("a misspelt method", policyYAML+"spec: {method: {type: Metal}}", `spec.method.type is "Metal"`),
+		Entry("a misspelt apiVersion key", edit(policyYAML, "apiVersion", "apiversion"), `unknown field "apiversion": did you mean apiVersion?`),
+		Entry("a misspelt kind key", edit(policyYAML, "kind", "knid"), `unknown field "knid": did you mean kind?`),
 		Entry("no-break spaces", edit(machineYAML, "name: ", "name:\u00a0"), "no-break spaces"),
 		Entry("comments in JSON", "// dump\n"+edit(machineJSON, ", ", ",\n"), "// comments"),
 		Entry("no apiVersion", "kind: Machine\nmetadata: {name: w2}", "write cluster.x-k8s.io/v1beta2"),

@@ -170,6 +170,9 @@ func readHeader(value []byte, inherited metav1.TypeMeta) (object, error) {
 	if o.Kind == "" {
 		o.TypeMeta = inherited
 	}
+	if err := checkTypeKeys(o); err != nil {
+		return object{}, err
+	}
 	if o.Kind == "" {
 		return object{}, errors.New(`this has no "kind", so it is cut short or not a Kubernetes object: ` + wanted)
 	}

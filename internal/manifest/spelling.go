@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,6 +38,25 @@ func recognize(t metav1.TypeMeta) (schema.GroupVersionKind, error) {
 		return otherKind, fmt.Errorf("there is no such kind: did you mean %s?", meant)
 	}
 	return otherKind, nil
+}
+
+// checkTypeKeys names the key that was meant, if an object lacks its kind or apiVersion.
+func checkTypeKeys(o object) error {
+	if o.Kind != "" && o.APIVersion != "" {
+		return nil
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(o.json, &fields); err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		for _, meant := range []string{"apiVersion", "kind"} {
+			if fields[meant] == nil && resembles(strings.ToLower(key), strings.ToLower(meant)) {
+				return fmt.Errorf("unknown field %q: did you mean %s?", key, meant)
+			}
+		}
+	}
+	return nil
 }
 
 // kindMeant returns the kind of ours that this one is a slip for, if any. Others may come from a newer release.

@@ -2,15 +2,17 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kured"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 )
 
 // PlaceKured gives a kured DaemonSet in the files to the cluster that has its lock's holders. If that does not
 // tell, it counts for all of them, with a warning.
 func PlaceKured(files []manifest.File, set *manifest.Set, clusters []*Cluster) (warnings []string) {
-	if !slices.ContainsFunc(set.Others, func(o manifest.Other) bool { return o.Kind == "DaemonSet" }) {
+	if !slices.ContainsFunc(set.Others, func(o manifest.Other) bool { return strings.EqualFold(o.Kind, "DaemonSet") }) {
 		return nil
 	}
 	// Two clusters may each have a DaemonSet of one name, so each file is then read alone.
@@ -26,6 +28,9 @@ func PlaceKured(files []manifest.File, set *manifest.Set, clusters []*Cluster) (
 			continue
 		}
 		found := kured.Find(input.Items)
+		if found.Runs() {
+			warnings = append(warnings, report.KuredRuns(found))
+		}
 		var owners []*Cluster
 		for _, holder := range found.Holders {
 			owners = append(owners, byNode[holder.Node]...)

@@ -49,6 +49,21 @@ var _ = Describe("Arguments and variables", func() {
 		Entry("a whole argument", "$(X_ARG)", "envFrom: [{prefix: X_, configMapRef: {name: times}}]"),
 	)
 
+	It("come from a source that, like the DaemonSet, may lack a namespace", func() {
+		times := func(namespace string) kured.Source {
+			return kured.Source{Kind: "ConfigMap", Namespace: namespace, Name: "times"}
+		}
+		s, data := with().container("envFrom: [{configMapRef: {name: times}}]"), map[string]string{"KURED_START_TIME": "3"}
+		s.sources = kured.Sources{times(""): data}
+		Expect(s.result()).To(openOn("daily 03:00-24:00 UTC"))
+		s.sources = kured.Sources{times("a"): data}
+		Expect(s.refusal()).To(because("ConfigMap times"))
+		s.ds.Namespace = ""
+		Expect(s.result()).To(openOn("daily 03:00-24:00 UTC"))
+		s.sources[times("b")] = nil
+		Expect(s.refusal()).To(because("ConfigMap times"))
+	})
+
 	It("may be unknown where they restrict nothing", func() {
 		Expect(with().container(`{envFrom: [{prefix: PROXY_, secretRef: {name: proxy}}], env: [
 			{name: KURED_NODE_ID, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}},
