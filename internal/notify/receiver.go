@@ -25,7 +25,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
-// Receiver sends to one URL. No error of its shows any part of that URL.
+// Receiver sends to one URL. No error of its shows that URL, its host or a token in it.
 type Receiver struct {
 	service types.Service
 	word    wording
@@ -158,7 +158,8 @@ func (r *Receiver) conceal(err error) string {
 	return prose.Failure(errors.New(text))
 }
 
-// privateParts returns the runs of letters and digits in a URL that are long enough to be a token, longest first.
+// privateParts returns, longest first, a URL's host and its runs of letters and digits that are long enough to be a
+// token. Some services give each receiver a host of its own, and that name is then the whole secret.
 func privateParts(address *url.URL) []string {
 	const shortestToken = 8
 	password, _ := address.User.Password()
@@ -168,6 +169,10 @@ func privateParts(address *url.URL) []string {
 	}
 	parts := strings.FieldsFunc(strings.Join(all, " "), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	parts = slices.DeleteFunc(parts, func(part string) bool { return len(part) < shortestToken })
+	// A name with no dot may be a plain word, such as Slack's "webhook".
+	if strings.ContainsAny(address.Hostname(), ".:") {
+		parts = append(parts, address.Host, address.Hostname())
+	}
 	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
 	return parts
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -136,6 +137,25 @@ var _ = Describe("A receiver", func() {
 			http.Error(w, "no such hook: "+token, http.StatusNotFound)
 		}), "no such hook"),
 	)
+
+	It("fails without showing a host that does not answer", func() {
+		gone := httptest.NewServer(http.HandlerFunc(agree))
+		gone.Close()
+		Expect(send(gone.URL + "/in")).To(SatisfyAll(MatchError(ContainSubstring("refused")), Not(MatchError(ContainSubstring("127.0.0.1")))))
+	})
+
+	It("takes or refuses any piece of a URL, and never shows its token", func() {
+		newInternet(http.NotFound)
+		for _, whole := range []string{
+			"https://" + slackPath, "slack://hook:T00000000-B00000000-" + token + "@webhook?title=a", "teams+https://" + teamsPath,
+			"generic://bot:" + token + "@example.org/in?template=json&=&@=&$=&method=" + token,
+		} {
+			for cut := range whole {
+				Expect(send(whole[:cut])).NotTo(MatchError(ContainSubstring("hunter2h")), whole[:cut])
+				Expect(send(whole[:cut] + whole[cut+1:])).NotTo(MatchError(ContainSubstring("hunter2h")), "%s less byte %d", whole, cut)
+			}
+		}
+	})
 
 	It("does not read an endless answer to its end", func() {
 		newInternet(func(w http.ResponseWriter, r *http.Request) {
