@@ -12,7 +12,8 @@ import (
 
 type condaPackage struct{ name, version string }
 
-// condaPackages has every program. Those with no package always come from their official release.
+// condaPackages has every program. Those with no package always come from their official release: conda-forge's
+// prometheus leaves promtool out.
 var condaPackages = map[string]condaPackage{
 	Etcd:              {"etcd", "3.4.16"},
 	APIServer:         {"kubernetes-server", KubernetesVersion},
