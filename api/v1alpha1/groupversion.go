@@ -30,6 +30,7 @@ func addKnownTypes(scheme *runtime.Scheme) error {
 		&RollingReboot{}, &RollingRebootList{},
 		&RebootRemediation{}, &RebootRemediationList{},
 		&RebootRemediationTemplate{}, &RebootRemediationTemplateList{},
+		&HostProfile{}, &HostProfileList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -163,5 +163,6 @@ func ManagerAnnotations() []string {
 		GrantedToAnnotation, LastBootAnnotation, CordonedByAnnotation, ProgressAnnotation, TriggeredAtAnnotation, OrderAnnotation,
 		BorrowedAnnotation, FailuresAnnotation, ReplaceAnnotation, ReplacingAnnotation, RemediationsAnnotation, HookAnnotation,
 		SteeredUntilAnnotation, DetectionAnnotation, PassAnnotation, RollingRebootAnnotation, ProbeAnnotation,
+		HostProfileAnnotation, RolloutAnnotation, ProfileMarksAnnotation, ProfileJobAnnotation,
 	}
 }

@@ -21,9 +21,13 @@ type MachineRebootStatus struct {
 	Phase Phase `json:"phase,omitempty"`
 
 	// trigger is what asked: request for a person's own record, or else requested-at, detection,
-	// rolling-reboot or remediation.
+	// rolling-reboot, remediation or host-profile.
 	// +optional
 	Trigger string `json:"trigger,omitempty"`
+
+	// action is Restart or Drain if the present attempt applies a HostProfile, and ends no boot.
+	// +optional
+	Action HostAction `json:"action,omitempty"`
 
 	// method is how the present attempt told the node to reboot, or Replace if it deleted the Machine.
 	// +optional

@@ -130,7 +130,7 @@ webhooks:
             ).map(place,
               place[1].?metadata.?annotations.orValue({}).map(key,
                 key.lowerAscii().startsWith('reboot.cluster.x-k8s.io/') &&
-                  !(key.split('/')[1] in ['borrowed', 'cordoned-by', 'detection', 'failures', 'granted-to', 'hook', 'last-boot', 'order', 'pass', 'probe', 'progress', 'remediations', 'replace', 'replacing', 'rolling-reboot', 'steered-until', 'triggered-at']),
+                  !(key.split('/')[1] in ['borrowed', 'cordoned-by', 'detection', 'failures', 'granted-to', 'hook', 'host-profile', 'last-boot', 'order', 'pass', 'probe', 'profile-job', 'profile-marks', 'progress', 'remediations', 'replace', 'replacing', 'rolling-reboot', 'rollout', 'steered-until', 'triggered-at']),
                 [place[0], key, place[1].metadata.annotations[key]])
             ).filter(entries, size(entries) > 0)
           )].exists(both,

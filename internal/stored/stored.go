@@ -15,7 +15,8 @@ import (
 )
 
 type value interface {
-	Progress | LastBoot | Order | Borrowed | Failures | HookJob | Replacing | Remediations | Detection | Probe | Pass
+	Progress | LastBoot | Order | Borrowed | Failures | HookJob | Replacing | Remediations | Detection | Probe | Pass |
+		HostState | Rollout | ProfileJob | ProfileMarks
 }
 
 var zoneOffset = regexp.MustCompile(`[-+]\d\d:\d\d"`)

@@ -28,9 +28,11 @@ const syncTimeout = 5 * time.Second
 type Options struct {
 	// Namespace and WatchFilter are empty for all clusters.
 	Namespace, WatchFilter string
-	UserAgent              string
-	QPS                    float32
-	Burst, Concurrency     int
+	// HostProfiles means that their hosts are given profiles, and not only rebooted.
+	HostProfiles       bool
+	UserAgent          string
+	QPS                float32
+	Burst, Concurrency int
 }
 
 // Clusters holds a connection to each workload cluster that this manager looks after.
@@ -73,6 +75,11 @@ func Connect(ctx context.Context, mgr ctrl.Manager, options Options) (*Clusters,
 // Namespace is the one that this manager watches, or empty for all.
 func (c *Clusters) Namespace() string {
 	return c.options.Namespace
+}
+
+// HostProfiles reports whether this manager applies HostProfiles.
+func (c *Clusters) HostProfiles() bool {
+	return c.options.HostProfiles
 }
 
 // InNamespace reports whether this manager watches a namespace.

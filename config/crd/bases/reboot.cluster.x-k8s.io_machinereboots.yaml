@@ -176,6 +176,15 @@ spec:
           status:
             description: status says how far the reboot has come.
             properties:
+              action:
+                description: action is Restart or Drain if the present attempt applies
+                  a HostProfile, and ends no boot.
+                enum:
+                - None
+                - Restart
+                - Drain
+                - Reboot
+                type: string
               bootedAt:
                 description: bootedAt is when the new boot was first seen.
                 format: date-time
@@ -312,7 +321,7 @@ spec:
               trigger:
                 description: |-
                   trigger is what asked: request for a person's own record, or else requested-at, detection,
-                  rolling-reboot or remediation.
+                  rolling-reboot, remediation or host-profile.
                 type: string
               verifiedAt:
                 description: verifiedAt is when the Node passed its checks, and could

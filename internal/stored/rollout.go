@@ -1,0 +1,115 @@
+package stored
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
+)
+
+// revisionsKept lets a profile go back to a recent revision, and find it proven or stopped as it was.
+const revisionsKept = 16
+
+// Rollout is what all Machines of a HostProfile must know of each other. It is kept on the profile, which outlives
+// them and spans their Clusters.
+type Rollout struct {
+	// Proven has the first success of each revision, and Failed its last failure.
+	Proven []Trial `json:"proven,omitempty"`
+	Failed []Trial `json:"failed,omitempty"`
+	// Turn names the one Machine that may take a change which goes singly.
+	Turn string `json:"turn,omitempty"`
+}
+
+// Trial is how a revision fared on a Machine.
+type Trial struct {
+	Revision string    `json:"revision"`
+	Machine  string    `json:"machine"`
+	At       time.Time `json:"at"`
+	Message  string    `json:"message,omitempty"`
+}
+
+// RolloutOf reads it from a profile.
+func RolloutOf(p *rebootv1.HostProfile) (Rollout, error) {
+	return read[Rollout](p.Annotations, rebootv1.RolloutAnnotation)
+}
+
+// WriteTo stores it on a profile. The zero value removes the annotation.
+func (r Rollout) WriteTo(p *rebootv1.HostProfile) {
+	if reflect.ValueOf(r).IsZero() {
+		delete(p.Annotations, rebootv1.RolloutAnnotation)
+		return
+	}
+	write(&p.ObjectMeta, rebootv1.RolloutAnnotation, r)
+}
+
+// TrialOf finds a revision among trials.
+func TrialOf(trials []Trial, revision string) (Trial, bool) {
+	if i := slices.IndexFunc(trials, func(t Trial) bool { return t.Revision == revision }); i >= 0 {
+		return trials[i], true
+	}
+	return Trial{}, false
+}
+
+// WithoutTrial returns the trials of all revisions but one.
+func WithoutTrial(trials []Trial, revision string) []Trial {
+	return slices.DeleteFunc(slices.Clone(trials), func(t Trial) bool { return t.Revision == revision })
+}
+
+// WithTrial adds a trial in the place of its revision's last.
+func WithTrial(trials []Trial, trial Trial) []Trial {
+	trials = append(WithoutTrial(trials, trial.Revision), trial)
+	return trials[max(0, len(trials)-revisionsKept):]
+}
+
+// ProfileJob is what a profile's pod was made for.
+type ProfileJob struct {
+	Machine string       `json:"machine"`
+	Job     hostspec.Job `json:"job"`
+	// ID is that of the update. A probe has none.
+	ID string `json:"id,omitempty"`
+	// StartedAt is by the manager's clock.
+	StartedAt time.Time `json:"startedAt"`
+}
+
+// ProfileJobOf reads it from a pod. A damaged one is empty, and so matches no Machine.
+func ProfileJobOf(pod *corev1.Pod) ProfileJob {
+	job, _ := read[ProfileJob](pod.Annotations, rebootv1.ProfileJobAnnotation)
+	return job
+}
+
+// Annotations returns it as a pod's annotations.
+func (j ProfileJob) Annotations() map[string]string {
+	var object metav1.ObjectMeta
+	write(&object, rebootv1.ProfileJobAnnotation, j)
+	return object.Annotations
+}
+
+// ProfileMarks are the labels and taints that profiles have set on a Node, by their keys as hostspec has them.
+type ProfileMarks map[string]ProfileMark
+
+// ProfileMark is one of them.
+type ProfileMark struct {
+	Value string `json:"value,omitempty"`
+	// Prior is what the Node had before, if anything.
+	Prior *string `json:"prior,omitempty"`
+}
+
+// ProfileMarksOf reads them from a Node. Damaged ones read as none, and are then set anew.
+func ProfileMarksOf(n *corev1.Node) ProfileMarks {
+	marks, _ := read[ProfileMarks](n.Annotations, rebootv1.ProfileMarksAnnotation)
+	return marks
+}
+
+// WriteTo stores them on a Node. With none, it removes the annotation.
+func (m ProfileMarks) WriteTo(n *corev1.Node) {
+	if len(m) == 0 {
+		delete(n.Annotations, rebootv1.ProfileMarksAnnotation)
+		return
+	}
+	write(&n.ObjectMeta, rebootv1.ProfileMarksAnnotation, m)
+}
