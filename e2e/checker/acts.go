@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -103,6 +104,11 @@ func (c *Checker) nodeChanged(s stamp, before, after *corev1.Node) {
 	if awaitsAgent(after) && (!awaitsAgent(before) || has(after.Annotations, rebootv1.OrderAnnotation) && slipOn(before) != slipOn(after)) {
 		c.note(s, func() []Violation { return c.readyForAgent(s, after) })
 	}
+	for _, taint := range evictingTaints(after) {
+		if !slices.ContainsFunc(before.Spec.Taints, func(t corev1.Taint) bool { return t.ToString() == taint }) {
+			c.note(s, func() []Violation { return c.tainted(s, after, taint) })
+		}
+	}
 	if cordonedByOthers(before) && !cordonedByOthers(after) {
 		c.note(s, func() []Violation { return c.takenFromOthers(s, after, c.machineOn(after.Name), "cordon") })
 	}
@@ -116,6 +122,8 @@ func (c *Checker) podChanged(s stamp, before, after *corev1.Pod) {
 		c.note(s, func() []Violation { return c.ordered(told) })
 	case before == nil && after != nil && isProbe(after):
 		c.note(s, func() []Violation { return c.probe(s, after) })
+	case after != nil && (before == nil || before.UID != after.UID) && applies(after):
+		c.note(s, func() []Violation { return c.update(s, after) })
 	case before == nil || before.Namespace == rebootv1.HostNamespace || before.Spec.NodeName == "":
 	case after != nil && !evicted(before) && evicted(after):
 		c.note(s, func() []Violation { return c.eviction(s, after) })

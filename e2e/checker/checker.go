@@ -186,7 +186,7 @@ func (c *Checker) faults() []Violation {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	now := c.at(time.Now())
-	return slices.Concat(c.traces(now), c.unmarkedSimulations(now), missingReasons(now), silentPasses(now))
+	return slices.Concat(c.traces(now), c.unmarkedSimulations(now), missingReasons(now), silentPasses(now), silentProfiles(now))
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -47,7 +47,7 @@ func (m moment) mustLeave(pod *corev1.Pod, machine *clusterv1.Machine) bool {
 	switch {
 	case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed,
 		pod.DeletionTimestamp != nil && !ready(m.nodeOf(machine)), // no kubelet is there to finish it
-		isProbe(pod), rebootsItsNode(pod),
+		isProbe(pod), rebootsItsNode(pod), servesProfile(pod),
 		has(pod.Annotations, corev1.MirrorPodAnnotationKey),
 		owner != nil && owner.Kind == "DaemonSet",
 		pod.Labels[clusterv1.PodDrainLabel] == "skip",

@@ -107,6 +107,7 @@ type history struct {
 	policies      timelines[*rebootv1.RebootPolicy]
 	records       timelines[*rebootv1.MachineReboot]
 	passes        timelines[*rebootv1.RollingReboot]
+	profiles      timelines[*rebootv1.HostProfile]
 	hosts         timelines[*metav1.PartialObjectMetadata]
 
 	namespaces timelines[*corev1.Namespace]
@@ -115,6 +116,8 @@ type history struct {
 	daemonSets timelines[*appsv1.DaemonSet]
 	jobs       timelines[*batchv1.Job]
 	budgets    timelines[*policyv1.PodDisruptionBudget]
+	// secrets are those of the host pods' namespace.
+	secrets timelines[*corev1.Secret]
 }
 
 // moment is the world at one time, as it might have looked to whoever made the change `before`.

@@ -23,7 +23,7 @@ func (j *judge) recordStep(s stamp, before, after *rebootv1.MachineReboot) []Vio
 	if before.Phase().Finished() && after.Phase().UnderWay() {
 		f.add(Once, "ran again after it was "+string(before.Phase()))
 	}
-	if before.Phase() != rebootv1.PhaseSucceeded && after.Phase() == rebootv1.PhaseSucceeded {
+	if before.Phase() != rebootv1.PhaseSucceeded && after.Phase() == rebootv1.PhaseSucceeded && !j.updatedWithNoBoot(after) {
 		f.add(Once, j.stillInBoot(s, machine, after.Spec.BootID))
 	}
 	return f.list

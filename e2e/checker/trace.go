@@ -43,11 +43,15 @@ func (j *judge) traces(now moment) []Violation {
 			continue
 		}
 		f := findings{machine: machine.Name, act: "is not under way, but"}
-		for _, mark := range now.machineMarks(machine) {
+		var notes []string
+		if j.profiled(now, machine) {
+			notes = []string{rebootv1.HostProfileAnnotation, rebootv1.ProfileMarksAnnotation}
+		}
+		for _, mark := range now.machineMarks(machine, notes) {
 			f.add(NoTrace, "has our "+mark)
 		}
 		if node := now.nodeOf(machine); node != nil {
-			for _, mark := range j.nodeMarks(now, node) {
+			for _, mark := range j.nodeMarks(now, node, notes) {
 				f.add(NoTrace, "its Node has our "+mark)
 			}
 			for _, objection := range j.notGivenBack(now, node, machine.Name) {
@@ -56,11 +60,12 @@ func (j *judge) traces(now moment) []Violation {
 		}
 		found = append(found, f.list...)
 	}
-	return slices.Concat(found, j.leftPods(now), j.leftProbes(now), leftJobs(now), leftFinalizers(now), leftTaints(now), leftOnHosts(now))
+	return slices.Concat(found, j.leftPods(now), j.leftProbes(now), leftJobs(now), leftFinalizers(now), leftTaints(now), leftOnHosts(now),
+		j.leftProfilePods(now), j.leftSecrets(now), leftOnProfiles(now))
 }
 
-func (m moment) machineMarks(machine *clusterv1.Machine) []string {
-	staying := []string{rebootv1.LastBootAnnotation, rebootv1.RemediationsAnnotation}
+func (m moment) machineMarks(machine *clusterv1.Machine, staying []string) []string {
+	staying = append(staying, rebootv1.LastBootAnnotation, rebootv1.RemediationsAnnotation)
 	if failsHealthCheck(machine) {
 		staying = append(staying, rebootv1.ReplaceAnnotation) // remediation has given up, and its owner has yet to act
 	}
@@ -82,8 +87,7 @@ func (m moment) machineMarks(machine *clusterv1.Machine) []string {
 	return marks
 }
 
-func (j *judge) nodeMarks(now moment, node *corev1.Node) []string {
-	var staying []string
+func (j *judge) nodeMarks(now moment, node *corev1.Node, staying []string) []string {
 	if inGrace(node, now.time) {
 		staying = append(staying, rebootv1.BorrowedAnnotation)
 	}
@@ -144,7 +148,7 @@ func (j *judge) deletedAfterFailing(record string) bool {
 func (j *judge) leftPods(now moment) []Violation {
 	var found []Violation
 	for _, pod := range now.pods.all(now) {
-		if !has(pod.Labels, rebootv1.HostPodLabel) || isProbe(pod) {
+		if !has(pod.Labels, rebootv1.HostPodLabel) || isProbe(pod) || servesProfile(pod) {
 			continue
 		}
 		machine := j.machineOn(pod.Spec.NodeName)

@@ -74,6 +74,7 @@ func (c *Checker) addFeeds(ctx context.Context, o Options) error {
 	follow(c, m, &c.policies, &rebootv1.RebootPolicy{}, &rebootv1.RebootPolicyList{}, nil)
 	follow(c, m, &c.records, &rebootv1.MachineReboot{}, &rebootv1.MachineRebootList{}, c.recordChanged)
 	follow(c, m, &c.passes, &rebootv1.RollingReboot{}, &rebootv1.RollingRebootList{}, c.passChanged)
+	follow(c, m, &c.profiles, &rebootv1.HostProfile{}, &rebootv1.HostProfileList{}, nil)
 	c.followHosts(m)
 
 	w := source{client: workloadClient, server: workload}
@@ -83,6 +84,8 @@ func (c *Checker) addFeeds(ctx context.Context, o Options) error {
 	follow(c, w, &c.daemonSets, &appsv1.DaemonSet{}, &appsv1.DaemonSetList{}, nil)
 	follow(c, w, &c.jobs, &batchv1.Job{}, &batchv1.JobList{}, nil)
 	follow(c, w, &c.budgets, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}, nil)
+	w.namespace = rebootv1.HostNamespace
+	follow(c, w, &c.secrets, &corev1.Secret{}, &corev1.SecretList{}, nil)
 
 	return c.followControlPlane(ctx, m)
 }

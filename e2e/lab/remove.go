@@ -27,6 +27,7 @@ var clusterKinds = []schema.GroupVersionKind{
 	clusterv1.GroupVersion.WithKind("MachinePool"),
 	provider.ControlPlaneKind,
 	clusterv1.GroupVersion.WithKind("Machine"),
+	rebootv1.GroupVersion.WithKind("HostProfile"),
 	rebootv1.GroupVersion.WithKind("RollingReboot"),
 	rebootv1.GroupVersion.WithKind("MachineReboot"),
 	clusterv1.GroupVersion.WithKind("Cluster"),
