@@ -49,6 +49,22 @@ func allowCommand(spec *corev1.PodSpec) {
 	spec.Containers[0].Resources.Limits = nil
 }
 
+// allowUpdate gives the host's network too, where the kubelet answers on loopback and no network plugin is needed.
+func allowUpdate(spec *corev1.PodSpec) {
+	allowCommand(spec)
+	mount(spec, "/")
+	spec.HostNetwork = true
+}
+
+// allowReading lets root read every file, whoever owns it, and ask systemd about units.
+func allowReading(spec *corev1.PodSpec) {
+	security := asRoot(spec)
+	security.Capabilities.Add = []corev1.Capability{"DAC_READ_SEARCH"}
+	// The runtime's profile has no rule for D-Bus.
+	security.AppArmorProfile = &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeUnconfined}
+	mountReadOnly(spec, "/")
+}
+
 // allowRemoving covers the files in directories that root owns.
 func allowRemoving(spec *corev1.PodSpec) {
 	asRoot(spec)

@@ -43,6 +43,18 @@ func prepare(ctx context.Context, c client.Client) error {
 	return nil
 }
 
+// createPrepared creates a pod, and what it needs if that is missing.
+func createPrepared(ctx context.Context, c client.Client, pod *corev1.Pod) error {
+	err := c.Create(ctx, pod)
+	if apierrors.IsNotFound(err) || (apierrors.IsForbidden(err) && strings.Contains(err.Error(), "error looking up service account")) {
+		if err := prepare(ctx, c); err != nil {
+			return err
+		}
+		return c.Create(ctx, pod)
+	}
+	return err
+}
+
 // Create creates the pod. One of that name that is already there counts as success.
 func Create(ctx context.Context, c client.Client, r Request) error {
 	if err := client.IgnoreAlreadyExists(c.Create(ctx, Pod(r))); err != nil {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -46,14 +44,7 @@ func ProbePod(r ProbeRequest) *corev1.Pod {
 
 // CreateProbe creates the pod, and what it needs if that is missing. One of that name that is already there counts as success.
 func CreateProbe(ctx context.Context, c client.Client, r ProbeRequest) error {
-	err := c.Create(ctx, ProbePod(r))
-	if apierrors.IsNotFound(err) || (apierrors.IsForbidden(err) && strings.Contains(err.Error(), "error looking up service account")) {
-		if err := prepare(ctx, c); err != nil {
-			return err
-		}
-		err = c.Create(ctx, ProbePod(r))
-	}
-	if client.IgnoreAlreadyExists(err) != nil {
+	if err := createPrepared(ctx, c, ProbePod(r)); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("creating the probe pod%s: %w", cure(err), err)
 	}
 	return nil

@@ -43,7 +43,7 @@ func trouble(pod *corev1.Pod, noun string) string {
 	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && pod.Status.Reason != "Terminated":
 		return describe("the kubelet rejected the "+noun, pod.Status.Reason, pod.Status.Message)
 	case state.Waiting != nil:
-		return waitingTrouble(pod, noun, state.Waiting)
+		return waitingTrouble(helperImage(pod), noun, state.Waiting)
 	case state.Terminated != nil:
 		return exitTrouble(state.Terminated)
 	default:
@@ -72,13 +72,13 @@ func helperImage(pod *corev1.Pod) string {
 	return ""
 }
 
-func waitingTrouble(pod *corev1.Pod, noun string, waiting *corev1.ContainerStateWaiting) string {
+func waitingTrouble(image, noun string, waiting *corev1.ContainerStateWaiting) string {
 	switch waiting.Reason {
 	case "", "ContainerCreating", "PodInitializing":
 		return ""
 	case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable":
 		// The kubelet goes back and forth between these, with changing messages.
-		return bound(fmt.Sprintf("the node cannot pull the image %s; check the image and imagePullSecrets", helperImage(pod)))
+		return bound(fmt.Sprintf("the node cannot pull the image %s; check the image and imagePullSecrets", image))
 	case "CreateContainerError", "RunContainerError":
 		// Their messages name the container of each new try.
 		return describe("the "+noun+" cannot start", waiting.Reason, "see the pod's events")
