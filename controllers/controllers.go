@@ -29,6 +29,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/sources"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
@@ -47,6 +48,8 @@ type Options struct {
 	Ledger   *fleet.Ledger
 	Metrics  *metrics.Fleet
 	History  history.Limits
+	// Sources is nil if HostProfiles are switched off.
+	Sources *sources.Resolver
 	// ProbesPerMinute is for each cluster. MaxPasses is how many RollingReboots may run at once, or 0 for any number.
 	ProbesPerMinute, MaxPasses int
 	// ForbidNotifications keeps the policies' notifications from being sent.

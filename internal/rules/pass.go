@@ -55,7 +55,7 @@ type Pass struct {
 func CompilePass(source *rebootv1.RollingReboot) (*Pass, field.ErrorList) {
 	spec, target := field.NewPath("spec"), source.Spec.Target
 	p := &Pass{RollingReboot: source, TargetName: strings.ToLower(strings.TrimSpace(target.Name))}
-	p.Selector, p.Errors = compileSelector(spec.Child("selector"), source.Spec.Selector)
+	p.Selector, p.Errors = CompileSelector(spec.Child("selector"), source.Spec.Selector)
 	var known bool
 	if p.TargetKind, known = ParseTargetKind(target.Kind); !known {
 		p.Errors = append(p.Errors, field.Invalid(spec.Child("target", "kind"), target.Kind,

@@ -83,12 +83,13 @@ func interval(freeze rebootv1.Freeze) window.Interval {
 }
 
 func (p *Policy) selector(path *field.Path, source *metav1.LabelSelector) labels.Selector {
-	selector, errs := compileSelector(path, source)
+	selector, errs := CompileSelector(path, source)
 	p.Errors = append(p.Errors, errs...)
 	return selector
 }
 
-func compileSelector(path *field.Path, source *metav1.LabelSelector) (labels.Selector, field.ErrorList) {
+// CompileSelector parses a selector. One that is absent, or cannot be read, selects everything.
+func CompileSelector(path *field.Path, source *metav1.LabelSelector) (labels.Selector, field.ErrorList) {
 	if source == nil {
 		return labels.Everything(), nil
 	}
