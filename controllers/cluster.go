@@ -49,7 +49,7 @@ type clusterController struct {
 func setupClusterController(mgr ctrl.Manager, e *env, name string, job clusterJob) error {
 	c := &clusterController{env: e, clusterJob: job}
 	wake := handler.EnqueueRequestsFromMapFunc(c.clustersOf)
-	built, err := ctrl.NewControllerManagedBy(mgr).
+	built, err := e.withProfiles(ctrl.NewControllerManagedBy(mgr), wake).
 		Named(name).
 		WithOptions(controllerOptions(e.ClusterConcurrency)).
 		For(&clusterv1.Cluster{}).
@@ -64,6 +64,14 @@ func setupClusterController(mgr ctrl.Manager, e *env, name string, job clusterJo
 		Build(c)
 	c.watches = &lateWatches{name: name, controller: built, cache: mgr.GetCache(), workloads: e.Workloads}
 	return err
+}
+
+// withProfiles watches HostProfiles, unless they are off.
+func (e *env) withProfiles(b *builder.Builder, wake handler.EventHandler, options ...builder.WatchesOption) *builder.Builder {
+	if !e.Workloads.HostProfiles() {
+		return b
+	}
+	return b.Watches(&rebootv1.HostProfile{}, wake, options...)
 }
 
 // controllerOptions warms up, because the connections run on a standby too and block until their events are taken.

@@ -1,10 +1,11 @@
 // Package controllers gathers facts, asks the pure packages what to do, does it, and reports.
 //
-// Five controllers work on a whole Cluster: the detector probes its nodes, the roller moves its RollingReboots on, the
-// requester turns triggers into records, the admitter grants slots, and the reporter writes conditions. They are apart
-// so that writing thousands of conditions never holds up a start. One more carries out each record, one finds each
-// RollingReboot its Cluster, and one keeps the status of policies. Two deal with sick Machines: one serves
-// RebootRemediations, and the replacer has those replaced that no reboot helps. The notifier only watches.
+// Six controllers work on a whole Cluster: the detector probes its nodes, the roller moves its RollingReboots on, the
+// profiler updates its hosts, the requester turns triggers into records, the admitter grants slots, and the reporter
+// writes conditions. They are apart so that writing thousands of conditions never holds up a start. One more carries
+// out each record, one finds each RollingReboot its Cluster, and one each keeps the status of policies and of profiles.
+// Two deal with sick Machines: one serves RebootRemediations, and the replacer has those replaced that no reboot helps.
+// The notifier only watches.
 package controllers
 
 import (
@@ -88,10 +89,14 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		events:  mgr.GetEventRecorder("reboot-controller"),
 	}
 	options.Observer.Changed, options.Ledger.Changed = e.queues.add, e.queues.add
-	for name, job := range map[string]clusterJob{
+	jobs := map[string]clusterJob{
 		"detector": {pass: e.detect, watchesPods: true}, "roller": {pass: e.roll},
 		"requester": {pass: e.request}, "admitter": {pass: e.admit}, "reporter": {pass: e.report},
-	} {
+	}
+	if e.Workloads.HostProfiles() {
+		jobs["profiler"] = clusterJob{pass: e.applyProfiles, watchesPods: true}
+	}
+	for name, job := range jobs {
 		if err := setupClusterController(mgr, e, name, job); err != nil {
 			return fmt.Errorf("setting up the %s: %w", name, err)
 		}

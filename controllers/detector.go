@@ -35,7 +35,7 @@ func (e *env) detect(ctx context.Context, objects admission.Objects, decision ad
 	if objects.Unreachable || admission.Paused(cluster, nil) != "" || !cluster.DeletionTimestamp.IsZero() {
 		return time.Time{}, nil
 	}
-	pods, err := e.probePods(ctx, cluster)
+	pods, err := e.hostPods(ctx, cluster, rebootv1.HostPodProbe)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -66,8 +66,7 @@ func (e *env) detect(ctx context.Context, objects admission.Objects, decision ad
 	// Those beyond the bound wait for a pod to go, which wakes us.
 	slices.SortStableFunc(due, func(a, b probe) int { return a.At.Compare(b.At) })
 	for _, p := range due[:min(len(due), max(probesAtOnce-running, 0))] {
-		if !e.probeLimiter(cluster).Allow() {
-			b.comeBack(time.Now().Add(time.Minute / time.Duration(e.ProbesPerMinute)))
+		if !e.mayProbe(&b, cluster) {
 			break
 		}
 		b.do(func() error { return e.createProbe(ctx, cluster, p) })
@@ -75,15 +74,19 @@ func (e *env) detect(ctx context.Context, objects admission.Objects, decision ad
 	return b.again, b.err
 }
 
-func (e *env) probeLimiter(cluster *clusterv1.Cluster) *rate.Limiter {
-	fresh := rate.NewLimiter(rate.Every(time.Minute/time.Duration(e.ProbesPerMinute)), min(probesAtOnce, e.ProbesPerMinute))
-	found, _ := e.probeLimiters.LoadOrStore(client.ObjectKeyFromObject(cluster), fresh)
-	limiter, _ := found.(*rate.Limiter)
-	return limiter
+// mayProbe takes one of the Cluster's probes of this minute, or else asks to come back when there is one.
+func (e *env) mayProbe(b *batch, cluster *clusterv1.Cluster) bool {
+	pause := time.Minute / time.Duration(e.ProbesPerMinute)
+	found, _ := e.probeLimiters.LoadOrStore(client.ObjectKeyFromObject(cluster), rate.NewLimiter(rate.Every(pause), min(probesAtOnce, e.ProbesPerMinute)))
+	if limiter, _ := found.(*rate.Limiter); limiter.Allow() {
+		return true
+	}
+	b.comeBack(time.Now().Add(pause))
+	return false
 }
 
-// probePods returns a cluster's probe pods by name, from the cache.
-func (e *env) probePods(ctx context.Context, cluster *clusterv1.Cluster) (map[string]*corev1.Pod, error) {
+// hostPods returns a cluster's pods of some jobs by name, from the cache.
+func (e *env) hostPods(ctx context.Context, cluster *clusterv1.Cluster, jobs ...string) (map[string]*corev1.Pod, error) {
 	ctx, cancel := context.WithTimeout(ctx, workloadTimeout)
 	defer cancel()
 	reader, err := e.Workloads.Cached(ctx, client.ObjectKeyFromObject(cluster))
@@ -91,10 +94,12 @@ func (e *env) probePods(ctx context.Context, cluster *clusterv1.Cluster) (map[st
 		return nil, err
 	}
 	var list corev1.PodList
-	err = reader.List(ctx, &list, client.InNamespace(rebootv1.HostNamespace), client.MatchingLabels{rebootv1.HostPodLabel: rebootv1.HostPodProbe})
+	err = reader.List(ctx, &list, client.InNamespace(rebootv1.HostNamespace), client.HasLabels{rebootv1.HostPodLabel})
 	pods := make(map[string]*corev1.Pod, len(list.Items))
 	for i := range list.Items {
-		pods[list.Items[i].Name] = &list.Items[i]
+		if pod := &list.Items[i]; slices.Contains(jobs, pod.Labels[rebootv1.HostPodLabel]) {
+			pods[pod.Name] = pod
+		}
 	}
 	return pods, err
 }

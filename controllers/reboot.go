@@ -54,7 +54,7 @@ func setupRebootController(ctx context.Context, mgr ctrl.Manager, e *env) error 
 	const name = "machinereboot"
 	c := &rebootController{env: e}
 	below, changed := handler.EnqueueRequestsFromMapFunc(c.recordsBelow), builder.WithPredicates(rulesChanged())
-	built, err := ctrl.NewControllerManagedBy(mgr).
+	built, err := e.withProfiles(ctrl.NewControllerManagedBy(mgr), below, changed).
 		Named(name).
 		WithOptions(controllerOptions(e.RebootConcurrency)).
 		For(&rebootv1.MachineReboot{}, changed).

@@ -25,7 +25,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
@@ -84,7 +83,7 @@ func nodeChanged() predicate.Predicate {
 		node, isNodeToo := e.ObjectNew.(*corev1.Node)
 		return !isNode || !isNodeToo ||
 			old.Spec.Unschedulable != node.Spec.Unschedulable || old.Spec.ProviderID != node.Spec.ProviderID ||
-			!equality.Semantic.DeepEqual(old.Status.NodeInfo, node.Status.NodeInfo) || marks.Tainted(old) != marks.Tainted(node) ||
+			!equality.Semantic.DeepEqual(old.Status.NodeInfo, node.Status.NodeInfo) || !equality.Semantic.DeepEqual(old.Spec.Taints, node.Spec.Taints) ||
 			!maps.Equal(old.Annotations, node.Annotations) || !maps.Equal(old.Labels, node.Labels) ||
 			!slices.EqualFunc(old.Status.Conditions, node.Status.Conditions, func(a, b corev1.NodeCondition) bool {
 				return a.Type == b.Type && a.Status == b.Status && a.LastTransitionTime.Equal(&b.LastTransitionTime)
@@ -104,10 +103,10 @@ func daemonSetChanged() predicate.Predicate {
 
 // clusterNameOf is empty for an object that does not say, such as a policy.
 func clusterNameOf(object client.Object) string {
-	if _, isCluster := object.(*clusterv1.Cluster); isCluster {
+	switch object.(type) {
+	case *clusterv1.Cluster:
 		return object.GetName()
-	}
-	if _, isPolicy := object.(*rebootv1.RebootPolicy); isPolicy {
+	case *rebootv1.RebootPolicy, *rebootv1.HostProfile:
 		return ""
 	}
 	return object.GetLabels()[clusterv1.ClusterNameLabel]

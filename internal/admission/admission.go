@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kured"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -33,6 +34,9 @@ type Objects struct {
 	Reboots  []rebootv1.MachineReboot
 	// Passes are the RollingReboots that carry the cluster's label.
 	Passes []rebootv1.RollingReboot
+	// Profiles may be all HostProfiles of the namespace. ProfilesOff means that the manager applies none.
+	Profiles    []rebootv1.HostProfile
+	ProfilesOff bool
 	// Nodes are matched to Machines by provider ID.
 	Nodes []corev1.Node
 	// AllNodes means that a Node which is not in Nodes does not exist. Without it, a Machine whose Node is
@@ -101,6 +105,9 @@ type Verdict struct {
 	Rules *rules.Rules
 	// Need is what detection has found.
 	Need detect.Finding
+	// Profile is where it stands with its HostProfiles. InPlace means that they alone ask, and for no reboot.
+	Profile converge.Finding
+	InPlace bool
 	// Origins are the triggers that ask for a reboot and have no record.
 	Origins []stored.Origin
 	// Taint means that a pass wants evicted pods to keep away from the Node.
@@ -117,7 +124,7 @@ type Verdict struct {
 
 // State says whether the Machine needs a reboot, for any trigger.
 func (v Verdict) State() detect.State {
-	if v.Outcome != None {
+	if (v.Outcome != None && !v.InPlace) || v.Profile.Tainted() != "" {
 		return detect.Needed
 	}
 	return v.Need.State
@@ -156,6 +163,7 @@ func Decide(o Objects, now time.Time) Decision {
 		d.Verdicts[i] = m.verdict()
 		c.wake(m.rules.NextTrigger)
 		c.wake(m.need.Changes)
+		c.wake(m.profile.Changes)
 		c.wake(stored.BorrowedOf(m.node).Until)
 	}
 	d.WakeAt = c.wakeAt
@@ -183,6 +191,8 @@ func (c *cluster) admit(queue []*Request) {
 		case r.Granted:
 		case r.member.underWay && r.followsAnother():
 			r.settle(cmp.Or(c.judgeAllButBudget(r), exhausted("The Machine is finishing a reboot, and this request is for the boot after it", "")))
+		case r.member.underWay && r.member.updatingInPlace():
+			r.settle(cmp.Or(c.judgeAllButBudget(r), exhausted("The Machine is being updated in place, and this request comes after that", "")))
 		case r.member.underWay:
 			r.Outcome, r.Message = Rebooting, "Another request is rebooting the Machine, and this one succeeds with it"
 		default:

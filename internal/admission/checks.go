@@ -114,11 +114,7 @@ func paused(c *cluster, r *Request) string {
 }
 
 func held(_ *cluster, r *Request) string {
-	m := r.member
-	if m.rules.Held != "" || m.node == nil {
-		return m.rules.Held
-	}
-	return rules.Hold(rules.Source{Name: "the Node", Annotations: m.node.Annotations})
+	return r.member.held()
 }
 
 func invalid(_ *cluster, r *Request) string {
@@ -152,6 +148,8 @@ func machineNotReady(c *cluster, r *Request) string {
 		return "The Machine has no Node"
 	case m.node != nil && m.node.Status.NodeInfo.BootID == "":
 		return "The Node reports no boot ID"
+	case m.nodeNotReady() && r.Origin.Kind == rebootv1.TriggerHostProfile:
+		return "The Node is not Ready, so its kubelet cannot run the pod that updates the host"
 	case m.nodeNotReady() && rules.RunsInPod(r.method()) && (!r.remedy || m.kubeletSilent()):
 		return "The Node is not Ready, so its kubelet cannot run the reboot pod"
 	case !r.remedy && r.method() == rebootv1.MethodMetal3 && m.kubeletSilent() && (r.Origin.Kind != "" || r.method() != r.chosenMethod()):

@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -80,6 +81,11 @@ func newCluster(o Objects, now time.Time) *cluster {
 	}
 	for _, g := range c.groups {
 		g.sumUp(c)
+	}
+	profiles := converge.NewBook(o.Profiles, now)
+	profiles.Off = o.ProfilesOff
+	for _, m := range c.members {
+		m.profile = c.assessProfiles(m, profiles)
 	}
 	c.findLimit()
 	c.findPasses()

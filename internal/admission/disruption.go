@@ -78,6 +78,9 @@ func (m *member) evictsHealthy(pod *corev1.Pod) bool {
 func (c *cluster) lookAhead(r *Request) {
 	r.ease = drainsFreely
 	for pdb, needed := range c.disruptions(r.member) {
+		if r.skipsDrain() {
+			break
+		}
 		r.Budgets = append(r.Budgets, pdb.name)
 		switch allowed := pdb.Status.DisruptionsAllowed; {
 		case allowed <= 0:
@@ -96,7 +99,7 @@ func (c *cluster) lookAhead(r *Request) {
 // no slot for it anyway, that is the plainer reason, and it does not change with every pod that moves.
 func drainBlocked(c *cluster, r *Request) string {
 	m := r.member
-	if m.rules.Settings.SkipDrain {
+	if r.skipsDrain() {
 		return ""
 	}
 	if c.Observed.BudgetsError != "" {

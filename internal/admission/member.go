@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
@@ -30,6 +31,7 @@ type member struct {
 	records  []*rebootv1.MachineReboot
 	requests []*Request
 	need     detect.Finding
+	profile  converge.Finding
 	// passes are the unfinished ones whose target and selector hold it.
 	passes []*Pass
 
@@ -114,6 +116,7 @@ func (m *member) working() *rebootv1.MachineReboot {
 
 func (m *member) verdict() Verdict {
 	v := Verdict{Machine: m.machine, Node: m.node, Outcome: None, Rules: m.rules, Need: m.need, Policies: m.rules.PolicyNames, NotChecked: m.notChecked}
+	v.Profile, v.InPlace = m.profile, m.needsNoBoot()
 	v.Taint = slices.ContainsFunc(m.passes, func(p *Pass) bool { return p.taints(m) })
 	for _, r := range m.requests {
 		if r.Record == nil && r.Origin.Kind != "" {
@@ -135,7 +138,7 @@ func (m *member) verdict() Verdict {
 		v.Outcome, v.Wanted = Rebooting, "A reboot holds a slot for the Machine"
 		v.Reason, v.Message = string(cmp.Or(v.Phase, rebootv1.PhasePreparing)), v.Wanted
 	}
-	v.Concerned = v.Outcome != None || len(m.rules.Policies) > 0 || len(m.records) > 0
+	v.Concerned = v.Outcome != None || len(m.rules.Policies) > 0 || len(m.records) > 0 || m.profile.Tainted() != ""
 	return v
 }
 
@@ -172,4 +175,12 @@ func (m *member) failed() bool {
 
 func (m *member) paused() bool {
 	return metav1.HasAnnotation(m.machine.ObjectMeta, clusterv1.PausedAnnotation)
+}
+
+// held words the first hold that applies.
+func (m *member) held() string {
+	if m.rules.Held != "" || m.node == nil {
+		return m.rules.Held
+	}
+	return rules.Hold(rules.Source{Name: "the Node", Annotations: m.node.Annotations})
 }

@@ -12,6 +12,9 @@ import (
 // chosenMethod is the request's own method, or else that of the policies.
 func (r *Request) chosenMethod() rebootv1.MethodType {
 	switch {
+	case r.Action() != "":
+		// No order follows, but the dry run of this method's pod shows whether the cluster takes ours at all.
+		return rebootv1.MethodSignal
 	case r.pass != nil && r.pass.Replaces():
 		return rules.MethodReplace
 	case r.pass != nil && r.pass.Spec.Method != nil:
@@ -55,7 +58,7 @@ func methodUnavailable(_ *cluster, r *Request) string {
 	switch system := health.ForeignSystem(m.machine, m.node); {
 	case method == rebootv1.MethodMetal3 && !m.onMetal3():
 		return "The method Metal3 needs a " + rules.Metal3MachineKind + ", and the Machine has a " + prose.Text(m.machine.Spec.InfrastructureRef.Kind)
-	case !rules.RunsInPod(method):
+	case !rules.RunsInPod(method) || r.Action() != "":
 	case system != "":
 		return needs + "this node runs " + prose.Text(system)
 	case method == rebootv1.MethodSimulate && !m.inContainer() && settings.Type != method:
@@ -63,8 +66,8 @@ func methodUnavailable(_ *cluster, r *Request) string {
 	case method == rebootv1.MethodSimulate:
 	case m.inContainer():
 		return needs + "this node is a container that shares its host's; use the method Simulate"
-	case strings.HasPrefix(m.nodeInfo().OSImage, "Talos"):
-		return needs + "this node runs Talos"
+	case health.SystemWithoutSystemd(m.machine, m.node) != "":
+		return needs + "this node runs " + health.SystemWithoutSystemd(m.machine, m.node)
 	case method == rebootv1.MethodCommand && len(settings.Command) == 0:
 		return "The method Command runs a policy's method.command, and no policy gives one"
 	}

@@ -78,7 +78,7 @@ func (m *member) nodeName() string {
 
 // need notes all that a request could come to wait on, so that one round of observing settles it.
 func (c *cluster) need(r *Request) {
-	c.needs.Budgets = c.needs.Budgets || !r.member.rules.Settings.SkipDrain
+	c.needs.Budgets = c.needs.Budgets || !r.skipsDrain()
 	if r.overrides(rebootv1.OverrideGates) {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
@@ -36,6 +37,10 @@ type Clearance struct {
 	GroupStopped bool
 	// Autoscaled means that the cluster autoscaler manages the group.
 	Autoscaled bool
+	// Profile is where the Machine stands with its HostProfiles, and TakesProfile means that a reboot is to take
+	// their pending change along.
+	Profile      converge.Finding
+	TakesProfile bool
 }
 
 // Recheck makes the checks that last beyond a start. The objects need hold only the record's Machine, what
@@ -54,7 +59,7 @@ func Recheck(o Objects, record *rebootv1.MachineReboot, now time.Time) Clearance
 		PodGates: r.podGates(), Remedy: r.remedy, RolloutTakes: m.rolloutTakes(r.Progress.Attempt.Template),
 		Group: m.group.String(), GroupStopped: m.group.stopped(), Autoscaled: autoscaled,
 		Method: r.method(), Fallback: r.hasFallback() && r.method() != rebootv1.MethodMetal3,
-		Urgent: r.remedy || r.overrides(rebootv1.OverrideGates),
+		Urgent: r.remedy || r.overrides(rebootv1.OverrideGates), Profile: m.profile, TakesProfile: r.takesProfile(),
 	}
 	for _, check := range checks {
 		if !check.lasting {

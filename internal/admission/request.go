@@ -99,17 +99,19 @@ func (c *cluster) queue() []*Request {
 		c.lookAhead(r)
 	}
 	slices.SortFunc(queue, inQueue)
-	powerCyclesFirst(queue)
+	// A reboot takes a pending profile along, while an update in place would leave the reboot a second drain.
+	putFirst(queue, func(r *Request) bool { return r.Origin.Kind != rebootv1.TriggerHostProfile && r.takesProfile() })
+	// A power cycle serves the Machine's other requests too, while their reboot would end it with no firmware applied.
+	putFirst(queue, func(r *Request) bool { return r.chosenMethod() == rebootv1.MethodMetal3 })
 	return queue
 }
 
-// powerCyclesFirst gives a Machine's first place to its request for Metal3. That serves its other requests too,
-// while their reboot would end it with no firmware applied.
-func powerCyclesFirst(queue []*Request) {
+// putFirst gives each Machine's first place in the queue to a request of one kind, if it has such a one.
+func putFirst(queue []*Request, preferred func(*Request) bool) {
 	for i, r := range queue {
-		if len(r.member.requests) > 1 && r.chosenMethod() == rebootv1.MethodMetal3 {
+		if len(r.member.requests) > 1 && preferred(r) {
 			first := slices.IndexFunc(queue, func(o *Request) bool { return o.member == r.member })
-			if queue[first].chosenMethod() != rebootv1.MethodMetal3 {
+			if !preferred(queue[first]) {
 				queue[first], queue[i] = r, queue[first]
 			}
 		}

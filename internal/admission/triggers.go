@@ -9,6 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
@@ -44,7 +45,7 @@ func (m *member) findRequests(now time.Time) {
 	}
 }
 
-// triggers returns all that ask for the present boot to end.
+// triggers returns all that ask for the present boot to end, or for a slot in which to update the host.
 func (m *member) triggers() []stored.Origin {
 	if !m.hasNode() || !m.machine.DeletionTimestamp.IsZero() {
 		return nil
@@ -61,6 +62,9 @@ func (m *member) triggers() []stored.Origin {
 		if p.running() && p.wants(m) {
 			origins = append(origins, p.origin)
 		}
+	}
+	if action, since := m.profile.Asks(); action != "" && m.profile.State.Update == nil {
+		origins = append(origins, stored.Origin{Kind: rebootv1.TriggerHostProfile, At: since})
 	}
 	return origins
 }
@@ -115,6 +119,9 @@ func (m *member) withdrawn(record *rebootv1.MachineReboot) bool {
 		return !health.AwaitsExternalRemediation(m.machine)
 	case rebootv1.TriggerRollingReboot:
 		return m.passBehind(origin) == nil
+	case rebootv1.TriggerHostProfile:
+		_, since := m.profile.Asks()
+		return !since.Equal(origin.At)
 	case rebootv1.TriggerDetection:
 		off := m.need.State == detect.Off || m.need.DetectOnly
 		// The drain itself may hide a need, which would return with the pods.
@@ -143,6 +150,8 @@ func (m *member) describe(record *rebootv1.MachineReboot, origin stored.Origin) 
 		return "Requested at " + prose.Time(origin.At) + " by the annotation " + rebootv1.RequestedAtAnnotation
 	case origin.Kind == rebootv1.TriggerDetection && (record == nil || m.need.State == detect.Needed):
 		return m.need.Words()
+	case origin.Kind == rebootv1.TriggerHostProfile && record == nil:
+		return m.profile.Words()
 	case p != nil:
 		return prose.Because("Requested by RollingReboot "+p.Name, p.Spec.Reason)
 	case record == nil:
@@ -174,6 +183,9 @@ func (r *Request) StillAsks(machine *clusterv1.Machine, node *corev1.Node, now t
 	fresh := *r.member
 	fresh.machine, fresh.node = machine, node
 	fresh.need = detect.Assess(detect.Subject{Machine: machine, Node: node, Rules: fresh.rules, Now: now})
+	subject := r.member.profile.Subject
+	subject.Machine, subject.Node, subject.Now = machine, node, now
+	fresh.profile = converge.Assess(subject)
 	return fresh.bootID() != "" && slices.ContainsFunc(fresh.triggers(), func(o stored.Origin) bool { return o.String() == r.Origin.String() })
 }
 

@@ -2,7 +2,6 @@ package detect
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"strings"
@@ -181,20 +180,14 @@ func (m *memory) due() time.Time {
 		pause = min(pause, afterFailure<<min(max(result.Failures-1, 0), maxFailuresCounted))
 	}
 	_, settled := m.unquiet()
-	due := rules.Earliest(result.At.Add(pause-jitter(pause/10, m.Machine.Name, result.At)), settled)
+	due := rules.Earliest(result.At.Add(pause-stored.Jitter(pause/10, m.Machine.Name, result.At)), settled)
 	if cured := m.curedAt(); m.known.NeededSince.IsZero() && result.At.Before(cured) {
 		due = rules.Earliest(due, cured)
 	}
 	if opening := m.Rules.Opening(rules.Exemption{}, 0); opening.Reason != "" && result.At.Before(opening.Until.Add(-longestLead)) {
-		due = rules.Earliest(due, opening.Until.Add(-shortestLead-jitter(longestLead-shortestLead, m.Machine.Name, opening.Until)))
+		due = rules.Earliest(due, opening.Until.Add(-shortestLead-stored.Jitter(longestLead-shortestLead, m.Machine.Name, opening.Until)))
 	}
 	return due
-}
-
-// jitter returns a part of a span that differs between Machines and rounds, but not between two looks or managers.
-func jitter(span time.Duration, machine string, round time.Time) time.Duration {
-	sum := sha256.Sum256([]byte(machine + round.UTC().Format(time.RFC3339Nano)))
-	return span / 256 * time.Duration(sum[0])
 }
 
 // PodName is the same for each probe of a Machine, so that it has at most one pod.

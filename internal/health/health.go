@@ -142,3 +142,11 @@ func ForeignSystem(machine *clusterv1.Machine, node *corev1.Node) string {
 	}
 	return system
 }
+
+// SystemWithoutSystemd names the node's system if that is known to have no systemd.
+func SystemWithoutSystemd(machine *clusterv1.Machine, node *corev1.Node) string {
+	if system := ForeignSystem(machine, node); system != "" || !strings.HasPrefix(NodeInfo(machine, node).OSImage, "Talos") {
+		return system
+	}
+	return "Talos"
+}

@@ -25,7 +25,7 @@ const (
 
 // draining makes every check again on each pass, so that the last pass is the check before the signal.
 func (r reboot) draining() Step {
-	for _, stage := range []func() (Step, bool){r.sparePods, r.drain, r.postDrainHooks, r.letTrafficEnd, r.checkControlPlane, r.checkCarrier} {
+	for _, stage := range []func() (Step, bool){r.sparePods, r.drain, r.postDrainHooks, r.letTrafficEnd, r.checkControlPlane, r.checkCarrier, r.updateHost} {
 		if step, busy := stage(); busy {
 			return step
 		}
@@ -141,8 +141,8 @@ func (r reboot) checkCarrier() (Step, bool) {
 
 // issue writes the point of no return. Every check has just been made on the same facts.
 func (r reboot) issue() Step {
-	if closes := r.Clearance.OpenUntil; !closes.IsZero() && closes.Sub(r.Now) < shortestOrder {
-		return r.wait("The window closes too soon for the order to reach the node").until(closes)
+	if r.closesTooSoon() {
+		return r.wait("The window closes too soon for the order to reach the node").until(r.Clearance.OpenUntil)
 	}
 	now, attempt := r.Now.UTC(), &r.progress.Attempt
 	attempt.IssuedAt, attempt.BootFrom, attempt.Deadline = now, now, r.deadline()
@@ -158,6 +158,10 @@ func (r reboot) issue() Step {
 	r.phase = rebootv1.PhaseRebooting
 	step.Status = r.waitForBoot().Status
 	return step
+}
+
+func (r reboot) closesTooSoon() bool {
+	return !r.Clearance.OpenUntil.IsZero() && r.Clearance.OpenUntil.Sub(r.Now) < shortestOrder
 }
 
 // deadline is in whole seconds, as the pod carries it.

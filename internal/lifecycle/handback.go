@@ -29,7 +29,7 @@ func (r reboot) handBack() Step {
 	if attempt := r.progress.Attempt; r.wentWell() && !attempt.DrainFrom.IsZero() && !r.progress.FellBack {
 		r.progress.TookSeconds = int32(r.Now.Sub(attempt.DrainFrom)/time.Second) + 1
 	}
-	return r.succeed("Node " + r.progress.Attempt.NodeName + " has rebooted and is back in service")
+	return r.succeedAsUpdated("Node " + r.progress.Attempt.NodeName + " has rebooted and is back in service")
 }
 
 func (r reboot) checkCluster() (Step, bool) {

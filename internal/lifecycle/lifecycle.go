@@ -16,9 +16,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// deleteForMove is clusterctl's mark on an object that now lives in another management cluster.
-const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
-
 // Facts is what is known of one reboot. Nothing in it is changed.
 //
 // The record must be the same before and after the other facts are read. A write to the Machine or the Node is
@@ -105,7 +102,7 @@ func next(f Facts) Step {
 	r := reboot{Facts: f, phase: f.Record.Phase(), progress: progress}
 
 	switch {
-	case metav1.HasAnnotation(f.Record.ObjectMeta, deleteForMove):
+	case metav1.HasAnnotation(f.Record.ObjectMeta, marks.DeleteForMove):
 		return r.moved()
 	case f.Cluster != nil && admission.Paused(f.Cluster, f.Machine) != "":
 		return r.paused()
@@ -120,6 +117,8 @@ func next(f Facts) Step {
 		}
 	}
 	switch {
+	case r.hostInFlux():
+		return r.awaitUpdate(stored.FailureUpdate)
 	case r.progress.Attempt.Undo != "":
 		return r.undoing()
 	case r.unrecordedOrder():
@@ -128,11 +127,13 @@ func next(f Facts) Step {
 		return r.pending()
 	case !f.Machine.DeletionTimestamp.IsZero():
 		return r.machineDeleting()
-	case r.rebooted() || r.progress.NewBootID != "":
+	case r.rebooted() || r.progress.NewBootID != "" || r.updatedInPlace():
 		return r.verifying()
 	}
-	if step, needed := r.tend(); needed {
-		return step
+	for _, stage := range []func() (Step, bool){r.tend, r.afterUpdate} {
+		if step, needed := stage(); needed {
+			return step
+		}
 	}
 	switch {
 	case r.progress.Attempt.Failure == stored.FailureDrain:

@@ -20,6 +20,7 @@ func Start(request *admission.Request, now time.Time) *rebootv1.MachineReboot {
 	progress.Attempt = stored.Attempt{
 		NodeName: request.Machine.Status.NodeRef.Name, StartedAt: now.UTC(),
 		Template: request.Template(), Budgets: request.Budgets, UsualSeconds: int32(request.UsualDuration(now) / time.Second),
+		Action: request.Action(),
 	}
 	return advance(request.Record, rebootv1.PhasePreparing, progress)
 }
@@ -45,6 +46,9 @@ func TurnDown(request *admission.Request, now time.Time) *rebootv1.MachineReboot
 // pending ends a request that is no longer needed. Starting one is the admitter's job.
 func (r reboot) pending() Step {
 	if step, found := r.clearWorkload(stored.UndoAll); found {
+		return step
+	}
+	if step, found := r.pendingForProfile(); found {
 		return step
 	}
 	switch {
@@ -77,6 +81,8 @@ func (r reboot) whyGivenUp() stored.Cause {
 	switch origin := stored.OriginOf(r.Record); origin.Kind {
 	case rebootv1.TriggerRemediation:
 		cause.Message = "No health check holds the Machine to be unhealthy"
+	case rebootv1.TriggerHostProfile:
+		return r.whyProfileWithdrew()
 	case rebootv1.TriggerDetection:
 		cause.Message = "Detection no longer asks for this reboot"
 	case rebootv1.TriggerRollingReboot:
@@ -125,7 +131,7 @@ func (r reboot) noteBoot(machine *clusterv1.Machine) {
 	if issued := r.progress.Attempt.IssuedAt; issued.After(after) && !issued.After(r.Now) {
 		after = issued
 	}
-	if !after.IsZero() {
+	if !after.IsZero() && !r.updatedInPlace() {
 		stored.AdvanceLastBoot(machine, stored.LastBoot{BootID: r.bootID(), After: after})
 	}
 }

@@ -78,7 +78,11 @@ func (r reboot) prepare() Step {
 	if !meta.IsStatusConditionFalse(r.Machine.Status.Conditions, rebootv1.InServiceCondition) {
 		return r.wait("Taking the Machine out of service").until(r.Clearance.OpenUntil)
 	}
-	for _, stage := range []func() (Step, bool){r.letPodsFinish, r.shield, r.preDrainHooks, r.cordonAndExclude} {
+	stages := []func() (Step, bool){r.letPodsFinish, r.shield, r.preDrainHooks, r.cordonAndExclude}
+	if r.onlyRestarts() {
+		stages = []func() (Step, bool){r.letPodsFinish, r.shield, r.checkControlPlane, r.updateHost}
+	}
+	for _, stage := range stages {
 		if step, busy := stage(); busy {
 			return step
 		}

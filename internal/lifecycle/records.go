@@ -82,7 +82,7 @@ func newRecord(cluster *clusterv1.Cluster, name, machine, bootID string) *reboot
 func AnswerOf(record *rebootv1.MachineReboot) (stored.LastBoot, bool) {
 	origin := stored.OriginOf(record)
 	progress, _ := stored.ProgressOf(record)
-	if record.Phase() == rebootv1.PhaseSucceeded {
+	if record.Phase() == rebootv1.PhaseSucceeded && origin.Kind != rebootv1.TriggerHostProfile {
 		return stored.LastBoot{BootID: progress.NewBootID, After: origin.At}, !origin.At.IsZero()
 	}
 	return origin.Cancellation(), record.Spec.Cancel && !origin.At.IsZero()

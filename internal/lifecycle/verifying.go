@@ -17,8 +17,9 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// verifying covers the time from a new boot, whoever caused it, until the Machine is handed back. No window,
-// hold, gate or budget has a say here. A Failed record makes the same checks, and goes on once they pass.
+// verifying covers the time from a new boot, whoever caused it, or from an update in place, until the Machine is
+// handed back. No window, hold, gate or budget has a say here. A Failed record makes the same checks, and goes on
+// once they pass.
 func (r reboot) verifying() Step {
 	switch {
 	case r.Delivery != nil && !rules.RunsInPod(r.Delivery.Order.Method):
@@ -28,7 +29,7 @@ func (r reboot) verifying() Step {
 		return r.abandon()
 	case r.Unreachable != "":
 		return r.waitForCluster()
-	case r.progress.NewBootID == "":
+	case r.progress.NewBootID == "" && !r.updatedInPlace():
 		return r.noteNewBoot()
 	}
 	if step, needed := r.tend(); needed {
@@ -41,7 +42,7 @@ func (r reboot) verifying() Step {
 	if stored.ForRemediation(r.Record) && r.Record.CancelRequested() {
 		return r.undo(r.whyGivenUp(), noFault)
 	}
-	for _, stage := range []func() (Step, bool){r.awaitBoot, r.checkNode, r.postBootHooks} {
+	for _, stage := range []func() (Step, bool){r.awaitBoot, r.confirmUpdate, r.checkNode, r.postBootHooks} {
 		if step, busy := stage(); busy {
 			return step
 		}
@@ -91,7 +92,9 @@ func (r reboot) awaitBoot() (Step, bool) {
 func (r reboot) bootFault() string {
 	before, info := r.progress.Attempt.Heartbeat, r.Machine.Status.NodeInfo
 	switch {
-	case !r.rebooted():
+	case r.updatedInPlace() && !health.NodeReady(r.Node):
+		return "the Node is not Ready"
+	case !r.rebooted() && !r.updatedInPlace():
 		return "the Node is missing, or does not show the new boot"
 	case !health.NodeReady(r.Node) || (!r.simulated() && !before.IsZero() && before.Equal(health.Heartbeat(r.Node))):
 		return "the new boot has not reported Ready"
@@ -163,6 +166,9 @@ func devices(node *corev1.Node) corev1.ResourceList {
 }
 
 func (r reboot) postBootHooks() (Step, bool) {
+	if r.updatedInPlace() && r.progress.Attempt.DrainFrom.IsZero() {
+		return Step{}, false
+	}
 	run := r.runHooks(rules.PostBoot)
 	switch {
 	case run.busy && r.progress.Attempt.HealthyAt.IsZero():

@@ -7,3 +7,6 @@ func SkipDrain(m *clusterv1.Machine, skip bool) {
 	claim(m, clusterv1.ExcludeNodeDrainingAnnotation, skip)
 	claim(m, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, skip)
 }
+
+// DeleteForMove is clusterctl's mark on an object that now lives in another management cluster.
+const DeleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"

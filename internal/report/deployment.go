@@ -16,6 +16,10 @@ import (
 // Deployment sums up the verdicts on one MachineDeployment's Machines. There are no conditions if nothing
 // concerns any of them.
 func Deployment(verdicts []admission.Verdict) []metav1.Condition {
+	return append(sumReboots(verdicts), sumProfiles(verdicts)...)
+}
+
+func sumReboots(verdicts []admission.Verdict) []metav1.Condition {
 	if !slices.ContainsFunc(verdicts, func(v admission.Verdict) bool { return v.Concerned }) {
 		return nil
 	}

@@ -16,6 +16,10 @@ import (
 
 // Machine returns our conditions for a Machine. There are none if nothing concerns it.
 func Machine(v admission.Verdict) []metav1.Condition {
+	return append(ofReboots(v), ofProfiles(v)...)
+}
+
+func ofReboots(v admission.Verdict) []metav1.Condition {
 	if !v.Concerned && marks.Unshielded(v.Machine) {
 		return nil
 	}
@@ -23,14 +27,17 @@ func Machine(v admission.Verdict) []metav1.Condition {
 	if v.Phase != "" {
 		inService = condition(rebootv1.InServiceCondition, metav1.ConditionFalse, string(v.Phase), phaseMessages[v.Phase])
 	}
+	if v.Phase != "" && v.InPlace {
+		inService.Message = updateMessages[v.Phase]
+	}
+	boot := found(v.State(), cmp.Or(v.Profile.Tainted(), v.Need.Words()))
 	if v.Outcome == admission.None {
-		return []metav1.Condition{found(v.Need.State, v.Need.Words()), inService}
+		return []metav1.Condition{boot, inService}
 	}
-	return []metav1.Condition{
-		condition(rebootv1.BootUpToDateCondition, metav1.ConditionFalse, rebootv1.RebootRequiredReason, v.Wanted),
-		allowed(v.Outcome, v.Obstacle),
-		inService,
+	if !v.InPlace {
+		boot.Message = v.Wanted
 	}
+	return []metav1.Condition{boot, allowed(v.Outcome, v.Obstacle), inService}
 }
 
 // phaseMessages are fixed, because Cluster API copies a gate's message into Ready and on upwards.
@@ -45,7 +52,8 @@ var phaseMessages = map[rebootv1.Phase]string{
 // Merge returns a list of conditions in which ours are as in want, and reports whether it differs from have.
 // It keeps other conditions, and ignores a change of generation alone.
 func Merge(have, want []metav1.Condition, generation int64) ([]metav1.Condition, bool) {
-	return merge(have, want, generation, rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition)
+	return merge(have, want, generation, rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition,
+		rebootv1.HostProfileUpToDateCondition)
 }
 
 func merge(have, want []metav1.Condition, generation int64, types ...string) ([]metav1.Condition, bool) {

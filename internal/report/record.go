@@ -39,6 +39,7 @@ func recordStatus(record *rebootv1.MachineReboot, cause stored.Cause) rebootv1.M
 		Phase:              record.Phase(),
 		Trigger:            cmp.Or(stored.OriginOf(record).Kind, rebootv1.TriggerRequest),
 		Method:             string(progress.Attempt.Method),
+		Action:             progress.Attempt.Action,
 		NodeName:           progress.Attempt.NodeName,
 		StartedAt:          optionalTime(progress.Attempt.StartedAt),
 		DrainingAt:         optionalTime(progress.Attempt.DrainFrom),

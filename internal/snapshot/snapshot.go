@@ -25,7 +25,7 @@ const controlPlaneTimeout = 3 * time.Second
 
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines;machinedeployments;machinepools,verbs=get;list;watch
 // +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=*,verbs=get;list;watch
-// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rebootpolicies;machinereboots;rollingreboots,verbs=get;list;watch
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rebootpolicies;machinereboots;rollingreboots;hostprofiles,verbs=get;list;watch
 
 // Reader gathers objects. What it returns may be shared with a cache, and must not be changed.
 type Reader struct {
@@ -86,7 +86,7 @@ func (r Reader) Machine(ctx context.Context, cluster *clusterv1.Cluster, machine
 	return o, err
 }
 
-// above reads the policies and the owners of some Machines.
+// above reads the policies, the profiles and the owners of some Machines.
 func (r Reader) above(ctx context.Context, cluster *clusterv1.Cluster, machines []clusterv1.Machine) (admission.Objects, error) {
 	var policies rebootv1.RebootPolicyList
 	if err := r.Rules.List(ctx, &policies, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
@@ -107,6 +107,12 @@ func (r Reader) above(ctx context.Context, cluster *clusterv1.Cluster, machines 
 	}
 
 	o := admission.Objects{Cluster: cluster, Machines: machines, Policies: policies.Items, MachineDeployments: deployments.Items, MachinePools: pools.Items}
+	if o.ProfilesOff = !r.Workloads.HostProfiles(); !o.ProfilesOff && some(machines, hasProfiles) {
+		var err error
+		if o.Profiles, err = Profiles(ctx, r.Rules, cluster.Namespace); err != nil {
+			return admission.Objects{}, err
+		}
+	}
 	if cluster.Spec.ControlPlaneRef.IsDefined() && some(machines, admission.InControlPlane) {
 		var err error
 		if o.ControlPlane, err = r.controlPlane(ctx, cluster); err != nil {
@@ -114,6 +120,19 @@ func (r Reader) above(ctx context.Context, cluster *clusterv1.Cluster, machines 
 		}
 	}
 	return o, nil
+}
+
+func hasProfiles(machine *clusterv1.Machine) bool {
+	return metav1.HasAnnotation(machine.ObjectMeta, rebootv1.HostProfileAnnotation)
+}
+
+// Profiles lists a namespace's HostProfiles.
+func Profiles(ctx context.Context, reader client.Reader, namespace string) ([]rebootv1.HostProfile, error) {
+	var profiles rebootv1.HostProfileList
+	if err := reader.List(ctx, &profiles, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing HostProfiles: %w", err)
+	}
+	return profiles.Items, nil
 }
 
 // controlPlane reads only metadata, which every provider's kind has in the same form.

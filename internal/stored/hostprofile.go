@@ -55,6 +55,8 @@ type Wanted struct {
 	Changed map[string]string `json:"changed,omitempty"`
 	// Since is the time of its trigger. It is renewed with any of the above.
 	Since time.Time `json:"since"`
+	// RetryAt is the latest retry-at of those profiles. A newer one renews Since after a failure or a cancel.
+	RetryAt time.Time `json:"retryAt,omitzero"`
 }
 
 // Removal is the revision under which another is taken back.
@@ -71,10 +73,13 @@ type Update struct {
 	BootID string `json:"bootID"`
 	// Nothing is begun from Deadline on. With no word by Overdue, the update counts as failed.
 	Deadline time.Time `json:"deadline"`
-	Overdue  time.Time `json:"overdue"`
+	Overdue  time.Time `json:"overdue,omitzero"`
 	// Target is what it applies, and Repair the drift that it mends. Both are set when it is sent.
 	Target Manifest `json:"target,omitzero"`
 	Repair []string `json:"repair,omitempty"`
+	// Trouble is the latest of its pods', and Fault that of an apply pod which seems never to have run.
+	Trouble string `json:"trouble,omitempty"`
+	Fault   string `json:"fault,omitempty"`
 	// Blamed means that its revisions have been stopped although the host has given no word.
 	Blamed bool `json:"blamed,omitempty"`
 }
@@ -87,6 +92,8 @@ const (
 	UpdateAsked UpdateStep = "Asked"
 	// UpdateSent means that the host may have been changed.
 	UpdateSent UpdateStep = "Sent"
+	// UpdateRefused means that its pod was not accepted.
+	UpdateRefused UpdateStep = "Refused"
 	// UpdateStaged means that the host has the files, and waits for its reboot.
 	UpdateStaged UpdateStep = "Staged"
 	// UpdateConfirming follows that reboot, and UpdateDiscarding its undo.
@@ -100,9 +107,10 @@ const (
 type Result struct {
 	ID     string `json:"id"`
 	Reboot string `json:"reboot,omitempty"`
-	// Checksum and Changed are as in the Wanted that it served.
+	// Checksum, Changed and Since are as in the Wanted that it served.
 	Checksum string            `json:"checksum,omitempty"`
 	Changed  map[string]string `json:"changed,omitempty"`
+	Since    time.Time         `json:"since,omitzero"`
 	Outcome  hostspec.Outcome  `json:"outcome"`
 	Message  string            `json:"message,omitempty"`
 	At       time.Time         `json:"at"`
@@ -122,7 +130,7 @@ type Drift struct {
 	Problem   string    `json:"problem,omitempty"`
 	// Node has the keys of labels and taints.
 	Node []string `json:"node,omitempty"`
-	// FoundAt is when either list last changed.
+	// FoundAt is when either list last grew.
 	FoundAt time.Time `json:"foundAt,omitzero"`
 }
 

@@ -20,6 +20,8 @@ type LastBoot struct {
 	Cancelled     time.Time `json:"cancelled,omitzero"`
 	CancelledNeed time.Time `json:"cancelledNeed,omitzero"`
 	Skipped       string    `json:"skipped,omitempty"`
+	// CancelledProfile is the time of the last change of HostProfiles whose request they cancelled.
+	CancelledProfile time.Time `json:"cancelledProfile,omitzero"`
 	// Attempts counts the boots in a row that ended while a need stood which has not stayed away since.
 	// AttemptedAt is when the last was noticed.
 	Attempts    int       `json:"attempts,omitempty"`
@@ -51,6 +53,9 @@ func AdvanceLastBoot(m *clusterv1.Machine, news LastBoot) {
 	}
 	if news.CancelledNeed.After(b.CancelledNeed) {
 		b.CancelledNeed = news.CancelledNeed.UTC()
+	}
+	if news.CancelledProfile.After(b.CancelledProfile) {
+		b.CancelledProfile = news.CancelledProfile.UTC()
 	}
 	b.Skipped = cmp.Or(news.Skipped, b.Skipped)
 	b.WriteTo(m)

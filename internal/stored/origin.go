@@ -27,7 +27,7 @@ func OriginOf(r *rebootv1.MachineReboot) Origin {
 		return origin
 	case rebootv1.TriggerRollingReboot:
 		origin.Pass = r.Annotations[rebootv1.RollingRebootAnnotation]
-	case rebootv1.TriggerRequestedAt, rebootv1.TriggerDetection:
+	case rebootv1.TriggerRequestedAt, rebootv1.TriggerDetection, rebootv1.TriggerHostProfile:
 	default:
 		return Origin{}
 	}
@@ -67,6 +67,8 @@ func (o Origin) Cancellation() LastBoot {
 		return LastBoot{CancelledNeed: o.At}
 	case rebootv1.TriggerRollingReboot:
 		return LastBoot{Skipped: o.String()}
+	case rebootv1.TriggerHostProfile:
+		return LastBoot{CancelledProfile: o.At}
 	}
 	return LastBoot{}
 }

@@ -86,6 +86,9 @@ type Attempt struct {
 	Hooked bool `json:"hooked,omitempty"`
 	// Before is what the cluster must get back.
 	Before Baseline `json:"before,omitzero"`
+	// Action is Restart or Drain if it is to apply a HostProfile and end no boot. UpdatedAt is when it had done so.
+	Action    rebootv1.HostAction `json:"action,omitempty"`
+	UpdatedAt time.Time           `json:"updatedAt,omitzero"`
 	// BootedAt is when the new boot was first seen.
 	BootedAt time.Time `json:"bootedAt,omitzero"`
 	// HealthyAt starts the timeout of the node checks, VerifiedAt allows the uncordon, and UncordonedAt starts
@@ -127,6 +130,8 @@ const (
 	FailureCheck FailureKind = "Check"
 	// FailureDrain is a drain that timed out. The node was never told to reboot.
 	FailureDrain FailureKind = "Drain"
+	// FailureUpdate is a host that is not well after an update, or is silent about it. Nor was that told to reboot.
+	FailureUpdate FailureKind = "Update"
 )
 
 // UndoKind says what is left behind by an undo.

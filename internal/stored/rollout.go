@@ -30,7 +30,9 @@ type Trial struct {
 	Revision string    `json:"revision"`
 	Machine  string    `json:"machine"`
 	At       time.Time `json:"at"`
-	Message  string    `json:"message,omitempty"`
+	// A failure has the ID of its update, and says why.
+	ID      string `json:"id,omitempty"`
+	Message string `json:"message,omitempty"`
 }
 
 // RolloutOf reads it from a profile.

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -52,4 +53,10 @@ func write[T value](meta *metav1.ObjectMeta, key string, v T) {
 func Digest(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "/")))
 	return hex.EncodeToString(sum[:5])
+}
+
+// Jitter returns a part of a span that differs between Machines and rounds, but not between two looks or managers.
+func Jitter(span time.Duration, machine string, round time.Time) time.Duration {
+	sum := sha256.Sum256([]byte(machine + round.UTC().Format(time.RFC3339Nano)))
+	return span / 256 * time.Duration(sum[0])
 }

@@ -1,0 +1,123 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=hostprofiles,verbs=patch
+
+func (p *profiling) take(ctx context.Context, f converge.Facts, step converge.Step, pod *corev1.Pod) error {
+	if current, err := p.current(ctx, f, step); err != nil || !current {
+		return err
+	}
+	switch step.Action {
+	case converge.WriteProfile:
+		p.stale = true
+		return p.client.Patch(ctx, step.Profile, lockedOn(step.OldProfile))
+	case converge.WriteNode:
+		return p.editNode(ctx, p.cluster, f.Node, func(node *corev1.Node) { step.Node.DeepCopyInto(node) })
+	case converge.DeletePod:
+		return p.deletePod(ctx, pod)
+	case converge.CreatePod:
+		return p.createPod(ctx, f, step)
+	default:
+		if err := p.client.Patch(ctx, step.Machine, lockedOn(f.Machine)); err != nil {
+			return err
+		}
+		if p.tellNews(ctx, step); step.Order == nil {
+			return nil
+		}
+		return p.createPod(ctx, f, step)
+	}
+}
+
+// current asks the API server whether a step's facts still hold, where no lock on its write would. If they do not,
+// the cache wakes us once it has caught up.
+func (p *profiling) current(ctx context.Context, f converge.Facts, step converge.Step) (bool, error) {
+	if step.Action == converge.Send {
+		// A failure elsewhere, however recent, must stop this.
+		live, err := snapshot.Profiles(ctx, p.live, p.cluster.Namespace)
+		p.stale = !slices.Equal(versionsOf(live), versionsOf(p.profiles))
+		return !p.stale, err
+	}
+	if step.Action == converge.WriteMachine {
+		return true, nil
+	}
+	machine, err := snapshot.Get[clusterv1.Machine](ctx, p.live, f.Machine.Namespace, f.Machine.Name)
+	return machine != nil && machine.Annotations[rebootv1.HostProfileAnnotation] == f.Machine.Annotations[rebootv1.HostProfileAnnotation], err
+}
+
+func versionsOf(profiles []rebootv1.HostProfile) []string {
+	versions := make([]string, len(profiles))
+	for i := range profiles {
+		versions[i] = profiles[i].Name + "/" + profiles[i].ResourceVersion
+	}
+	slices.Sort(versions)
+	return versions
+}
+
+func (p *profiling) tellNews(ctx context.Context, step converge.Step) {
+	if step.News.Reason == "" {
+		return
+	}
+	kind, message := corev1.EventTypeNormal, prose.Note(step.News.Message)
+	if step.Warning {
+		kind = corev1.EventTypeWarning
+	}
+	ctrl.LoggerFrom(ctx).Info(message, "reason", step.News.Reason, "Machine", step.Machine.Name)
+	p.events.Eventf(step.Machine, nil, kind, "HostProfile"+step.News.Reason, "Update", "%s", message)
+}
+
+// createPod stores a refusal on the Machine, where it shows.
+func (p *profiling) createPod(ctx context.Context, f converge.Facts, step converge.Step) error {
+	live, err := p.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(p.cluster))
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, workloadTimeout)
+	defer cancel()
+	err = hostpod.CreateProfile(limited, live, hostpod.ProfileRequest{
+		Name: converge.PodName(f.Machine.Name), NodeName: f.Node.Name, Job: step.Job, Order: step.Order, Options: p.podOptions(f.Rules.Settings),
+	})
+	if !errors.Is(err, hostpod.ErrRefused) {
+		return err
+	}
+	if step.Machine != nil {
+		f.Machine = step.Machine
+	}
+	if refused := converge.Refused(f, step.Job, prose.Failure(err)); refused.Annotations[rebootv1.HostProfileAnnotation] != f.Machine.Annotations[rebootv1.HostProfileAnnotation] {
+		return p.client.Patch(ctx, refused, lockedOn(f.Machine))
+	}
+	return err
+}
+
+func (p *profiling) deletePod(ctx context.Context, pod *corev1.Pod) error {
+	live, err := p.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(p.cluster))
+	if err != nil || !pod.DeletionTimestamp.IsZero() {
+		return err
+	}
+	return hostpod.DeleteProfile(ctx, live, pod)
+}
+
+// deleteOrphan spares a pod whose Machine only the cache lacks.
+func (p *profiling) deleteOrphan(ctx context.Context, pod *corev1.Pod) error {
+	machine, err := snapshot.Get[clusterv1.Machine](ctx, p.live, p.cluster.Namespace, stored.ProfileJobOf(pod).Machine)
+	if err != nil || (machine != nil && converge.PodName(machine.Name) == pod.Name) {
+		return err
+	}
+	return p.deletePod(ctx, pod)
+}

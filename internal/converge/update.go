@@ -1,0 +1,196 @@
+package converge
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+const defaultCheckSeconds = 120
+
+// update takes an update one step on.
+func (m machine) update() Step {
+	switch update := m.State.Update; update.Step {
+	case stored.UpdateAsked:
+		return m.asked()
+	case stored.UpdateRefused:
+		return m.end(hostspec.Report{Outcome: hostspec.Refused, Message: update.Trouble})
+	case stored.UpdateStaged:
+		return m.staged()
+	case stored.UpdateConfirming:
+		return m.follow(hostspec.Confirm)
+	case stored.UpdateDiscarding:
+		return m.follow(hostspec.Discard)
+	case stored.UpdateMarking:
+		return m.mark()
+	default:
+		return m.follow(hostspec.Settle)
+	}
+}
+
+// asked checks once more that the change is the one which the node was made ready for.
+func (m machine) asked() Step {
+	update := m.State.Update
+	wanted, _ := m.want()
+	why := cmp.Or(m.Halted, m.Bar.Message)
+	switch {
+	case m.Pod != nil:
+		return Step{Action: DeletePod}
+	case why != "":
+	case wanted == nil || !sameChange(wanted, m.State.Wanted):
+		why = "the profile has changed meanwhile"
+	case !marks.GrantedTo(m.Machine, update.Reboot):
+		why = "the Machine holds no slot for it"
+	case !m.Now.Before(update.Deadline):
+		why = lapsed
+	case !health.NodeReady(m.Node) || stored.BootOf(m.Machine, m.Node) != update.BootID || (needsDrain(wanted.Action) && !m.Node.Spec.Unschedulable):
+		// What we see of the Node may lag what the reboot saw.
+		return Step{Action: Wait, At: update.Deadline}
+	default:
+		return m.send()
+	}
+	return m.end(hostspec.Report{Outcome: hostspec.NotApplied, Message: why})
+}
+
+// send is an update's point of no return.
+func (m machine) send() Step {
+	update := m.State.Update
+	c, repair := m.change()
+	update.Step, update.Target, update.Repair = stored.UpdateMarking, m.Desired, repair
+	var order *hostspec.Order
+	if c.onHost {
+		order = &hostspec.Order{
+			ID: update.ID, BootID: stored.KernelBootID(update.BootID), Deadline: update.Deadline, From: m.State.Applied.Host, AnyFrom: m.State.Lost,
+			Stage: c.action == rebootv1.HostReboot, Restart: c.restart, Repair: slices.DeleteFunc(slices.Clone(repair), hostspec.OnNode),
+			CheckSeconds: m.checkSeconds(), Bundle: m.Bundle,
+		}
+		if m.State.Lost {
+			order.Repair = slices.DeleteFunc(slices.Clone(c.keys), hostspec.OnNode)
+		}
+		for _, file := range m.Bundle.Files {
+			if file.Image != nil && slices.Contains(c.keys, hostspec.FileKey+file.Path) {
+				order.Fetch = append(order.Fetch, file.Path)
+			}
+		}
+		update.Step, update.Overdue = stored.UpdateSent, m.overdue(update.Deadline)
+	}
+	step := m.save()
+	step.Action, step.Order, step.Job = Send, order, m.job(hostspec.Apply)
+	step.News = stored.Cause{Reason: rebootv1.UpdatingReason, Message: m.Words()}
+	return step
+}
+
+func (m machine) job(job hostspec.Job) stored.ProfileJob {
+	made := stored.ProfileJob{Machine: m.Machine.Name, Job: job, StartedAt: m.Now.UTC()}
+	if m.State.Update != nil {
+		made.ID = m.State.Update.ID
+	}
+	return made
+}
+
+func (m machine) checkSeconds() int32 {
+	var longest int32
+	for _, e := range m.changed {
+		longest = max(longest, ptr.Deref(e.Spec.CheckSeconds, defaultCheckSeconds))
+	}
+	return cmp.Or(longest, defaultCheckSeconds)
+}
+
+// overdue leaves time for the check, for that of the roll-back, and for a boot in between.
+func (m machine) overdue(from time.Time) time.Time {
+	return from.Add(2*time.Duration(m.checkSeconds())*time.Second + m.Rules.Settings.BootTimeout).UTC()
+}
+
+// staged waits for the reboot to happen, or to be undone.
+func (m machine) staged() Step {
+	update := m.State.Update
+	switch boot := stored.BootOf(m.Machine, m.Node); {
+	case m.Pod != nil:
+		return Step{Action: DeletePod}
+	case boot != "" && boot != update.BootID:
+		update.Step = stored.UpdateConfirming
+	case !marks.GrantedTo(m.Machine, update.Reboot):
+		update.Step = stored.UpdateDiscarding
+	case m.Failed && !update.Blamed:
+		return m.blameSilence()
+	default:
+		return Step{Action: Wait}
+	}
+	update.Overdue = m.overdue(m.Now)
+	return m.save()
+}
+
+// mark sets the Node's labels and taints, which come last since the host cannot roll them back.
+func (m machine) mark() Step {
+	if m.Node == nil {
+		return Step{Action: Wait}
+	}
+	node, update := m.Node.DeepCopy(), m.State.Update
+	if marks.SetProfile(node, update.Target.Items, update.Repair); !equality.Semantic.DeepEqual(node, m.Node) {
+		return Step{Action: WriteNode, Node: node}
+	}
+	if step, busy := m.prove(); busy {
+		return step
+	}
+	if m.State.Applied = update.Target; len(update.Repair) > 0 {
+		m.State.Drift.FoundAt = m.Now.UTC()
+	}
+	return m.end(hostspec.Report{Outcome: hostspec.Applied})
+}
+
+// end writes how the update ended, once a failure has been written on its profiles: from then on the next Machine
+// may start.
+func (m machine) end(report hostspec.Report) Step {
+	state, update := &m.State, m.State.Update
+	result := stored.Result{
+		ID: update.ID, Reboot: update.Reboot, Checksum: state.Wanted.Checksum, Changed: state.Wanted.Changed, Since: state.Wanted.Since,
+		Outcome: report.Outcome, Message: prose.Text(report.Message), At: m.Now.UTC(), Blamed: update.Blamed, TaintedBoot: state.Last.TaintedBoot,
+	}
+	if report.RebootNeeded {
+		result.TaintedBoot = stored.BootOf(m.Machine, m.Node)
+	}
+	news := stored.Cause{Reason: rebootv1.UpdatePendingReason, Message: Describe(result)}
+	switch {
+	case report.Outcome.Failed():
+		if step, busy := m.blame(result.Changed, update.ID, news.Message); busy {
+			return step
+		}
+		news.Reason = rebootv1.UpdateFailedReason
+	case report.Outcome == hostspec.Applied:
+		state.Wanted, news.Reason = nil, rebootv1.UpdatedReason
+		news.Message += " (checksum " + checksum(result.Checksum) + ")"
+	case report.Outcome == hostspec.Mismatch && !state.Lost:
+		state.Lost, state.Drift.FoundAt = true, m.Now.UTC()
+	default:
+		result.Misses = max(state.Last.Misses, 0) + 1
+	}
+	state.Last, state.Update = result, nil
+	step := m.save()
+	step.News, step.Warning = news, report.Outcome != hostspec.Applied
+	return step
+}
+
+const lapsed = "it was not sent before its deadline"
+
+// Ask returns the Machine with word that its node is ready for the wanted change until a deadline.
+func (f Finding) Ask(id, reboot string, deadline time.Time) *clusterv1.Machine {
+	m := machine{Facts{Finding: f}}
+	m.State.Update = &stored.Update{ID: id, Step: stored.UpdateAsked, Reboot: reboot, BootID: stored.BootOf(f.Machine, f.Node), Deadline: deadline}
+	return m.save().Machine
+}
+
+// Lapse returns the Machine with that word taken back. The update must not have been sent.
+func (f Finding) Lapse() *clusterv1.Machine {
+	return machine{Facts{Finding: f}}.end(hostspec.Report{Outcome: hostspec.NotApplied, Message: lapsed}).Machine
+}
