@@ -123,6 +123,8 @@ func conditionOf(o client.Object, conditionType string) string {
 		conditions = typed.Status.Conditions
 	case *rebootv1.RebootPolicy:
 		conditions = typed.Status.Conditions
+	case *rebootv1.HostProfile:
+		conditions = typed.Status.Conditions
 	case interface{ GetConditions() []metav1.Condition }:
 		conditions = typed.GetConditions()
 	default:

@@ -38,11 +38,19 @@ func (c *cluster) describe(violations []checker.Violation) {
 	for _, pass := range passes.Items {
 		describeObject(fmt.Sprintf("RollingReboot %s, %s, %+v", pass.Name, pass.Phase(), pass.Status.Machines), &pass, rebootv1.ReadyCondition)
 	}
+	var profiles rebootv1.HostProfileList
+	Expect(c.management.List(ctx, &profiles, client.InNamespace(c.Namespace))).To(Succeed())
+	for _, profile := range profiles.Items {
+		describeObject(fmt.Sprintf("HostProfile %s, revision %s", profile.Name, profile.Status.Revision), &profile, rebootv1.ReadyCondition)
+	}
 	for _, record := range c.records() {
 		describeObject(fmt.Sprintf("MachineReboot %s of %s, %s", record.Name, record.Spec.MachineName, record.Phase()),
 			record, rebootv1.ReadyCondition, rebootv1.RebootAllowedCondition)
 	}
-	ours := []string{rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition, clusterv1.AvailableCondition}
+	ours := []string{
+		rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition,
+		rebootv1.HostProfileUpToDateCondition, clusterv1.AvailableCondition,
+	}
 	for _, machine := range c.machines() {
 		describeObject("Machine "+machine.Name, &machine, append(ours, clusterv1.MachineHealthCheckSucceededCondition)...)
 	}

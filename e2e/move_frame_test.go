@@ -72,6 +72,7 @@ func (c *cluster) moveTo(d *destination) {
 	d.run("move", "-n", c.Namespace, "--to-kubeconfig", d.Management.Kubeconfig)
 	for _, list := range []client.ObjectList{
 		&clusterv1.ClusterList{}, &clusterv1.MachineList{}, &rebootv1.RebootPolicyList{}, &rebootv1.MachineRebootList{}, &rebootv1.RollingRebootList{},
+		&rebootv1.HostProfileList{},
 	} {
 		Eventually(func() (int, error) {
 			err := theLab.Management.Client.List(ctx, list, client.InNamespace(c.Namespace))
