@@ -152,7 +152,7 @@ var _ = Describe("A receiver", func() {
 		} {
 			for cut := range whole {
 				Expect(send(whole[:cut])).NotTo(MatchError(ContainSubstring("hunter2h")), whole[:cut])
-				Expect(send(whole[:cut] + whole[cut+1:])).NotTo(MatchError(ContainSubstring("hunter2h")), "%s less byte %d", whole, cut)
+				Expect(send(whole[:cut]+whole[cut+1:])).NotTo(MatchError(ContainSubstring("hunter2h")), "%s less byte %d", whole, cut)
 			}
 		}
 	})
