@@ -28,6 +28,7 @@ type options struct {
 	fleet                      admission.FleetLimits
 	forbidPrometheusURLs       bool
 	forbidNotifications        bool
+	hostProfiles               bool
 	history                    history.Limits
 	probesPerMinute, maxPasses int
 
@@ -64,6 +65,7 @@ func parseFlags(args []string) (*options, error) {
 	fs.DurationVar(&o.history.MaxAge, "history-max-age", 90*24*time.Hour, "How long such a MachineReboot is kept after it has finished. 0 means no limit.")
 	fs.BoolVar(&o.forbidPrometheusURLs, "forbid-prometheus-urls", false, "Allow prometheus gates only through a workload cluster's Service proxy.")
 	fs.BoolVar(&o.forbidNotifications, "forbid-notifications", false, "Send none of the policies' notifications, whose URLs may lead anywhere that the manager can reach.")
+	fs.BoolVar(&o.hostProfiles, "host-profiles", true, "Apply HostProfiles, whose writers are root on the nodes. With false, none can be written, and hosts keep what they have.")
 
 	fs.BoolVar(&o.leaderElect, "leader-elect", false, "Elect one replica to do the work. All serve the webhooks.")
 	fs.StringVar(&o.leaderElectionNamespace, "leader-election-namespace", "", "Namespace of the leader's Lease. Empty means the pod's own.")

@@ -29,6 +29,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metrics"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/sources"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/webhooks"
 )
@@ -77,7 +78,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	cacheOptions := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: cache.TransformStripManagedFields()}
+	cacheOptions := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: cache.TransformStripManagedFields(), ByObject: sources.CacheOptions()}
 	if o.namespace != "" {
 		cacheOptions.DefaultNamespaces = map[string]cache.Config{o.namespace: {}}
 	}
@@ -115,7 +116,7 @@ func leaseName(o *options) string {
 
 func wire(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	workloads, err := workload.Connect(ctx, mgr, workload.Options{
-		Namespace: o.namespace, WatchFilter: o.watchFilter, UserAgent: name,
+		Namespace: o.namespace, WatchFilter: o.watchFilter, HostProfiles: o.hostProfiles, UserAgent: name,
 		QPS: o.workloadQPS, Burst: o.workloadBurst, Concurrency: o.clusterConcurrency,
 	})
 	if err != nil {
@@ -133,16 +134,21 @@ func wire(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	if err != nil {
 		return err
 	}
+	var resolver *sources.Resolver
+	if o.hostProfiles {
+		resolver = &sources.Resolver{Cached: mgr.GetClient(), Live: mgr.GetAPIReader()}
+	}
 	serving := mgr.GetWebhookServer().StartedChecker()
 	return errors.Join(
 		controllers.Setup(ctx, mgr, controllers.Options{
-			Workloads: workloads, Observer: observer, Ledger: ledger, HostHelperImage: o.hostHelperImage,
+			Workloads: workloads, Observer: observer, Ledger: ledger, Sources: resolver, HostHelperImage: o.hostHelperImage,
 			Metrics: fleetMetrics, History: o.history, ProbesPerMinute: o.probesPerMinute, MaxPasses: o.maxPasses,
 			ClusterConcurrency: o.clusterConcurrency, RebootConcurrency: o.rebootConcurrency, ForbidNotifications: o.forbidNotifications,
 		}),
 		webhooks.MachineReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, Observer: observer, Ledger: ledger}.SetupWithManager(mgr),
 		webhooks.RollingReboot{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Workloads: workloads, MaxPasses: o.maxPasses}.SetupWithManager(mgr),
 		webhooks.RebootPolicy{Reader: mgr.GetAPIReader(), ForbidURLs: o.forbidPrometheusURLs, ForbidNotifications: o.forbidNotifications}.SetupWithManager(mgr),
+		webhooks.HostProfile{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Off: !o.hostProfiles}.SetupWithManager(mgr),
 		webhooks.Annotations{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr),
 		webhooks.Steering{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}.SetupWithManager(mgr),
 		webhooks.Rollouts{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr),

@@ -5,6 +5,7 @@ package config_test
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -34,6 +35,7 @@ const (
 	namespace = "capi-reboot-system"
 
 	viewer, operator, admin = namespace + "-viewer", namespace + "-operator", namespace + "-admin"
+	profileEditor           = namespace + "-profile-editor"
 )
 
 var rendered []*unstructured.Unstructured
@@ -75,6 +77,20 @@ func only[T any](kind string) T {
 	found := all[T](kind)
 	Expect(found).To(HaveLen(1), kind)
 	return found[0]
+}
+
+func rightsByRole() map[string][]string {
+	rights := map[string][]string{}
+	for _, role := range all[rbacv1.ClusterRole]("ClusterRole") {
+		for _, rule := range role.Rules {
+			for _, resource := range rule.Resources {
+				for _, verb := range rule.Verbs {
+					rights[role.Name] = append(rights[role.Name], fmt.Sprint(verb, rule.APIGroups, resource))
+				}
+			}
+		}
+	}
+	return rights
 }
 
 // certificate is the part of cert-manager's kind that ties it to other objects.
@@ -145,17 +161,23 @@ var _ = Describe("config/default", func() {
 		Expect(pod.Labels).NotTo(HaveKey(clusterv1.PodDrainLabel), "a drain that skips them ignores the budget")
 	})
 
-	It("gives the operator all of the viewer's rights, and the admin all of the operator's", func() {
-		rights := map[string][]string{}
-		for _, role := range all[rbacv1.ClusterRole]("ClusterRole") {
-			for _, rule := range role.Rules {
-				for _, resource := range rule.Resources {
-					for _, verb := range rule.Verbs {
-						rights[role.Name] = append(rights[role.Name], fmt.Sprint(verb, rule.APIGroups, resource))
-					}
+	It("lets no person write a profile but its editor, and the manager list Secrets only by a role of its own", func() {
+		holders := func(right string) (roles []string) {
+			for role, rights := range rightsByRole() {
+				if slices.ContainsFunc(rights, regexp.MustCompile(right).MatchString) {
+					roles = append(roles, role)
 				}
 			}
+			return roles
 		}
+		const profiles = `\[(reboot.cluster.x-k8s.io|\*)\](hostprofiles|\*)$`
+		Expect(holders(`^(create|update|patch|delete|deletecollection)` + profiles)).To(ConsistOf(profileEditor, namespace+"-manager"))
+		Expect(holders(`^list` + profiles)).To(ContainElements(viewer, namespace+"-manager"))
+		Expect(holders(`^(list|watch|patch)\[\]secrets$|\[\]configmaps$`)).To(ConsistOf(namespace + "-profile-sources"))
+	})
+
+	It("gives the operator all of the viewer's rights, and the admin all of the operator's", func() {
+		rights := rightsByRole()
 		Expect(rights[viewer]).To(HaveEach(MatchRegexp(`^(get|list|watch)\[`)))
 		Expect(rights[operator]).To(ContainElements(rights[viewer]))
 		Expect(rights[admin]).To(ContainElements(rights[operator]))
@@ -172,7 +194,7 @@ var _ = Describe("config/default", func() {
 					Expect(role.Rules).To(HaveEach(HaveField("APIGroups", ConsistOf("reboot.cluster.x-k8s.io"))))
 					continue
 				}
-				if slices.Contains([]string{viewer, operator, admin}, role.Name) {
+				if slices.Contains([]string{viewer, operator, admin, profileEditor}, role.Name) {
 					Expect(role.Labels).To(HaveLen(1), "it must not be aggregated")
 					Expect(all[rbacv1.RoleBinding](kind + "Binding")).NotTo(ContainElement(HaveField("RoleRef.Name", role.Name)))
 					continue

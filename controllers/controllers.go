@@ -119,6 +119,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err := setupNotifier(ctx, mgr, e); err != nil {
 		return fmt.Errorf("setting up the notifier: %w", err)
 	}
+	if err := setupHostProfileController(mgr, e); err != nil {
+		return fmt.Errorf("setting up the HostProfile controller: %w", err)
+	}
 	if err := setupPolicyController(mgr, e); err != nil {
 		return fmt.Errorf("setting up the RebootPolicy controller: %w", err)
 	}

@@ -6,6 +6,7 @@ resources:
   - service_account.yaml
   - role.yaml
   - role_binding.yaml
+  - host_profiles.yaml
   - diagnostics.yaml
   - leader_election.yaml
   - health_checks.yaml

@@ -105,6 +105,25 @@ rules:
 - apiGroups:
   - reboot.cluster.x-k8s.io
   resources:
+  - hostprofiles
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - reboot.cluster.x-k8s.io
+  resources:
+  - hostprofiles/status
+  - machinereboots/status
+  - rebootpolicies/status
+  - rebootremediations/status
+  - rollingreboots/status
+  verbs:
+  - patch
+- apiGroups:
+  - reboot.cluster.x-k8s.io
+  resources:
   - machinereboots
   verbs:
   - create
@@ -113,15 +132,6 @@ rules:
   - list
   - patch
   - watch
-- apiGroups:
-  - reboot.cluster.x-k8s.io
-  resources:
-  - machinereboots/status
-  - rebootpolicies/status
-  - rebootremediations/status
-  - rollingreboots/status
-  verbs:
-  - patch
 - apiGroups:
   - reboot.cluster.x-k8s.io
   resources:

@@ -6,7 +6,7 @@ metadata:
   name: system-viewer
 rules:
   - apiGroups: [reboot.cluster.x-k8s.io]
-    resources: [machinereboots, rollingreboots, rebootpolicies, rebootremediations, rebootremediationtemplates]
+    resources: [machinereboots, rollingreboots, rebootpolicies, rebootremediations, rebootremediationtemplates, hostprofiles]
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machinedeployments, machinepools, machines]
@@ -25,7 +25,7 @@ rules:
     resources: [machinereboots, rollingreboots]
     verbs: [get, list, watch, create, update, patch]
   - apiGroups: [reboot.cluster.x-k8s.io]
-    resources: [rebootpolicies, rebootremediations, rebootremediationtemplates]
+    resources: [rebootpolicies, rebootremediations, rebootremediationtemplates, hostprofiles]
     verbs: [get, list, watch]
   # A hold is an annotation, and RBAC cannot grant less than the whole object.
   - apiGroups: [cluster.x-k8s.io]
@@ -47,6 +47,9 @@ rules:
   - apiGroups: [reboot.cluster.x-k8s.io]
     resources: [machinereboots]
     verbs: [override]
+  - apiGroups: [reboot.cluster.x-k8s.io]
+    resources: [hostprofiles]
+    verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machinedeployments, machinepools, machines]
     verbs: [get, list, watch, patch]
@@ -57,3 +60,13 @@ rules:
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: ["*"]
     verbs: [get, list, watch, patch]
+---
+# This one stands apart from the others: whoever may write a HostProfile is root on every node of its namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: system-profile-editor
+rules:
+  - apiGroups: [reboot.cluster.x-k8s.io]
+    resources: [hostprofiles]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -88,6 +88,27 @@ webhooks:
     matchConditions:
       - name: created-or-spec-changed
         expression: oldObject == null || object.?spec != oldObject.?spec
+  - name: validate.hostprofile.reboot.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: webhook-service, namespace: system, path: /validate-hostprofile}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 10
+    rules:
+      - apiGroups: [reboot.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [hostprofiles]
+    matchConditions:
+      # It also sees retry-at, and what looks like a try at that, when people add or change it.
+      - name: created-or-spec-or-retry-changed
+        expression: |
+          oldObject == null || object.?spec != oldObject.?spec ||
+          object.metadata.?annotations.orValue({}).exists(key,
+            (key.lowerAscii().startsWith('reboot.cluster.x-k8s.io/') || key.lowerAscii().endsWith('retry-at')) &&
+            key != 'reboot.cluster.x-k8s.io/rollout' &&
+            object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
   # Cluster API must go on without us, so this one is ignored when it fails, and is called only
   # when an annotation of ours is added or changed.
   - name: validate.annotations.reboot.cluster.x-k8s.io

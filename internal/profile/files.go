@@ -69,16 +69,15 @@ func (p *Profile) compileContent(at *field.Path, source rebootv1.HostFile, c *cl
 
 // reference leaves values out of its errors, since people put the secret itself there by mistake.
 func (p *Profile) reference(at *field.Path, kind Kind, source rebootv1.KeyReference) *Reference {
-	name, key := strings.TrimSpace(source.Name), strings.TrimSpace(source.Key)
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+	from := &Reference{Source: sourceOf(kind, source), Key: strings.TrimSpace(source.Key), At: at}
+	if len(validation.IsDNS1123Subdomain(from.Name)) > 0 {
 		p.fail(field.Invalid(at.Child("name"), field.OmitValueType{},
 			"must be the name of a "+string(kind)+" in the profile's own namespace: lower-case letters, digits, '-' and '.'"))
-		return nil
 	}
-	if len(validation.IsConfigMapKey(key)) > 0 {
+	if len(validation.IsConfigMapKey(from.Key)) > 0 {
 		p.fail(field.Invalid(at.Child("key"), field.OmitValueType{}, "must be a key of the "+string(kind)+": letters, digits, '-', '_' and '.'"))
 	}
-	return &Reference{Source: Source{Kind: kind, Name: name}, Key: key, At: at}
+	return from
 }
 
 func (p *Profile) image(at *field.Path, source rebootv1.ImageFile) *hostspec.ImageFile {

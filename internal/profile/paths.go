@@ -9,16 +9,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
-// ownName is in the names of the host helper's units, and of its drop-in for the kubelet.
-const ownName = "capi-reboot"
-
-var (
-	kernelDirectories = []string{"/proc", "/sys", "/dev"}
-	ownDirectories    = []string{"/var/lib/" + ownName, "/run/" + ownName, "/var/run/" + ownName}
-)
+// ownPrefix begins the names of the host helper's units, those of later releases too.
+const ownPrefix = "capi-reboot-"
 
 // uncleanPath gives the cure for a path that is not absolute and clean, and is empty for one that is.
 func uncleanPath(name string) string {
@@ -38,24 +34,13 @@ func uncleanPath(name string) string {
 
 // reservedPath says why no profile may write to a clean path, if so.
 func reservedPath(name string) string {
-	for _, directory := range kernelDirectories {
-		if within(name, directory) {
-			return "must not be in " + directory + ", which holds no files that last: use /etc/sysctl.d, /etc/tmpfiles.d or /etc/udev/rules.d"
-		}
+	if why := layout.ReservedPath(name); why != "" {
+		return "must be changed: " + why
 	}
-	for _, directory := range ownDirectories {
-		if within(name, directory) || within(directory, name) {
-			return "must leave " + directory + " alone, where the host keeps what it rolls back to: choose another path"
-		}
-	}
-	if _, below, found := strings.Cut(name, "/systemd/"); found && strings.Contains(below, ownName) {
-		return "must not have " + ownName + " in its name, as the host helper's own units and drop-ins do: choose another name"
+	if _, below, found := strings.Cut(name, "/systemd"); found && strings.Contains(below, "/"+ownPrefix) {
+		return "must be changed: names that begin with " + ownPrefix + " are kept for the host helper's units"
 	}
 	return ""
-}
-
-func within(name, directory string) bool {
-	return name == directory || strings.HasPrefix(name, directory+"/")
 }
 
 func printable(text string) bool {

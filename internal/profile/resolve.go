@@ -62,6 +62,23 @@ func (p *Profile) References() []Reference {
 	return references
 }
 
+// SourcesOf lists what a profile refers to, valid or not. It is cheap enough to call at each change of any Secret.
+func SourcesOf(p *rebootv1.HostProfile) []Source {
+	var sources []Source
+	for _, file := range p.Spec.Files {
+		if from := file.ContentFrom; from != nil && from.Secret != nil {
+			sources = append(sources, sourceOf(Secret, *from.Secret))
+		} else if from != nil && from.ConfigMap != nil {
+			sources = append(sources, sourceOf(ConfigMap, *from.ConfigMap))
+		}
+	}
+	return sources
+}
+
+func sourceOf(kind Kind, reference rebootv1.KeyReference) Source {
+	return Source{Kind: kind, Name: strings.TrimSpace(reference.Name)}
+}
+
 // Resolved is a profile with the content that it refers to. It holds secrets, and must not be logged.
 type Resolved struct {
 	*Profile

@@ -7,10 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
-const unitDirectory = "/etc/systemd/system/"
+const unitDirectory = layout.UnitDir + "/"
 
 var (
 	// unitName captures what comes before an @, the @ with the instance, and the type. Devices and scopes have no files.
@@ -44,7 +45,7 @@ func (p *Profile) checkUnitName(at *field.Path, name string, earlier map[string]
 	switch _, listed := earlier[name]; {
 	case !unitName.MatchString(name):
 		p.fail(field.Invalid(at, name, "must be a unit's name with its type in lower case, such as chrony.service or fstrim.timer, and no directory"))
-	case strings.Contains(name, ownName):
+	case reservedPath(unitDirectory+name) != "":
 		p.fail(field.Invalid(at, name, reservedPath(unitDirectory+name)))
 	case listed:
 		p.fail(field.Invalid(at, name, "is listed twice: join the two entries"))
@@ -93,12 +94,13 @@ func (p *Profile) compileUnit(at *field.Path, unit rebootv1.HostUnit, restart []
 	}
 	for i, dropIn := range unit.DropIns {
 		at, name := at.Child("dropIns").Index(i).Child("name"), strings.TrimSpace(dropIn.Name)
+		below := unit.Name + ".d/" + name
 		if !dropInName.MatchString(name) {
 			p.fail(field.Invalid(at, dropIn.Name, "must be a file's name that ends in .conf, such as 50-limits.conf, with no directory"))
-		} else if cure := reservedPath(unitDirectory + name); cure != "" {
+		} else if cure := reservedPath(unitDirectory + below); cure != "" {
 			p.fail(field.Invalid(at, dropIn.Name, cure))
 		} else {
-			claimFile(at, unit.Name+".d/"+name, dropIn.Content)
+			claimFile(at, below, dropIn.Content)
 		}
 	}
 	switch {

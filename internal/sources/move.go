@@ -21,13 +21,10 @@ import (
 const MoveLabel = "clusterctl.cluster.x-k8s.io/move"
 
 // UsedBy lists the sources of some profiles, valid or not.
-func UsedBy(profiles []rebootv1.HostProfile) []profile.Source {
+func UsedBy(profiles ...rebootv1.HostProfile) []profile.Source {
 	var used []profile.Source
 	for i := range profiles {
-		compiled, _ := profile.Compile(&profiles[i])
-		for _, reference := range compiled.References() {
-			used = append(used, reference.Source)
-		}
+		used = append(used, profile.SourcesOf(&profiles[i])...)
 	}
 	return used
 }
