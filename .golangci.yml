@@ -72,6 +72,7 @@ linters:
             - "**/internal/instant/**"
             - "**/internal/lifecycle/**"
             - "**/internal/profile/**"
+            - "**/internal/profilestatus/**"
             - "**/internal/remediation/**"
             - "**/internal/replace/**"
             - "**/internal/rolling/**"

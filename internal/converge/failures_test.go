@@ -1,0 +1,149 @@
+package converge_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+)
+
+var _ = Describe("An update that goes wrong", func() {
+	var w *world
+	var first, second *host
+	BeforeEach(func() {
+		w = newWorld(Default, 2)
+		first, second = w.hosts[0], w.hosts[1]
+	})
+	expectStopped := func() {
+		GinkgoHelper()
+		Expect(first.says()).To(HavePrefix(rebootv1.UpdateFailedReason))
+		Expect(second.says()).To(HavePrefix("RevisionStopped: This change of HostProfile base has failed on Machine w0"))
+		Expect([]int{len(first.orders), len(second.orders), second.drains}).To(Equal([]int{1, 0, 0}))
+	}
+	actions := []TableEntry{
+		Entry("None", rebootv1.HostNone), Entry("Restart", rebootv1.HostRestart), Entry("Drain", rebootv1.HostDrain), Entry("Reboot", rebootv1.HostReboot),
+	}
+
+	DescribeTable("stops its revision until retry-at, or a new one", func(action rebootv1.HostAction) {
+		w.set(poison, action)
+		w.pass(soon)
+		expectStopped()
+		w.expectNoTrace()
+		w.retry()
+		w.pass(soon)
+		Expect(len(first.orders) + len(second.orders)).To(Equal(2))
+		w.set("mended", action)
+		w.pass(soon)
+		Expect(w.contents()).To(HaveEach("mended"))
+	}, actions)
+
+	DescribeTable("stops its revision if the node falls silent, and goes on once that is back", func(action rebootv1.HostAction) {
+		w.set(fatal, action)
+		w.pass(time.Hour)
+		expectStopped()
+		if first.down = false; action != rebootv1.HostNone {
+			Expect(w.outcomes(first)).To(ConsistOf(HavePrefix("Failed/")))
+		}
+		w.pass(soon)
+		Expect(first.says()).To(ContainSubstring("rolled the change back: the network was down"))
+		w.expectNoTrace()
+	}, actions)
+
+	DescribeTable("is asked about, and then tried anew, if its pod was lost", func(action rebootv1.HostAction) {
+		w.crashAtSend = true
+		w.set("one", action)
+		w.pass(soon)
+		Expect(w.contents()).To(HaveEach("one"))
+		Expect(first.orders).To(HaveLen(1))
+	}, actions)
+
+	DescribeTable("is not made again if only its report was lost", func(action rebootv1.HostAction) {
+		w.set("one", action)
+		Expect(w.runUntil(soon, func() bool { return first.pod != nil && first.pod.Ended })).To(BeTrue())
+		first.pod.Report = nil
+		w.pass(soon)
+		Expect(w.contents()).To(HaveEach("one"))
+		Expect(first.orders).To(HaveLen(1))
+	}, actions)
+
+	It("says that the boot which began with it should end, and does not end it", func() {
+		w.set(poison, rebootv1.HostReboot)
+		w.pass(time.Hour)
+		Expect(first.boots).To(Equal(1))
+		Expect(first.says(rebootv1.BootUpToDateCondition)).To(HavePrefix("RebootRequired: This boot began with a HostProfile"))
+		first.boot()
+		w.pass(time.Minute)
+		Expect(first.says(rebootv1.BootUpToDateCondition)).To(HavePrefix(rebootv1.DetectionOffReason))
+	})
+
+	It("keeps the slot and the cordon of a host that is not well afterwards, until a person takes over", func() {
+		w.set(lasting, rebootv1.HostDrain)
+		w.pass(soon)
+		expectStopped()
+		Expect(w.outcomes(first)).To(ConsistOf("Failed/UpdateFailed"))
+		w.records[0].DeletionTimestamp = &metav1.Time{Time: w.now}
+		w.pass(soon)
+		Expect(first.machine.Labels).NotTo(HaveKey(rebootv1.InProgressLabel))
+		Expect(first.node.Spec.Unschedulable).To(BeTrue())
+	})
+
+	It("stops its revision if the host takes it and the Node then fails its checks", func() {
+		w.policy.Spec.Verify = &rebootv1.Verify{NodeConditions: []rebootv1.NodeConditionRequirement{{Type: "GPUReady", Status: "True"}}}
+		w.set("one", rebootv1.HostRestart)
+		w.pass(time.Hour)
+		Expect(w.outcomes(first)).To(ConsistOf("Failed/NodeChecksFailed"))
+		Expect(second.says()).To(HavePrefix(rebootv1.RevisionStoppedReason))
+	})
+
+	It("stops its revision if the image cannot be pulled", func() {
+		first.unpullable = true
+		w.set("one", rebootv1.HostDrain)
+		w.pass(soon)
+		expectStopped()
+		Expect(first.says()).To(ContainSubstring("cannot pull"))
+		w.expectNoTrace()
+	})
+
+	It("stops its revision if the pod is refused", func() {
+		w.refusal = "violates PodSecurity"
+		w.set("one", rebootv1.HostNone)
+		w.pass(soon)
+		Expect(first.says()).To(ContainSubstring("the host is untouched: violates PodSecurity"))
+		Expect(second.says()).To(HavePrefix(rebootv1.RevisionStoppedReason))
+	})
+
+	It("does not keep the reboot that took it along from happening", func() {
+		w.set(poison, rebootv1.HostRestart)
+		w.requestReboot(first)
+		w.pass(soon)
+		expectStopped()
+		Expect(first.boots).To(Equal(1))
+	})
+
+	It("puts the old files back if the reboot that it was staged for is undone", func() {
+		w.set("one", rebootv1.HostReboot)
+		w.reach(first, stored.UpdateSent)
+		first.machine.Annotations[rebootv1.HoldAnnotation] = "wait"
+		w.pass(soon)
+		Expect([]int{len(first.orders), first.boots}).To(Equal([]int{1, 0}))
+		w.expectNoTrace()
+	})
+
+	It("is not asked for again after a person's cancel, until retry-at", func() {
+		w.now = dawn.Add(-time.Hour)
+		w.set("one", rebootv1.HostDrain)
+		w.retry()
+		w.pass(time.Minute)
+		w.records[0].Spec.Cancel = true
+		w.pass(time.Hour)
+		Expect(first.says()).To(ContainSubstring("was cancelled"))
+		Expect(w.contents()).To(Equal([]string{"", "one"}))
+		w.retry()
+		w.pass(soon)
+		Expect(w.contents()).To(HaveEach("one"))
+	})
+})
