@@ -30,8 +30,8 @@ var packageManagers = []packageManager{
 	{"dpkg", true}, {"rpm", true},
 }
 
-// packageManagerAtWork names one among the processes in a procfs, or gives "".
-func packageManagerAtWork(proc fs.FS) (string, error) {
+// PackageManagerAtWork names one among the processes in a procfs, or gives "".
+func PackageManagerAtWork(proc fs.FS) (string, error) {
 	holders, lockErr := writeLockHolders(proc)
 	entries, listErr := fs.ReadDir(proc, ".")
 	if err := cmp.Or(lockErr, listErr); err != nil {

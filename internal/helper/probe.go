@@ -54,7 +54,7 @@ func busyUnder(root fs.FS) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return packageManagerAtWork(proc)
+	return PackageManagerAtWork(proc)
 }
 
 func (c Checks) run(h Host, timeout time.Duration) (findings []finding) {

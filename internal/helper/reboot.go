@@ -57,7 +57,7 @@ func (o Order) refusal(h Host) (Result, bool) {
 	if o.IgnorePackageManager {
 		return Result{}, false
 	}
-	switch manager, err := packageManagerAtWork(h.Procfs()); {
+	switch manager, err := PackageManagerAtWork(h.Procfs()); {
 	case err != nil:
 		return report(Failed, "%v", err), true
 	case manager != "":
