@@ -99,6 +99,7 @@ func serveWebhooks(at envtest.WebhookInstallOptions) {
 	mgr, err := ctrl.NewManager(own, ctrl.Options{Scheme: scheme, WebhookServer: served, Metrics: metricsserver.Options{BindAddress: "0"}})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(webhooks.RebootPolicy{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
+	Expect(webhooks.HostProfile{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
 	Expect(webhooks.Annotations{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
 	Expect(webhooks.Steering{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
 	Expect(webhooks.Rollouts{Reader: mgr.GetAPIReader()}.SetupWithManager(mgr)).To(Succeed())
