@@ -154,7 +154,7 @@ func (m machine) mark() Step {
 func (m machine) end(report hostspec.Report) Step {
 	state, update := &m.State, m.State.Update
 	result := stored.Result{
-		ID: update.ID, Reboot: update.Reboot, Checksum: state.Wanted.Checksum, Changed: state.Wanted.Changed, Since: state.Wanted.Since,
+		ID: update.ID, Reboot: update.Reboot, BootID: update.BootID, Checksum: state.Wanted.Checksum, Changed: state.Wanted.Changed, Since: state.Wanted.Since,
 		Outcome: report.Outcome, Message: prose.Text(report.Message), At: m.Now.UTC(), Blamed: update.Blamed, TaintedBoot: state.Last.TaintedBoot,
 	}
 	if report.RebootNeeded {

@@ -20,10 +20,13 @@ var updateMessages = map[rebootv1.Phase]string{
 	rebootv1.PhaseFailed:    "An update in place has failed; see its MachineReboot",
 }
 
-// profileReasons are in the order in which a sum shows them: those that need a person first.
-var profileReasons = []string{
-	rebootv1.ProfilesOffReason, rebootv1.UpdateFailedReason, rebootv1.RevisionStoppedReason, rebootv1.InvalidProfileReason,
-	rebootv1.ProfileConflictReason, rebootv1.ProfileMissingReason, rebootv1.DriftedReason, rebootv1.UpdatePendingReason, rebootv1.UpdatingReason,
+// ProfileReasons returns those with which HostProfileUpToDate is not True, in the order in which a sum shows them:
+// those that need a person first.
+func ProfileReasons() []string {
+	return []string{
+		rebootv1.ProfilesOffReason, rebootv1.UpdateFailedReason, rebootv1.RevisionStoppedReason, rebootv1.InvalidProfileReason,
+		rebootv1.ProfileConflictReason, rebootv1.ProfileMissingReason, rebootv1.DriftedReason, rebootv1.UpdatePendingReason, rebootv1.UpdatingReason,
+	}
 }
 
 func ofProfiles(v admission.Verdict) []metav1.Condition {
@@ -57,7 +60,7 @@ func sumProfiles(verdicts []admission.Verdict) []metav1.Condition {
 			machines[c.Reason] = append(machines[c.Reason], v.Machine.Name)
 		}
 	}
-	reasons := slices.DeleteFunc(slices.Clone(profileReasons), func(reason string) bool { return len(machines[reason]) == 0 })
+	reasons := slices.DeleteFunc(ProfileReasons(), func(reason string) bool { return len(machines[reason]) == 0 })
 	switch {
 	case len(machines) == 0:
 		return nil

@@ -107,6 +107,8 @@ const (
 type Result struct {
 	ID     string `json:"id"`
 	Reboot string `json:"reboot,omitempty"`
+	// BootID is the boot in which it began.
+	BootID string `json:"bootID,omitempty"`
 	// Checksum, Changed and Since are as in the Wanted that it served.
 	Checksum string            `json:"checksum,omitempty"`
 	Changed  map[string]string `json:"changed,omitempty"`
