@@ -69,7 +69,7 @@ func (c *cluster) timeline() []string {
 		lines = append(lines, fmt.Sprintf("%s %s: %s is %s", e.at.UTC().Format(clock), e.machine, e.record, cmp.Or(e.phase, "deleted")))
 	}
 	for _, e := range c.Events() {
-		lines = append(lines, fmt.Sprintf("%s %s: node: %s %s", e.Time.UTC().Format(clock), e.Node, e.Kind, e.Outcome))
+		lines = append(lines, fmt.Sprintf("%s %s: node: %s %s", e.Time.UTC().Format(clock), e.Node, e.Kind, strings.TrimSpace(e.Job+" "+e.Outcome)))
 	}
 	slices.Sort(lines)
 	return lines

@@ -149,7 +149,7 @@ func (c *Cluster) connect() (err error) {
 	if c.fleet, err = simnode.NewFleet(c.lab.background, c.Name, kubelets); err != nil {
 		return err
 	}
-	c.Log = &c.fleet.Log
+	c.Log, c.fleet.Dir = &c.fleet.Log, c.lab.Dir
 	return nil
 }
 

@@ -2,7 +2,8 @@
 //
 // Nothing here knows of reboot requests. A node reboots when a test says so, or when the host
 // helper's real code, run from a pod's real spec, asks the simulated host for it. Probes run
-// the same way, against the files that Node.WriteFile and Node.InstallKernel put there.
+// the same way, against the files that Node.WriteFile and Node.InstallKernel put there. The pods of
+// HostProfiles change a directory and a simulated systemd, which Node.ConfigFile and Node.Starts show.
 package simnode
 
 import "time"
@@ -82,13 +83,19 @@ type Behavior struct {
 	// Assign a new map to change it.
 	Commands map[string]Command
 
-	// HelperPods says what the kubelet does with reboot and probe pods that have not run yet.
+	// HelperPods says what the kubelet does with the helper's pods that have not run yet.
 	HelperPods HelperPods
 	// ReportSignal lets the report of a helper that signalled reach the API before the node goes down.
 	// Otherwise its pod stays Pending, and ends Failed with exit code 255 after the boot.
 	ReportSignal bool
 	// RerunHelper makes the kubelet forget, at boot, that it ran a helper pod, and run it again.
 	RerunHelper bool
+
+	// Images are those that a profile's files can come from, by reference. Any other cannot be pulled.
+	// Assign a new map to change it.
+	Images map[string]Image
+	// KillApplyAfter is a path. A helper that applies a profile is killed as soon as the host has that file.
+	KillApplyAfter string
 
 	// PodStartTime and PodStopTime are how long other pods take to run and to go away.
 	PodStartTime, PodStopTime time.Duration
@@ -106,6 +113,9 @@ type Command struct {
 	// TimesOut makes it end as if it had outlasted its time, though at once.
 	TimesOut bool
 }
+
+// Image has the content of an OCI image's files, by path.
+type Image map[string]string
 
 // Container names a tool whose nodes are containers.
 type Container string

@@ -16,6 +16,8 @@ const (
 	HelperRan EventKind = "HelperRan"
 	// Probed means that a probe pod's helper ran to its end.
 	Probed EventKind = "Probed"
+	// ProfileRan means that the helper of a HostProfile's pod ended.
+	ProfileRan EventKind = "ProfileRan"
 	// Executed means that a helper started a program on the host.
 	Executed EventKind = "Executed"
 	// PodExited means that another pod, such as a Job's, ran to its end.
@@ -41,7 +43,10 @@ type Event struct {
 	Args []string
 	// Pod is set for all but WentDown and Booted.
 	Pod string
-	// Outcome is the helper's, for HelperRan; Yes, No or Unknown for Probed; and Completed or Error for PodExited.
+	// Job is set for ProfileRan: apply, settle, confirm, discard or probe.
+	Job string
+	// Outcome is the helper's, for HelperRan, and that or Killed for ProfileRan; Yes, No or Unknown for Probed; and
+	// Completed or Error for PodExited.
 	Outcome string
 }
 

@@ -17,6 +17,8 @@ import (
 // Fleet is the simulated nodes of one cluster.
 type Fleet struct {
 	Log
+	// Dir is where nodes keep the files that profiles change. Empty means the temporary directory.
+	Dir string
 
 	cluster string
 	client  kubernetes.Interface
@@ -58,6 +60,7 @@ func (f *Fleet) Add(spec Spec) *Node {
 		Name:       spec.Name,
 		ProviderID: spec.Behavior.providerID(f.cluster, spec.Name),
 		log:        &f.Log,
+		dir:        f.Dir,
 		state: state{
 			Behavior: spec.Behavior, power: up, since: time.Now(), madeAt: time.Now(),
 			bootID: newBootID(), kernel: cmp.Or(spec.Behavior.BootKernel, DefaultKernel),

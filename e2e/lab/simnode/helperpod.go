@@ -40,9 +40,7 @@ func (k *kubelet) helperStatus(pod *corev1.Pod, c *container, s state) *corev1.P
 		case Hold:
 			return nil
 		case FailPull:
-			return podStatus(pod, corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{
-				Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", pod.Spec.Containers[0].Image),
-			}})
+			return podStatus(pod, corev1.PodPending, notPulled(pod.Spec.Containers[0]))
 		case Run, FailStart:
 			c.ranIn, c.exit = s.bootID, k.runHelper(pod, s)
 		}
@@ -60,11 +58,10 @@ func (k *kubelet) runHelper(pod *corev1.Pod, s state) *corev1.ContainerStateTerm
 		return exited(exitStartError, "StartError", "failed to create the container's task")
 	}
 	if program(spec) != helper.Path {
-		return exited(exitStartError, "StartError", fmt.Sprintf("exec: %q: no such file or directory", program(spec)))
+		return noSuchProgram(spec)
 	}
 	h := &host{node: k.node, state: s, pod: pod}
-	args := expand(slices.Concat(spec.Command[1:], spec.Args), pod.Name)
-	message, code := helper.Main(helper.WithEnvironment(args, environmentOf(spec)), h)
+	message, code := helper.Main(helper.WithEnvironment(argumentsOf(pod, spec), environmentOf(spec)), h)
 	if report, probed := helper.DecodeReport(message); probed {
 		h.log(Event{Kind: Probed, Outcome: string(report.Need)})
 	} else {
@@ -74,6 +71,19 @@ func (k *kubelet) runHelper(pod *corev1.Pod, s state) *corev1.ContainerStateTerm
 	if h.goingDown && !s.ReportSignal {
 		return nil
 	}
+	return reported(spec, code, message)
+}
+
+func notPulled(c corev1.Container) corev1.ContainerState {
+	return waitingAs("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q", c.Image))
+}
+
+func noSuchProgram(c corev1.Container) *corev1.ContainerStateTerminated {
+	return exited(exitStartError, "StartError", fmt.Sprintf("exec: %q: no such file or directory", program(c)))
+}
+
+// reported is the end of a helper, with its message if the kubelet looks where that is written.
+func reported(spec corev1.Container, code int, message string) *corev1.ContainerStateTerminated {
 	exit := exitedItself(int32(code))
 	if spec.TerminationMessagePath == helper.TerminationLog {
 		exit.Message = message

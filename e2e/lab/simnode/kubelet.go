@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simhost"
 )
 
 const (
@@ -16,6 +18,7 @@ const (
 	requestTimeout = 20 * time.Second
 	leaseInterval  = 3 * time.Second
 	statusInterval = 5 * time.Second
+	defaultMaxPods = 110
 )
 
 // kubelet speaks to the API server for one node. All its fields belong to one goroutine.
@@ -46,6 +49,7 @@ func (k *kubelet) start(ctx context.Context) {
 	}
 	go func() {
 		defer close(stopped)
+		defer k.node.removeSystem()
 		k.run(ctx)
 	}()
 }
@@ -66,7 +70,14 @@ func (k *kubelet) run(ctx context.Context) {
 
 func (k *kubelet) step(ctx context.Context) error {
 	s := k.node.advance(k.view.canBoot(k.node.Name))
-	if !s.running() {
+	process := simhost.Kubelet{Running: true, MaxPods: defaultMaxPods}
+	if sys := k.node.system.Load(); sys != nil {
+		if err := sys.follow(ctx, s); err != nil {
+			return err
+		}
+		process = sys.Kubelet()
+	}
+	if !s.running() || !process.Running {
 		return nil
 	}
 	if value := k.view.annotation(k.node.Name, RebootRequiredAnnotation); value != "" && value != k.required {
@@ -76,5 +87,5 @@ func (k *kubelet) step(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// Pods come last, since one of them may end the boot.
-	return errors.Join(k.reportStatus(ctx, s), k.renewLease(ctx), k.syncPods(ctx))
+	return errors.Join(k.reportStatus(ctx, s, process.MaxPods), k.renewLease(ctx), k.syncPods(ctx))
 }

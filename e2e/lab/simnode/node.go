@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -35,6 +36,10 @@ type Node struct {
 	ProviderID string
 
 	log *Log
+	dir string
+
+	making sync.Mutex
+	system atomic.Pointer[system]
 
 	mu    sync.Mutex
 	state state
@@ -94,7 +99,7 @@ func (n *Node) BootID() string { return n.snapshot().bootID }
 // Kernel is the release that it runs, which the Node object shows a little later.
 func (n *Node) Kernel() string { return n.snapshot().kernel }
 
-// Up reports whether its kubelet runs.
+// Up reports whether the machine runs.
 func (n *Node) Up() bool { return n.snapshot().running() }
 
 // Events returns this node's part of the log.

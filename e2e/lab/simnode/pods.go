@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply"
 )
 
 // container is what the node itself knows of a pod, which the API may not show.
@@ -20,6 +22,8 @@ type container struct {
 	// ranIn is the boot in which a helper ran, and exit how it ended. One that the shutdown cut off has no exit.
 	ranIn string
 	exit  *corev1.ContainerStateTerminated
+	// run takes the place of exit for a profile's pod.
+	run *profileRun
 }
 
 func (k *kubelet) syncPods(ctx context.Context) error {
@@ -58,43 +62,51 @@ func (k *kubelet) syncPod(ctx context.Context, pod *corev1.Pod, s state) error {
 	case finished(pod):
 		return nil
 	}
-	status := k.statusOf(pod, c, s)
+	status, err := k.statusOf(ctx, pod, c, s)
 	if status == nil || equality.Semantic.DeepEqual(*status, pod.Status) {
-		return nil
+		return err
 	}
 	pod = pod.DeepCopy()
 	pod.Status = *status
-	_, err := k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	_, err = k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	return err
 }
 
 // statusOf runs the pod, and returns nil if there is nothing to report.
-func (k *kubelet) statusOf(pod *corev1.Pod, c *container, s state) *corev1.PodStatus {
+func (k *kubelet) statusOf(ctx context.Context, pod *corev1.Pod, c *container, s state) (*corev1.PodStatus, error) {
 	switch {
 	case pod.Spec.OS != nil && string(pod.Spec.OS.Name) != s.operatingSystem():
 		status := pod.Status.DeepCopy()
 		status.Phase, status.Reason = corev1.PodFailed, "PodOSNotSupported"
 		status.Message = "the pod is for another operating system than the node's"
-		return status
+		return status, nil
+	case c.run != nil:
+		return c.run.status(pod), nil
+	case isHelperPod(pod) && c.ranIn == "" && s.HelperPods == Run && hostapply.IsCommand(argumentsOf(pod, pod.Spec.Containers[0])):
+		return k.startProfilePod(ctx, pod, c, s)
 	case isHelperPod(pod):
-		return k.helperStatus(pod, c, s)
+		return k.helperStatus(pod, c, s), nil
 	case !s.ready() || time.Since(c.seenAt) < s.PodStartTime:
-		return nil
+		return nil, nil
 	}
 	if code, ends := exitCode(pod); ends && c.exit == nil {
 		c.exit = exitedItself(code)
 		k.node.log.add(Event{Kind: PodExited, Node: k.node.Name, BootID: s.bootID, Pod: pod.Name, Outcome: c.exit.Reason})
 	}
 	if c.exit != nil {
-		return endedStatus(pod, c.exit)
+		return endedStatus(pod, c.exit), nil
 	}
 	running := &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(c.seenAt).Rfc3339Copy()}
-	return podStatus(pod, corev1.PodRunning, corev1.ContainerState{Running: running})
+	return podStatus(pod, corev1.PodRunning, corev1.ContainerState{Running: running}), nil
 }
 
 func (k *kubelet) finishDeletion(ctx context.Context, pod *corev1.Pod, c *container, s state) error {
 	if c.stoppingAt.IsZero() {
 		c.stoppingAt = time.Now()
+	}
+	if c.run != nil {
+		c.run.kill()
+		<-c.run.done
 	}
 	// The deletion timestamp is the end of the grace period.
 	stopping := time.Since(c.stoppingAt) < s.PodStopTime && time.Now().Before(pod.DeletionTimestamp.Time)

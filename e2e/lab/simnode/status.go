@@ -22,11 +22,11 @@ const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 type report struct {
 	bootID, kernel, operatingSystem string
 	ready                           bool
-	gpus                            int64
+	gpus, pods                      int64
 }
 
-func (k *kubelet) reportStatus(ctx context.Context, s state) error {
-	r := report{bootID: s.bootID, kernel: s.kernel, operatingSystem: s.operatingSystem(), ready: s.ready(), gpus: s.gpus()}
+func (k *kubelet) reportStatus(ctx context.Context, s state, maxPods int) error {
+	r := report{bootID: s.bootID, kernel: s.kernel, operatingSystem: s.operatingSystem(), ready: s.ready(), gpus: s.gpus(), pods: int64(maxPods)}
 	if r == k.reported && time.Since(k.reportedAt) < statusInterval {
 		return nil
 	}
@@ -56,7 +56,6 @@ func (k *kubelet) newNode(r report) *corev1.Node {
 	room := corev1.ResourceList{
 		corev1.ResourceCPU:    resource.MustParse("8"),
 		corev1.ResourceMemory: resource.MustParse("32Gi"),
-		corev1.ResourcePods:   resource.MustParse("110"),
 	}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
@@ -84,6 +83,10 @@ func (k *kubelet) fill(node *corev1.Node, r report) {
 		OSImage:                 "Simulated",
 		KubeletVersion:          k.spec.KubeletVersion,
 		ContainerRuntimeVersion: "simulated://1",
+	}
+	if node.Status.Capacity != nil {
+		pods := *resource.NewQuantity(r.pods, resource.DecimalSI)
+		node.Status.Capacity[corev1.ResourcePods], node.Status.Allocatable[corev1.ResourcePods] = pods, pods
 	}
 	// A kubelet goes on listing a device whose plugin is away, with none to give.
 	if _, listed := node.Status.Capacity[GPU]; listed || r.gpus > 0 {
