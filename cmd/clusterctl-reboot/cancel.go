@@ -150,8 +150,12 @@ func (s session) cancelReboot(ctx context.Context, t target.Target) (result, mes
 		message = "is already " + string(phase)
 	case phase == rebootv1.PhaseFailed && progress.Attempt.Failure != stored.FailureDrain:
 		message = "is past the point of no return, and Failed: it keeps its slot until Machine " + machine + " returns, or you delete the MachineReboot"
+	case phase == rebootv1.PhaseVerifying && progress.Attempt.Action != "":
+		message = "is past the point of no return: Machine " + machine + " has been updated in place, and keeps the change"
 	case phase.Issued() && progress.Attempt.Failure != stored.FailureDrain:
 		message = "is past the point of no return: the reboot of Machine " + machine + " is seen through, and not tried again"
+	case stored.OriginOf(record).Kind == rebootv1.TriggerHostProfile:
+		message = "cancelled: unless it has reached the host, Machine " + machine + " gets this change only once " + rebootv1.RetryAtAnnotation + " is set on its HostProfile"
 	case stored.OriginOf(record).Pass != "":
 		message = "cancelled: RollingReboot " + stored.OriginOf(record).Pass + " skips Machine " + machine + ", and goes on"
 	default:

@@ -30,8 +30,10 @@ func (a *app) cleanupCommand() *cobra.Command {
 		Long: `Remove what an uninstalled manager has left on Machines, Nodes and requests, and cancel the unfinished requests.
 Without --yes it only lists what it would do. It refuses while a manager runs.
 
-A Machine that may be rebooting, or whose reboot has failed, keeps its cordon and its shield from health checks.
-It is listed as Left, with what to wait for, and the exit code is 5. Run the command again then.`,
+A Machine that may be rebooting or in mid-update, or on which either has failed, keeps its cordon and its shield from
+health checks. It is listed as Left, with what to wait for, and the exit code is 5. Run the command again then.
+
+What HostProfiles have put on hosts and Nodes stays. To have it put back, delete the profiles before you uninstall.`,
 		Example: a.examples("cleanup -A", "cleanup -A --yes", "cleanup -n shop --cluster-name prod --yes --force"),
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
@@ -41,7 +43,7 @@ It is listed as Left, with what to wait for, and the exit code is 5. Run the com
 	flags := cmd.Flags()
 	flags.BoolVarP(&o.yes, "yes", "y", false, "make the changes")
 	flags.BoolVar(&o.force, "force", false, "also release what would be Left; a health check may then replace a Machine that is down")
-	flags.BoolVar(&o.forget, "forget", false, "also remove each Machine's last boot and each Cluster's failures; a later install then obeys every requested-at anew")
+	flags.BoolVar(&o.forget, "forget", false, "also remove each Machine's last boot, each Cluster's failures, and all that is noted of HostProfiles; a later install then obeys every requested-at anew")
 	flags.Var(&o.workloadTimeout, "workload-timeout", "how long to wait for each answer of a workload cluster")
 	flags.Var(&o.hookTimeout, "hook-timeout", "how long to wait for a workload cluster's cleanup hooks")
 	(&choiceFlag[string]{}).addTo(cmd, "dry-run", "change nothing, as without --yes", dryRunClient)

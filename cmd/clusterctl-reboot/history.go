@@ -48,6 +48,8 @@ type past struct {
 	Message      string              `json:"message"`
 	Method       string              `json:"method,omitempty"`
 	Simulated    bool                `json:"simulated"`
+	// Action is Restart or Drain for an update in place.
+	Action       rebootv1.HostAction `json:"action,omitempty"`
 	KernelBefore string              `json:"kernelBefore,omitempty"`
 	KernelAfter  string              `json:"kernelAfter,omitempty"`
 	RequestedAt  metav1.Time         `json:"requestedAt"`
@@ -137,7 +139,7 @@ func pastOf(record *rebootv1.MachineReboot) (p past, node string) {
 		Namespace: record.Namespace, Cluster: target.OfReboot(record).Cluster, Machine: record.Spec.MachineName, Name: record.Name,
 		Trigger: s.Trigger, RollingReboot: stored.OriginOf(record).Pass, RequestedBy: record.Spec.RequestedBy, RequestedFor: record.Spec.Reason,
 		Override: record.Spec.Override, Result: s.Phase, Reason: ready.Reason, Message: ready.Message,
-		Method: s.Method, Simulated: s.Simulated, KernelBefore: s.KernelBefore, KernelAfter: s.KernelAfter,
+		Method: s.Method, Simulated: s.Simulated, Action: s.Action, KernelBefore: s.KernelBefore, KernelAfter: s.KernelAfter,
 		RequestedAt: record.CreationTimestamp, StartedAt: s.StartedAt, DrainingAt: s.DrainingAt, IssuedAt: s.IssuedAt,
 		BootedAt: s.BootedAt, VerifiedAt: s.VerifiedAt, FinishedAt: s.FinishedAt,
 	}, s.NodeName
@@ -153,9 +155,14 @@ func (o *historyOptions) rows(reboots []past) [][]string {
 		o.output.wide("FINISHED", "METHOD", "RECORD", "ROLLINGREBOOT", "MESSAGE"))}
 	for _, p := range reboots {
 		result, kernel := string(p.Result), p.KernelBefore
-		if p.Simulated {
+		switch {
+		case p.Reason == rebootv1.UpdateFailedReason:
+			result += "(update-failed)"
+		case p.Action != "" || p.Reason == rebootv1.UpdatedReason:
+			result += "(in-place)"
+		case p.Simulated:
 			result += "(simulated)"
-		} else if p.Reason == rebootv1.ReplacedReason {
+		case p.Reason == rebootv1.ReplacedReason:
 			result += "(replaced)"
 		}
 		if p.KernelAfter != "" && p.KernelAfter != p.KernelBefore {

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	dumpCommand = "kubectl get clusters,machinedeployments,machinepools,machines,rebootpolicies,machinereboots,rollingreboots -o yaml"
+	dumpCommand = "kubectl get clusters,machinedeployments,machinepools,machines,rebootpolicies,machinereboots,rollingreboots,hostprofiles -o yaml"
 	// assumedReboot stands for the length of a reboot until one has been timed.
 	assumedReboot = 10 * time.Minute
 )

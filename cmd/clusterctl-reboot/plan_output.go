@@ -9,6 +9,8 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/plan"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/status"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 // planned is one element of the JSON output.
@@ -19,6 +21,8 @@ type planned struct {
 	Reason    string    `json:"reason"`
 	Message   string    `json:"message"`
 	Forecast  *forecast `json:"forecast,omitempty"`
+	// InPlace means that the verdict is on a change of HostProfiles that ends no boot.
+	InPlace bool `json:"inPlace,omitempty"`
 }
 
 // forecast is when a Machine is expected to go.
@@ -44,16 +48,21 @@ func forecastOf(r plan.Row) *forecast {
 
 // messageOf says why a Machine waits or, if it does not, what asks for its reboot.
 func messageOf(r plan.Row) string {
+	idle := cmp.Or(r.Profile.Tainted(), "Nothing asks for a reboot")
 	if r.Need.DetectOnly && r.Need.Message != "" {
-		return cmp.Or(r.Explain(), r.Wanted, r.Need.Words())
+		idle = r.Need.Words()
 	}
-	return cmp.Or(r.Explain(), r.Wanted, "Nothing asks for a reboot")
+	// A change that needs no slot, or is stopped, has no verdict.
+	if p := status.ProfilesOf(r.Machine); !p.Quiet() {
+		idle = prose.Because(idle+"; of its HostProfiles the manager says "+prose.Text(p.Reason), p.Message)
+	}
+	return plan.MarkInPlace(r.Verdict, cmp.Or(r.Explain(), r.Wanted, idle))
 }
 
 func plannedOf(rows []plan.Row) []planned {
 	machines := make([]planned, len(rows))
 	for i, r := range rows {
-		machines[i] = planned{r.Machine.Namespace, r.Machine.Name, string(r.Outcome), r.Reason, messageOf(r), forecastOf(r)}
+		machines[i] = planned{r.Machine.Namespace, r.Machine.Name, string(r.Outcome), r.Reason, messageOf(r), forecastOf(r), r.InPlace}
 		if len(r.NotChecked) > 0 {
 			machines[i].Message += "; not checked: " + strings.Join(r.NotChecked, ", ")
 		}

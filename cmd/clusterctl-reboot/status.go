@@ -31,8 +31,8 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [MACHINE | KIND/NAME]...",
 		Short: "Show what needs a reboot, what is under way, what waits and why, and what no policy covers",
-		Long: `Show what needs a reboot, what is under way, what waits and why, what no policy covers, and the RollingReboots
-that are unfinished or ended in the last day. The reasons are the manager's own.
+		Long: `Show what needs a reboot, what is under way, what waits and why, what no policy covers, which Machines lack
+their HostProfiles, and the RollingReboots that are unfinished or ended in the last day. The reasons are the manager's own.
 
 Machines with nothing to report are listed only with -o wide, or if targets are named.`,
 		Example: a.examples("status", "status -A --cluster-selector env=prod", "status md/md-0 -o wide"),
@@ -77,7 +77,8 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 	if o.output.structured() {
 		return printStructured(cmd.OutOrStdout(), o.output, report)
 	}
-	return printTables(cmd.OutOrStdout(), clusterRows(report), o.machineRows(report, len(query) > 0), o.passRows(report), noteRows(report))
+	return printTables(cmd.OutOrStdout(), clusterRows(report), o.machineRows(report, len(query) > 0),
+		o.profileRows(report, len(query) > 0), o.passRows(report), noteRows(report))
 }
 
 func clusterRows(report status.Report) [][]string {
@@ -103,6 +104,16 @@ func (o *statusOptions) machineRows(report status.Report, all bool) [][]string {
 			o.output.wide(display.Cell(m.Group), display.Cell(m.Node), display.Cell(m.Kernel),
 				display.Cell(strings.Join(m.Policies, ",")), display.Cell(strings.Join(m.Requests, ","))),
 			[]string{m.Message}))
+	}
+	return rows
+}
+
+func (o *statusOptions) profileRows(report status.Report, all bool) [][]string {
+	rows := [][]string{{"NAMESPACE", "CLUSTER", "MACHINE", "HOSTPROFILES", "MESSAGE"}}
+	for _, m := range report.Machines {
+		if p := m.HostProfiles; p.Reason != "" && (!p.Quiet() || all || o.output.chosen == formatWide) {
+			rows = append(rows, []string{m.Namespace, m.Cluster, m.Name, p.Reason, p.Message})
+		}
 	}
 	return rows
 }

@@ -96,6 +96,9 @@ func (e explanation) print(w io.Writer) error {
 	if m.Wanted != "" && m.Wanted != m.Message {
 		head = append(head, []string{"Wanted:", m.Wanted})
 	}
+	if p := m.HostProfiles; p.Reason != "" {
+		head = append(head, []string{"HostProfiles:", prose.Because(p.Reason, p.Message)})
+	}
 	if e.Forecast != nil {
 		start := prose.Time(e.Forecast.Start)
 		if e.Forecast.Assumed {

@@ -11,6 +11,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -22,6 +23,7 @@ type Stranded struct {
 	Record  *rebootv1.MachineReboot
 	Machine *clusterv1.Machine
 	Node    *corev1.Node
+	Pod     UpdatePod
 }
 
 func (s Stranded) reboot() reboot {
@@ -29,20 +31,32 @@ func (s Stranded) reboot() reboot {
 	return reboot{Facts: Facts{Now: s.Now, Record: s.Record, Machine: s.Machine, Node: s.Node}, phase: s.Record.Phase(), progress: progress}
 }
 
-// Doubt says why the Machine must keep its cordon and shield, and what would end that. It is empty if the node was
-// never told to reboot, is back, or has outlived its order by the boot timeout.
+// Doubt says why the Machine must keep its cordon and shield, and what would end that. It is empty if no update
+// of the host is open or has failed, and the node was never told to reboot, is back, or has outlived its order by
+// the boot timeout.
 func (s Stranded) Doubt(bootTimeout time.Duration) string {
+	if s.Machine == nil || !s.Machine.DeletionTimestamp.IsZero() {
+		return ""
+	}
+	return cmp.Or(s.updateDoubt(), s.recordDoubt(bootTimeout))
+}
+
+func (s Stranded) recordDoubt(bootTimeout time.Duration) string {
 	r := s.reboot()
 	attempt := r.progress.Attempt
 	outlived := attempt.Deadline.Add(bootTimeout)
+	work, done := "reboot", "it has rebooted"
+	if r.endsNoBoot() && !r.rebooted() {
+		work, done = "update", "its host has been updated"
+	}
 	switch {
-	case !r.mayHaveSignalled() || s.Machine == nil || !s.Machine.DeletionTimestamp.IsZero():
+	case !r.pastReturn():
 		return ""
 	case r.phase == rebootv1.PhaseFailed && attempt.Failure != stored.FailureBoot:
-		return prose.Because("its reboot has failed", r.progress.Cause.Reason) + ". Only a person can tell whether the node is fit for work"
-	case r.rebooted():
+		return prose.Because("its "+work+" has failed", r.progress.Cause.Reason) + askAPerson
+	case r.rebooted() || r.updatedInPlace():
 		if missing := cmp.Or(r.bootFault(), health.SickComponent(s.Machine), r.gateFault()); missing != "" {
-			return "it has rebooted, but " + missing + ". Run again once it is healthy"
+			return done + ", but " + missing + ". Run again once it is healthy"
 		}
 		return ""
 	case s.Record.Spec.BootID == "" || attempt.Deadline.IsZero():
@@ -56,7 +70,8 @@ func (s Stranded) Doubt(bootTimeout time.Duration) string {
 		prose.Time(outlived)
 }
 
-func (r reboot) mayHaveSignalled() bool {
+// pastReturn reports whether the node may have been told to reboot, or has had its update.
+func (r reboot) pastReturn() bool {
 	attempt := r.progress.Attempt
 	return r.phase.Issued() && attempt.Undo == "" && attempt.Failure != stored.FailureDrain &&
 		!r.replacing() && attempt.Method != rebootv1.MethodSimulate
@@ -86,7 +101,9 @@ func (s Stranded) Cancelled() *rebootv1.MachineReboot {
 	case r.rebooted():
 		r.progress.NewBootID = r.bootID()
 		cause.Message += ". The node has rebooted, but its policy's checks and postBoot hooks may not have run"
-	case r.mayHaveSignalled():
+	case r.updatedInPlace():
+		cause.Message += ". The host has been updated, but its policy's checks and postBoot hooks may not have run"
+	case r.pastReturn() && !r.endsNoBoot():
 		cause.Message += " after the node may have been told to reboot"
 	}
 	return r.cancel(cause).Record
@@ -102,7 +119,7 @@ func (s Stranded) Withdrawn() *rebootv1.MachineReboot {
 }
 
 // Presumed returns a record, not to be stored, of what a Machine itself shows of a reboot whose record is lost or
-// out of date. It is nil unless that is past the point of no return.
+// out of date. It is nil unless that is past the point of no return, or has to do with an update.
 func Presumed(machine *clusterv1.Machine, recordLost bool) *rebootv1.MachineReboot {
 	order, phase := stored.OrderOf(machine), rebootv1.PhasePending
 	progress := stored.Progress{Attempt: stored.Attempt{Method: order.Method, Deadline: order.Deadline}}
@@ -110,13 +127,21 @@ func Presumed(machine *clusterv1.Machine, recordLost bool) *rebootv1.MachineRebo
 		// The old boot still ran when the Machine left service.
 		phase, progress.Attempt.StartedAt, progress.Attempt.IssuedAt = rebootv1.Phase(c.Reason), c.LastTransitionTime.Time, c.LastTransitionTime.Time
 	}
+	state, damage := stored.HostStateOf(machine)
+	updated := updatedInSlot(machine, state)
+	if updated && state.Last.Outcome == hostspec.Applied && phase.Issued() {
+		// Whether a boot was part of it shows in the boot ID.
+		order.BootID, progress.Attempt.UpdatedAt = cmp.Or(order.BootID, state.Last.BootID), state.Last.At
+	}
 	switch {
 	case phase == rebootv1.PhaseVerifying:
-		// That phase is proof of a new boot, whichever the old one was.
+		// But for an update in place, that phase is proof of a new boot, whichever the old one was.
 		order.BootID = cmp.Or(order.BootID, "ended")
 	case phase.Issued():
 	case metav1.HasAnnotation(machine.ObjectMeta, rebootv1.OrderAnnotation):
 		phase = rebootv1.PhaseRebooting
+	case recordLost && marks.Granted(machine) && (updated || state.Update != nil || damage != nil):
+		phase = rebootv1.PhasePreparing
 	default:
 		return nil
 	}

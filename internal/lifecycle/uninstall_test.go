@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -80,4 +81,95 @@ var _ = Describe("A reboot that an uninstall has stranded", func() {
 		Entry(nil, rebootv1.PhaseVerifying, safe),
 		Entry(nil, rebootv1.PhaseFailed, ContainSubstring("has failed")),
 	)
+
+	Describe("with an update of the host", func() {
+		person := ContainSubstring("Only a person")
+		enter := func(phase rebootv1.Phase, state stored.HostState) {
+			lifecycle.SetPhase(s.Record, phase)
+			stored.Progress{Attempt: attempt}.WriteTo(s.Record)
+			state.WriteTo(s.Machine)
+		}
+		ended := func(outcome hostspec.Outcome) stored.HostState {
+			return stored.HostState{Last: stored.Result{ID: "1", Reboot: "update", BootID: "old", Outcome: outcome, At: told}}
+		}
+		says := func(outcome hostspec.Outcome) lifecycle.UpdatePod {
+			return lifecycle.UpdatePod{Report: hostspec.Report{Outcome: outcome}}
+		}
+		BeforeEach(func() {
+			s.Record.Name, attempt = "update", stored.Attempt{Action: rebootv1.HostDrain}
+			marks.Grant(s.Machine, s.Record.Name)
+			s.Machine.Status.NodeInfo = &corev1.NodeSystemInfo{BootID: "old"}
+			s.Machine.Status.Conditions = []metav1.Condition{{Type: clusterv1.MachineNodeHealthyCondition, Status: metav1.ConditionTrue}}
+		})
+
+		DescribeTable("is in doubt until the host has said that it is well, with its record or without",
+			func(step stored.UpdateStep, pod lifecycle.UpdatePod, doubt OmegaMatcher) {
+				enter(rebootv1.PhaseDraining, stored.HostState{Update: &stored.Update{Step: step, Reboot: "update"}})
+				s.Pod = pod
+				Expect(s.Doubt(time.Hour)).To(doubt)
+				s.Record = lifecycle.Presumed(s.Machine, true)
+				Expect(s.Doubt(time.Hour)).To(doubt)
+				marks.Release(s.Machine)
+				Expect(s.Doubt(time.Hour)).To(safe, "nothing is left to keep")
+			},
+			EntryDescription("%[1]s, and its pod %+[2]v"),
+			Entry(nil, stored.UpdateAsked, says(""), safe),
+			Entry(nil, stored.UpdateRefused, says(""), safe),
+			Entry(nil, stored.UpdateSent, lifecycle.UpdatePod{Working: true}, ContainSubstring("once its pod has ended")),
+			Entry(nil, stored.UpdateSent, says(""), person),
+			Entry(nil, stored.UpdateSent, says(hostspec.Unknown), person),
+			Entry(nil, stored.UpdateSent, says(hostspec.Broken), person),
+			Entry(nil, stored.UpdateSent, says(hostspec.Staged), person),
+			Entry(nil, stored.UpdateSent, says(hostspec.Applied), safe),
+			Entry(nil, stored.UpdateSent, says(hostspec.RolledBack), safe),
+			Entry(nil, stored.UpdateStaged, says(""), ContainSubstring("only in a new boot")),
+			Entry(nil, stored.UpdateConfirming, says(""), person),
+			Entry(nil, stored.UpdateConfirming, says(hostspec.Applied), safe),
+			Entry(nil, stored.UpdateDiscarding, says(""), person),
+			Entry(nil, stored.UpdateMarking, says(""), safe),
+		)
+
+		It("stays in doubt after a new boot, until the host has confirmed what was staged", func() {
+			attempt = stored.Attempt{IssuedAt: told, Deadline: told.Add(time.Minute), Heartbeat: told}
+			enter(rebootv1.PhaseRebooting, stored.HostState{Update: &stored.Update{Step: stored.UpdateStaged, Reboot: "update"}})
+			comeBack()
+			Expect(s.Doubt(time.Hour)).To(person)
+		})
+
+		It("is in doubt after a failure, whether or not the record shows that yet", func() {
+			enter(rebootv1.PhaseDraining, ended(hostspec.Broken))
+			Expect(s.Doubt(time.Hour)).To(And(person, ContainSubstring("not well")))
+			attempt.Failure = stored.FailureUpdate
+			enter(rebootv1.PhaseFailed, stored.HostState{})
+			Expect(s.Doubt(time.Hour)).To(And(person, HavePrefix("its update has failed")))
+			Expect(s.Cancelled().Annotations[rebootv1.ProgressAnnotation]).NotTo(ContainSubstring("told to reboot"))
+		})
+
+		It("is in doubt if the Machine's note of it is damaged", func() {
+			enter(rebootv1.PhaseDraining, stored.HostState{})
+			s.Machine.Annotations[rebootv1.HostProfileAnnotation] = "{"
+			Expect(s.Doubt(time.Hour)).To(person)
+		})
+
+		DescribeTable("takes an update in place for no boot", func(recordLost bool) {
+			attempt.UpdatedAt = told
+			enter(rebootv1.PhaseVerifying, ended(hostspec.Applied))
+			s.Machine.Status.Conditions = append(s.Machine.Status.Conditions, metav1.Condition{
+				Type: rebootv1.InServiceCondition, Status: metav1.ConditionFalse, Reason: string(rebootv1.PhaseVerifying), LastTransitionTime: metav1.NewTime(told),
+			})
+			if recordLost {
+				s.Record = lifecycle.Presumed(s.Machine, true)
+			}
+			Expect(s.Doubt(time.Hour)).To(safe)
+			s.Answer(s.Machine)
+			Expect(stored.LastBootOf(s.Machine)).To(HaveField("After", BeZero()), "a requested-at must still get its reboot")
+			Expect(s.Cancelled().Annotations[rebootv1.ProgressAnnotation]).To(And(ContainSubstring("has been updated"), Not(ContainSubstring("reboot"))))
+
+			report("old", corev1.ConditionFalse, time.Minute)
+			Expect(s.Doubt(time.Hour)).To(ContainSubstring("not Ready"))
+			comeBack()
+			s.Answer(s.Machine)
+			Expect(stored.LastBootOf(s.Machine)).To(HaveField("After.IsZero()", !recordLost), "only the presumed record has a time for a new boot")
+		}, Entry("by its record", false), Entry("with its record lost", true))
+	})
 })

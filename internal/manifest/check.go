@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/profile"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
@@ -97,6 +100,30 @@ func checkPass(r *rebootv1.RollingReboot) error {
 		return problems.ToAggregate()
 	}
 	return nil
+}
+
+// checkProfile only warns of one that a cluster already holds, which must not keep the rest of its dump from being read.
+func (s *Set) checkProfile(o object, p *rebootv1.HostProfile) error {
+	action := func(field string, value *rebootv1.HostAction) error {
+		return absentOrOneOf(field, value, rebootv1.HostNone, rebootv1.HostRestart, rebootv1.HostDrain, rebootv1.HostReboot)
+	}
+	err := action("spec.minimumAction", &p.Spec.MinimumAction)
+	if p.Spec.Kubelet != nil {
+		err = cmp.Or(err, action("spec.kubelet.action", &p.Spec.Kubelet.Action))
+	}
+	for i := range p.Spec.Files {
+		err = cmp.Or(err, action(fmt.Sprintf("spec.files[%d].action", i), &p.Spec.Files[i].Action))
+	}
+	for i := range p.Spec.Units {
+		err = cmp.Or(err, action(fmt.Sprintf("spec.units[%d].action", i), &p.Spec.Units[i].Action))
+	}
+	_, problems := profile.Compile(p)
+	_, badRetry := converge.RetryAt(p, time.Time{})
+	if err = cmp.Or(err, error(problems.ToAggregate()), badRetry); err != nil && p.UID != "" {
+		s.warn(o, "%v", err)
+		return nil
+	}
+	return err
 }
 
 // checkChoices checks the fields that both kinds of request have.

@@ -35,6 +35,8 @@ func (s *Set) add(o object) error {
 		return decodeInto(s, o, &s.Reboots, checkReboot)
 	case passKind:
 		return decodeInto(s, o, &s.Passes, checkPass)
+	case profileKind:
+		return decodeInto(s, o, &s.Profiles, func(p *rebootv1.HostProfile) error { return s.checkProfile(o, p) })
 	case podKind:
 		return decodeInto(s, o, &s.workloadsOf(o).Pods, nil)
 	case budgetKind:
@@ -117,7 +119,7 @@ func (s *Set) settleMetadata(o object, meta metav1.Object) error {
 
 func (s *Set) addOther(o object) {
 	if strings.EqualFold(o.GroupVersionKind().Group, rebootv1.Group) || o.Kind == policyKind.Kind || o.Kind == rebootKind.Kind || o.Kind == passKind.Kind {
-		s.warn(o, "skipped: %s has only RebootPolicy, MachineReboot, RollingReboot, RebootRemediation and RebootRemediationTemplate", rebootv1.GroupVersion)
+		s.warn(o, "skipped: %s has only RebootPolicy, MachineReboot, RollingReboot, HostProfile, RebootRemediation and RebootRemediationTemplate", rebootv1.GroupVersion)
 		return
 	}
 	var other metav1.PartialObjectMetadata

@@ -32,6 +32,7 @@ type Set struct {
 	Policies           []rebootv1.RebootPolicy
 	Reboots            []rebootv1.MachineReboot
 	Passes             []rebootv1.RollingReboot
+	Profiles           []rebootv1.HostProfile
 	Nodes              []corev1.Node
 	Workloads          []Workloads
 	// Others holds all the rest, since a control plane can be of any kind.

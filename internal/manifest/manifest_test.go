@@ -156,7 +156,7 @@ var _ = Describe("Reading files", func() {
 		Entry(nil, edit(machineYAML, "io/hold", "io.hold"), `annotation "reboot.cluster.x-k8s.io.hold" has no effect`),
 		Entry(nil, edit(machineYAML, "reboot.cluster", "predrain.hook.reboot.cluster"), "pre-drain.hook.reboot.cluster.x-k8s.io/"),
 		Entry(nil, edit(machineYAML, "annotations", "labels"), "make it an annotation"),
-		Entry(nil, edit(policyYAML, "RebootPolicy", "HostProfile"), `HostProfile "default/p": skipped`),
+		Entry(nil, edit(policyYAML, "RebootPolicy", "FirmwareBundle"), `FirmwareBundle "default/p": skipped`),
 	)
 
 	It("says nothing of the keys of hooks, or of other projects", func() {

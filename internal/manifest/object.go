@@ -28,6 +28,7 @@ var (
 	policyKind     = rebootv1.GroupVersion.WithKind("RebootPolicy")
 	rebootKind     = rebootv1.GroupVersion.WithKind("MachineReboot")
 	passKind       = rebootv1.GroupVersion.WithKind("RollingReboot")
+	profileKind    = rebootv1.GroupVersion.WithKind("HostProfile")
 	nodeKind       = corev1.SchemeGroupVersion.WithKind("Node")
 	podKind        = corev1.SchemeGroupVersion.WithKind("Pod")
 	budgetKind     = policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget")
@@ -36,7 +37,7 @@ var (
 	otherKind      = schema.GroupVersionKind{}
 
 	knownKinds = []schema.GroupVersionKind{
-		clusterKind, machineKind, deploymentKind, poolKind, policyKind, rebootKind, passKind, remedyKind, templateKind, nodeKind, podKind, budgetKind,
+		clusterKind, machineKind, deploymentKind, poolKind, policyKind, rebootKind, passKind, profileKind, remedyKind, templateKind, nodeKind, podKind, budgetKind,
 	}
 )
 

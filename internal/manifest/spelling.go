@@ -78,7 +78,11 @@ func kindMeant(kind string) (meant string) {
 // warnOfStrayKeys points out a hold or a window that the manager would not see either.
 func (s *Set) warnOfStrayKeys(o object, meta metav1.Object) {
 	hooks := []string{rebootv1.PreDrainHookPrefix, rebootv1.PostDrainHookPrefix, rebootv1.PostBootHookPrefix}
-	known := slices.Concat(rebootv1.UserAnnotations(), rebootv1.ManagerAnnotations(), []string{rebootv1.PrometheusURLAnnotation})
+	users := rebootv1.UserAnnotations()
+	if o.kind == profileKind {
+		users = []string{rebootv1.RetryAtAnnotation}
+	}
+	known := slices.Concat(users, rebootv1.ManagerAnnotations(), []string{rebootv1.PrometheusURLAnnotation})
 	for _, key := range slices.Sorted(maps.Keys(meta.GetAnnotations())) {
 		prefix, _, _ := strings.Cut(key, "/")
 		switch domain := strings.ToLower(prefix); {
@@ -86,10 +90,10 @@ func (s *Set) warnOfStrayKeys(o object, meta metav1.Object) {
 		case strings.Contains(domain, "hook") && strings.HasSuffix(domain, rebootv1.Group):
 			s.warn(o, "annotation %q has no effect: those of hooks begin with %s", key, strings.Join(hooks, ", "))
 		case resembles(domain, rebootv1.Group), strings.HasPrefix(domain, "reboot.") && strings.Contains(domain, "k8s"):
-			s.warn(o, "annotation %q has no effect: the keys are %s", key, strings.Join(rebootv1.UserAnnotations(), ", "))
+			s.warn(o, "annotation %q has no effect: the keys are %s", key, strings.Join(users, ", "))
 		}
 	}
-	for _, key := range rebootv1.UserAnnotations() {
+	for _, key := range users {
 		if _, found := meta.GetLabels()[key]; found {
 			s.warn(o, "label %q has no effect: make it an annotation", key)
 		}

@@ -53,7 +53,7 @@ func Run(ctx context.Context, c *management.Cluster, o Options) ([]Change, error
 		return nil, err
 	}
 	clusters := found.split(c, o)
-	if len(clusters) == 0 && !o.everywhere() {
+	if len(clusters) == 0 && !o.everywhere() && (!o.allClusters() || len(found.Profiles) == 0) {
 		return nil, fmt.Errorf("there is no Cluster %s: check -n and --context, or clean up everywhere with -A alone", o.Scope)
 	}
 	if err := install.checkSilent(ctx, found.Clusters); err != nil {
@@ -73,6 +73,7 @@ func Run(ctx context.Context, c *management.Cluster, o Options) ([]Change, error
 		clusters[i].guarded = guarded
 		clusters[i].clean(ctx)
 	})
+	shared.releaseProfiles(ctx, c, found)
 	changes := append([]Change{}, shared.changes...)
 	for _, cluster := range clusters {
 		changes = append(changes, cluster.changes...)
@@ -86,6 +87,8 @@ type objects struct {
 	// hosts carry an order.
 	hosts  []*metal3.BareMetalHost
 	checks []clusterv1.MachineHealthCheck
+	// sources are those of HostProfiles.
+	sources []client.Object
 }
 
 // unserved reports a kind whose CRD is not there, or has just gone.
@@ -100,16 +103,16 @@ func read(ctx context.Context, c *management.Cluster, scope target.Scope) (*obje
 		return nil, noClusterAPI
 	}
 	found := &objects{Set: *set}
-	for _, kind := range []target.Kind{target.MachineReboot, target.RollingReboot, management.Policies} {
+	for _, kind := range []target.Kind{target.MachineReboot, target.RollingReboot, management.Policies, management.Profiles} {
 		switch set, err := c.Read(ctx, scope, kind); {
 		case err == nil:
 			found.Reboots, found.Passes = append(found.Reboots, set.Reboots...), append(found.Passes, set.Passes...)
-			found.Policies = append(found.Policies, set.Policies...)
+			found.Policies, found.Profiles = append(found.Policies, set.Policies...), append(found.Profiles, set.Profiles...)
 		case !unserved(err):
 			return nil, err
 		}
 	}
-	if noClusterAPI != nil && len(found.Reboots)+len(found.Passes) == 0 {
+	if noClusterAPI != nil && len(found.Reboots)+len(found.Passes)+len(found.Profiles) == 0 {
 		return nil, noClusterAPI
 	}
 
@@ -123,7 +126,9 @@ func read(ctx context.Context, c *management.Cluster, scope target.Scope) (*obje
 		return nil, management.Cure(err)
 	}
 	found.checks = checks.Items
-	return found, nil
+	var err error
+	found.sources, err = readSources(ctx, c, scope.Namespace)
+	return found, err
 }
 
 // split sorts the objects by Cluster, also where that is gone.

@@ -59,6 +59,7 @@ func (c *cluster) sweep(ctx context.Context) {
 	for _, m := range c.members {
 		c.gather(m)
 	}
+	c.noteHosts()
 	for _, m := range c.members {
 		m.stays = !c.withdraw(ctx, m)
 	}
@@ -124,7 +125,7 @@ func (c *cluster) noteDependants() {
 			c.note(check, Kept, "it remediates by reboot, and so no longer at all. Remove its spec.remediation.templateRef to have unhealthy Machines replaced")
 		}
 	}
-	ours := []string{rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition}
+	ours := []string{rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition, rebootv1.HostProfileUpToDateCondition}
 	for _, deployment := range c.deployments {
 		for _, gate := range deployment.Spec.Template.Spec.ReadinessGates {
 			if slices.Contains(ours, gate.ConditionType) {

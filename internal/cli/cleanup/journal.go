@@ -63,7 +63,7 @@ func passing(err error) bool {
 func (j *journal) note(object client.Object, result Result, message string) {
 	t := target.Target{Kind: target.Kind(reflect.TypeOf(object).Elem().Name()), Namespace: j.key.Namespace, Name: object.GetName(), Cluster: j.key.Name}
 	switch {
-	case t.Kind == "Pod" || t.Kind == "Job":
+	case t.Kind == "Pod" || t.Kind == "Job" || (t.Kind == "Secret" && t.Cluster != ""):
 		t.Name = object.GetNamespace() + "/" + t.Name
 	case t.Namespace == "":
 		t.Namespace = object.GetNamespace()

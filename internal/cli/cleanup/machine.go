@@ -24,11 +24,14 @@ type member struct {
 	machine *clusterv1.Machine
 	node    *corev1.Node
 	records []*rebootv1.MachineReboot
+	// pod is that of its update, or nil.
+	pod *corev1.Pod
 	// stays means that its marks are left for a later run.
 	stays bool
 }
 
 func (c *cluster) gather(m *member) {
+	m.pod = c.updatePod(m)
 	for _, record := range c.records {
 		if record.Spec.MachineName == m.machine.Name {
 			m.records = append(m.records, record)
@@ -43,7 +46,7 @@ func (c *cluster) gather(m *member) {
 }
 
 func (m *member) stranded(record *rebootv1.MachineReboot) lifecycle.Stranded {
-	return lifecycle.Stranded{Now: time.Now(), Record: record, Machine: m.machine, Node: m.node}
+	return lifecycle.Stranded{Now: time.Now(), Record: record, Machine: m.machine, Node: m.node, Pod: wordOf(m.pod)}
 }
 
 // unfinished includes what only the Machine itself still shows.
@@ -84,7 +87,7 @@ func (c *cluster) doubt(m *member) string {
 	return ""
 }
 
-const unseen = "its reboot is under way, and its Node cannot be read. Run again once the workload cluster answers"
+const unseen = "its reboot or update is under way, and its Node cannot be read. Run again once the workload cluster answers"
 
 // release takes the marks off a Machine and its Node, in the manager's own order, and then ends its requests.
 func (c *cluster) release(ctx context.Context, m *member) {
@@ -139,6 +142,9 @@ func (c *cluster) clearNode(ctx context.Context, node *corev1.Node, keepCordon s
 			marks.Uncordon(node)
 		}
 		marks.Disown(node)
+		if c.Forget {
+			delete(node.Annotations, rebootv1.ProfileMarksAnnotation)
+		}
 		return words
 	})
 }
@@ -167,6 +173,7 @@ func (c *cluster) releaseMachine(ctx context.Context, m *member, unfinished []li
 		delete(machine.Annotations, rebootv1.RemediationsAnnotation)
 		if c.Forget {
 			delete(machine.Annotations, rebootv1.LastBootAnnotation)
+			delete(machine.Annotations, rebootv1.HostProfileAnnotation)
 		}
 		return saying(len(machine.Spec.ReadinessGates) < gates, "remove readiness gate "+rebootv1.InServiceCondition)
 	}) && c.editStatus(ctx, c.management, machine, func() []string {

@@ -64,9 +64,11 @@ func (c *cluster) cleanWorkload(ctx context.Context) {
 			}
 		}
 	}
+	spared := slices.DeleteFunc(slices.Clone(c.pods), func(pod *corev1.Pod) bool { return !c.sparesPod(pod) })
+	c.deleteOrders(ctx, spared)
 	for _, pod := range c.pods {
 		// An order that is still there could not be noted.
-		if !slices.ContainsFunc(c.members, func(m *member) bool { return slices.Contains(c.carriers(m), client.Object(pod)) }) {
+		if !slices.Contains(spared, pod) && !slices.ContainsFunc(c.members, func(m *member) bool { return slices.Contains(c.carriers(m), client.Object(pod)) }) {
 			c.deletePod(ctx, pod)
 		}
 	}

@@ -37,6 +37,9 @@ func stateOfReboot(r *rebootv1.MachineReboot) state {
 	switch progress, _ := stored.ProgressOf(r); {
 	case r.Status.Phase == rebootv1.PhaseSucceeded:
 		s.result = Succeeded
+	// The host has rolled the change back, and nobody has cancelled it.
+	case r.Status.Phase == rebootv1.PhaseCancelled && ready.Reason == rebootv1.UpdateFailedReason:
+		s.result = Failed
 	case r.Status.Phase == rebootv1.PhaseCancelled:
 		s.result = Cancelled
 	// Either could last for ever.

@@ -24,8 +24,11 @@ const (
 	atOnce = 16
 )
 
-// Policies can be read like the kinds that can be named.
-const Policies target.Kind = "RebootPolicy"
+// These can be read like the kinds that can be named.
+const (
+	Policies target.Kind = "RebootPolicy"
+	Profiles target.Kind = "HostProfile"
+)
 
 // Read lists some kinds within a scope, and no others, so that a command needs few rights.
 func (c *Cluster) Read(ctx context.Context, scope target.Scope, kinds ...target.Kind) (*manifest.Set, error) {
@@ -53,6 +56,9 @@ func (c *Cluster) Read(ctx context.Context, scope target.Scope, kinds ...target.
 	}
 	if wanted(Policies) {
 		set.Policies, err = list(ctx, c, func(l *rebootv1.RebootPolicyList) []rebootv1.RebootPolicy { return l.Items }, in)
+	}
+	if wanted(Profiles) {
+		set.Profiles, err = list(ctx, c, func(l *rebootv1.HostProfileList) []rebootv1.HostProfile { return l.Items }, in)
 	}
 	if wanted(target.MachineReboot) {
 		set.Reboots, err = list(ctx, c, func(l *rebootv1.MachineRebootList) []rebootv1.MachineReboot { return l.Items }, members)
@@ -92,6 +98,13 @@ func (c *Cluster) ReadAll(ctx context.Context, scope target.Scope) (*manifest.Se
 		return nil, err
 	}
 	set.MachinePools = pools.MachinePools
+	// An older install lacks the CRD, and an older role the right. A verdict then says what was not checked.
+	if slices.ContainsFunc(set.Machines, func(m clusterv1.Machine) bool {
+		return metav1.HasAnnotation(m.ObjectMeta, rebootv1.HostProfileAnnotation)
+	}) {
+		profiles, _ := c.Read(ctx, target.Scope{Namespace: scope.Namespace}, Profiles)
+		set.Profiles = profiles.Profiles
+	}
 
 	planes, errs := make([]*metav1.PartialObjectMetadata, len(set.Clusters)), make([]error, len(set.Clusters))
 	Each(len(set.Clusters), func(i int) {

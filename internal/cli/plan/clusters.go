@@ -15,6 +15,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/profile"
 )
 
 // Cluster is the part of the input that concerns one cluster.
@@ -22,6 +23,9 @@ type Cluster struct {
 	admission.Objects
 	// standIn means that the Cluster was not in the input, and has only its name.
 	standIn bool
+	// standInProfiles names the HostProfiles of which the same is true.
+	standInProfiles []string
+	drafts          []*profile.Profile
 	// Live means that the objects are a management cluster's, now, so that the manager's conditions are current.
 	Live bool
 	// NoNodes says why the Nodes of a live cluster were not read.
@@ -46,6 +50,7 @@ func Split(set *manifest.Set) []*Cluster {
 		c.takeNodes(nodes)
 		c.takeControlPlane(set.Others)
 		c.takePasses(set.Passes)
+		c.takeProfiles(set.Profiles)
 	}
 	return slices.SortedFunc(maps.Values(clusters), func(a, b *Cluster) int {
 		return cmp.Or(cmp.Compare(a.Cluster.Namespace, b.Cluster.Namespace), cmp.Compare(a.Cluster.Name, b.Cluster.Name))

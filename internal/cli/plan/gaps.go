@@ -89,6 +89,12 @@ func (c *Cluster) gaps(v *admission.Verdict, lacksNodes bool) []string {
 	if admission.InControlPlane(v.Machine) && c.ControlPlane == nil && (c.standIn || c.controlPlaneRef().Name != "") {
 		missing("annotations", "the control plane")
 	}
+	for _, name := range c.lackedProfiles(v) {
+		missing("pause and failures", "HostProfile "+prose.Text(name))
+	}
+	for _, name := range c.draftsFor(v.Machine) {
+		gaps = append(gaps, "what the draft HostProfile "+prose.Text(name)+" would change (only a manager works that out)")
+	}
 	if v.Outcome != admission.None && c.Live {
 		gaps = append(gaps, "PodDisruptionBudgets and the fleet's limits (only the manager sees them)")
 	}

@@ -106,7 +106,7 @@ func (c *Cluster) blindTo(v admission.Verdict, reason string) string {
 	case rebootv1.ClusterUnreachableReason:
 		return "what counts is the manager's own connection"
 	case rebootv1.DrainBlockedReason:
-		if !v.Rules.Settings.SkipDrain {
+		if action, _ := v.Profile.Asks(); !v.Rules.Settings.SkipDrain && (!v.InPlace || action != rebootv1.HostRestart) {
 			return "only the manager reads PodDisruptionBudgets"
 		}
 	case rebootv1.GateClosedReason:

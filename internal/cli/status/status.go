@@ -50,6 +50,27 @@ type Machine struct {
 	// Policies is empty if none covers it.
 	Policies []string `json:"policies"`
 	Requests []string `json:"requests,omitempty"`
+	// InPlace means that only a change of its HostProfiles waits or is under way, and that this ends no boot.
+	InPlace bool `json:"inPlace,omitempty"`
+	// HostProfiles is absent if none concerns it.
+	HostProfiles Profiles `json:"hostProfiles,omitzero"`
+}
+
+// Profiles is a Machine's condition HostProfileUpToDate.
+type Profiles struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// ProfilesOf is zero if the Machine lacks the condition.
+func ProfilesOf(machine *clusterv1.Machine) Profiles {
+	c := plan.Condition(machine.Status.Conditions, rebootv1.HostProfileUpToDateCondition)
+	return Profiles{c.Reason, c.Message}
+}
+
+// Quiet reports whether there is nothing to act on or wait for.
+func (p Profiles) Quiet() bool {
+	return p.Reason == "" || p.Reason == rebootv1.UpToDateReason
 }
 
 // MachineOf goes by the manager's conditions. The verdict gives only the policies, and shows a request that the
@@ -58,7 +79,7 @@ func MachineOf(v admission.Verdict, records []rebootv1.MachineReboot) Machine {
 	machine := v.Machine
 	m := Machine{
 		Namespace: machine.Namespace, Cluster: machine.Spec.ClusterName, Name: machine.Name, Group: plan.GroupOf(machine),
-		Node: machine.Status.NodeRef.Name, Policies: append([]string{}, v.Policies...),
+		Node: machine.Status.NodeRef.Name, Policies: append([]string{}, v.Policies...), InPlace: v.InPlace, HostProfiles: ProfilesOf(machine),
 	}
 	if info := machine.Status.NodeInfo; info != nil {
 		m.Kernel = info.KernelVersion
@@ -68,6 +89,9 @@ func MachineOf(v admission.Verdict, records []rebootv1.MachineReboot) Machine {
 		if record := &records[i]; record.Spec.MachineName == m.Name && !record.Phase().Finished() {
 			m.readRecord(record)
 		}
+	}
+	if v.InPlace {
+		m.Wanted, m.Message = v.Wanted, plan.MarkInPlace(v, m.Message)
 	}
 	return m
 }
@@ -92,7 +116,7 @@ func (m *Machine) readConditions(machine *clusterv1.Machine, v admission.Verdict
 	// The manager reports this on the pass, and never on its Machines.
 	case plan.Deferred(v):
 		say(Waiting, metav1.Condition{Reason: v.Reason, Message: v.Message})
-	case boot.Status == metav1.ConditionFalse:
+	case boot.Status == metav1.ConditionFalse && !v.InPlace:
 		say(Needed, boot)
 	case v.Outcome != admission.None:
 		m.Wanted = v.Wanted
