@@ -52,6 +52,18 @@ func setupNotifier(ctx context.Context, mgr ctrl.Manager, e *env) error {
 	if err != nil {
 		return err
 	}
+	machines, err := mgr.GetCache().GetInformer(ctx, &clusterv1.Machine{})
+	if err != nil {
+		return err
+	}
+	_, err = machines.AddEventHandler(toolscache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) {
+		old, _ := before.(*clusterv1.Machine)
+		machine, _ := after.(*clusterv1.Machine)
+		n.updated(ctx, old, machine)
+	}})
+	if err != nil {
+		return err
+	}
 	return mgr.Add(n)
 }
 
@@ -63,13 +75,36 @@ func recordIn(event any) *rebootv1.MachineReboot {
 	return record
 }
 
-func (n *notifier) changed(ctx context.Context, before, after *rebootv1.MachineReboot) {
+func (n *notifier) leads() bool {
 	select {
 	case <-n.elected:
+		return true
 	default:
+		return false
+	}
+}
+
+func (n *notifier) updated(ctx context.Context, before, after *clusterv1.Machine) {
+	notice, news := notify.OfUpdate(before, after, time.Now())
+	if !news || !n.leads() {
 		return
 	}
-	if before == nil || (after != nil && before.Phase() == after.Phase()) {
+	if cluster := n.clusterOf(ctx, notice); cluster != nil {
+		n.post(ctx, notice, func(policy *rules.Policy) bool { return policy.Selects(cluster, after) })
+	}
+}
+
+// clusterOf returns nil unless the Cluster is ours.
+func (n *notifier) clusterOf(ctx context.Context, notice notify.Notice) *clusterv1.Cluster {
+	cluster, err := snapshot.Get[clusterv1.Cluster](ctx, n.client, notice.Namespace, notice.Cluster)
+	if err != nil || cluster == nil || !n.Workloads.Ours(cluster) {
+		return nil
+	}
+	return cluster
+}
+
+func (n *notifier) changed(ctx context.Context, before, after *rebootv1.MachineReboot) {
+	if !n.leads() || before == nil || (after != nil && before.Phase() == after.Phase()) {
 		return
 	}
 	notice, news := notify.OfChange(before, after, time.Now())
@@ -77,8 +112,7 @@ func (n *notifier) changed(ctx context.Context, before, after *rebootv1.MachineR
 		return
 	}
 	// A move pauses the Cluster before it deletes the records, which go on elsewhere.
-	cluster, err := snapshot.Get[clusterv1.Cluster](ctx, n.client, notice.Namespace, notice.Cluster)
-	if err != nil || cluster == nil || !n.Workloads.Ours(cluster) || (after == nil && admission.Paused(cluster, nil) != "") {
+	if cluster := n.clusterOf(ctx, notice); cluster == nil || (after == nil && admission.Paused(cluster, nil) != "") {
 		return
 	}
 
@@ -87,10 +121,15 @@ func (n *notifier) changed(ctx context.Context, before, after *rebootv1.MachineR
 	if after != nil {
 		progress, _ = stored.ProgressOf(after)
 	}
+	n.post(ctx, notice, func(policy *rules.Policy) bool { return slices.Contains(progress.Policies, policy.Name) })
+}
+
+// post tells each receiver of the policies that apply once.
+func (n *notifier) post(ctx context.Context, notice notify.Notice, applies func(*rules.Policy) bool) {
 	posted := map[string]bool{}
 	for _, policy := range n.notifying(ctx, notice.Namespace) {
 		for _, receiver := range policy.Spec.Notifications {
-			if secret := receiver.SecretRef.Name; !posted[secret] && slices.Contains(progress.Policies, policy.Name) && notify.Wants(receiver, notice.Event) {
+			if secret := receiver.SecretRef.Name; !posted[secret] && applies(policy) && notify.Wants(receiver, notice.Event) {
 				posted[secret] = true
 				n.outbox.Post(ctx, notify.Letter{Notice: notice, Policy: policy.RebootPolicy, Secret: secret})
 			}

@@ -56,6 +56,17 @@ spec:
               Machines of Cluster {{ $labels.namespace }}/{{ $labels.cluster }} that wait as {{ $labels.reason }}: {{ $value }}.
               See clusterctl-reboot status -n {{ $labels.namespace }}.
 
+        - alert: HostProfileStopped
+          expr: sum by (namespace, cluster) (max by (namespace, cluster, reason) (capi_reboot_host_profile_machines{reason=~"UpdateFailed|RevisionStopped"})) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: A change of a HostProfile has failed, and goes to no further Machine.
+            description: >-
+              Machines of Cluster {{ $labels.namespace }}/{{ $labels.cluster }} that lack a change which has failed: {{ $value }}.
+              See kubectl get hostprofiles -n {{ $labels.namespace }} -o wide.
+
         - alert: RebootProbesFailing
           expr: max by (namespace, cluster) (capi_reboot_machines{state="probe_failed"}) > 0
           for: 1h

@@ -34,6 +34,7 @@ var (
 
 	triggers = []string{
 		rebootv1.TriggerRequest, rebootv1.TriggerRequestedAt, rebootv1.TriggerDetection, rebootv1.TriggerRollingReboot, rebootv1.TriggerRemediation,
+		rebootv1.TriggerHostProfile,
 	}
 
 	// following is the phase that each leads to when it is completed.
@@ -105,6 +106,8 @@ func resultOf(from, to state) string {
 		return superseded
 	case to.phase == rebootv1.PhaseSucceeded:
 		return succeeded
+	case to.phase == rebootv1.PhaseCancelled && to.Cause.Reason == rebootv1.UpdateFailedReason && from.Attempt.Failure == "":
+		return failed
 	case to.phase == rebootv1.PhaseCancelled:
 		return cancelled
 	case to.phase == rebootv1.PhaseFailed && from.Attempt.Failure == "":
@@ -142,7 +145,7 @@ func (s state) since() time.Time {
 	case rebootv1.PhaseRebooting:
 		return s.Attempt.BootFrom
 	case rebootv1.PhaseVerifying:
-		return s.Attempt.BootedAt
+		return cmp.Or(s.Attempt.BootedAt, s.Attempt.UpdatedAt)
 	case rebootv1.PhaseFailed:
 		// A cleanup that fails during an undo notes no time of its own.
 		return cmp.Or(s.Attempt.FailedAt, s.Attempt.UndoAt)

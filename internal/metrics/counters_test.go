@@ -51,9 +51,17 @@ func (s *story) undo() {
 var _ = Describe("The counters", func() {
 	const results, waits, phases = "results_total", "wait_duration_seconds", "phase_duration_seconds"
 
+	It("take a change that the host has rolled back for a failure", func() {
+		s := queued(stored.Origin{Kind: rebootv1.TriggerHostProfile, At: now})
+		s.after(100, rebootv1.PhasePreparing, &s.progress.Attempt.StartedAt)
+		s.progress.Cause.Reason = rebootv1.UpdateFailedReason
+		s.after(30, rebootv1.PhaseCancelled)
+		Expect(nonZero(results)).To(Equal(series{"failed host-profile": 1}))
+	})
+
 	It("start at zero, so that the first event is an increase", func() {
 		observe(clusterOf(0))
-		for name, count := range map[string]int{"probes_total": 3, "notifications_total": 3, results: 25, waits: 1, phases: 4} {
+		for name, count := range map[string]int{"probes_total": 3, "notifications_total": 3, results: 30, waits: 1, phases: 4} {
 			Expect(all(name)).To(And(HaveLen(count), HaveEach(BeZero())), name)
 		}
 	})

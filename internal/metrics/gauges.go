@@ -11,24 +11,26 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
-// otherReason stands for any reason that is not a known one. An undo's is read from an annotation, which can be edited.
+// otherReason stands for any reason that is not a known one. Some are read from annotations, which can be edited.
 const otherReason = "Other"
 
 var (
 	stateLabels = map[detect.State]string{
 		detect.Off: "unchecked", detect.UpToDate: "up_to_date", detect.Needed: "reboot_required", detect.Stale: "probe_stale", detect.Failed: "probe_failed",
 	}
-	reasons       = append(rebootv1.WaitReasons(), otherReason)
-	holdingPhases = []rebootv1.Phase{rebootv1.PhasePreparing, rebootv1.PhaseDraining, rebootv1.PhaseRebooting, rebootv1.PhaseVerifying, rebootv1.PhaseFailed}
+	reasons        = append(rebootv1.WaitReasons(), otherReason)
+	profileReasons = append(report.ProfileReasons(), rebootv1.UpToDateReason, otherReason)
+	holdingPhases  = []rebootv1.Phase{rebootv1.PhasePreparing, rebootv1.PhaseDraining, rebootv1.PhaseRebooting, rebootv1.PhaseVerifying, rebootv1.PhaseFailed}
 )
 
 // census is one cluster's Machines, summed up.
 type census struct {
 	states                                 map[detect.State]int
-	waiting                                map[string]int
+	waiting, profiles                      map[string]int
 	underWay                               map[rebootv1.Phase]int
 	phaseSince                             map[rebootv1.Phase]time.Time
 	neededSince, requiredSince, nextWindow time.Time
@@ -51,6 +53,9 @@ func (f *Fleet) Observe(objects admission.Objects, decision admission.Decision) 
 	}
 	for _, reason := range reasons {
 		f.waiting.WithLabelValues(labelValues(cluster, reason)...).Set(float64(c.waiting[reason]))
+	}
+	for _, reason := range profileReasons {
+		f.profiles.WithLabelValues(labelValues(cluster, reason)...).Set(float64(c.profiles[reason]))
 	}
 	for _, phase := range holdingPhases {
 		labels := labelValues(cluster, string(phase))
@@ -82,21 +87,26 @@ func setTime(gauge *prometheus.GaugeVec, labels []string, at time.Time) {
 
 func takeCensus(records []rebootv1.MachineReboot, decision admission.Decision) census {
 	c := census{
-		states: map[detect.State]int{}, waiting: map[string]int{}, underWay: map[rebootv1.Phase]int{}, phaseSince: map[rebootv1.Phase]time.Time{},
+		states: map[detect.State]int{}, waiting: map[string]int{}, profiles: map[string]int{},
+		underWay: map[rebootv1.Phase]int{}, phaseSince: map[rebootv1.Phase]time.Time{},
 	}
 	holding := map[string]bool{}
 	for _, v := range decision.Verdicts {
 		c.addMachine(v)
 		holding[v.Machine.Name] = v.Outcome == admission.Rebooting
 	}
-	c.requiredSince = c.neededSince
+	c.requiredSince = rules.Earliest(c.requiredSince, c.neededSince)
 	for _, request := range decision.Requests {
-		c.addRequest(request.Record, request.Progress.QueuedAt)
+		if request.Action() == "" {
+			c.addRequest(request.Record, request.Progress.QueuedAt)
+		}
 	}
 	for i := range records {
 		if record := &records[i]; record.Phase().UnderWay() && holding[record.Spec.MachineName] {
 			s := stateOf(record)
-			c.addRequest(record, s.QueuedAt)
+			if s.Attempt.Action == "" {
+				c.addRequest(record, s.QueuedAt)
+			}
 			c.phaseSince[s.phase] = rules.Earliest(c.phaseSince[s.phase], s.since())
 		}
 	}
@@ -106,18 +116,29 @@ func takeCensus(records []rebootv1.MachineReboot, decision admission.Decision) c
 func (c *census) addMachine(v admission.Verdict) {
 	c.states[v.State()]++
 	c.neededSince = rules.Earliest(c.neededSince, v.Need.Since)
+	if v.Profile.Concerned() {
+		c.profiles[bounded(v.Profile.Condition("").Reason, profileReasons)]++
+	}
+	if v.Profile.Tainted() != "" {
+		c.requiredSince = rules.Earliest(c.requiredSince, v.Profile.State.Last.At)
+	}
 	switch {
 	case v.Outcome == admission.Rebooting:
 		c.underWay[cmp.Or(v.Phase, rebootv1.PhasePreparing)]++
-	case v.Outcome == admission.Wait && slices.Contains(reasons, v.Reason):
-		c.waiting[v.Reason]++
 	case v.Outcome == admission.Wait:
-		c.waiting[otherReason]++
+		c.waiting[bounded(v.Reason, reasons)]++
 	}
 	opening := v.Rules.Opening(rules.Exemption{}, 0)
 	if c.changes = rules.Earliest(c.changes, opening.Changes); opening.Reason != "" {
 		c.nextWindow = rules.Earliest(c.nextWindow, opening.Until)
 	}
+}
+
+func bounded(reason string, known []string) string {
+	if slices.Contains(known, reason) {
+		return reason
+	}
+	return otherReason
 }
 
 // addRequest takes the earlier of two times, since an undo resets the place in the queue and a move the record's age.

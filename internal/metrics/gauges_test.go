@@ -10,6 +10,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kured"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
@@ -91,6 +92,37 @@ var _ = Describe("The gauges", func() {
 		observe(clusterOf(4))
 		Expect(nonZero("machines_under_way")).To(BeEmpty())
 		Expect(all("phase_since_timestamp_seconds")).To(BeEmpty())
+	})
+
+	It("count Machines by how they stand with their HostProfiles, and take no update in place for a reboot", func() {
+		o := clusterOf(7)
+		o.Profiles = []rebootv1.HostProfile{{ObjectMeta: metav1.ObjectMeta{Name: "p", Finalizers: []string{rebootv1.RestoreFinalizer}}}}
+		wanting := func(action rebootv1.HostAction, age time.Duration) *stored.Wanted {
+			return &stored.Wanted{Action: action, Changed: map[string]string{"p": "2"}, Since: ago(age)}
+		}
+		for i, state := range []stored.HostState{
+			{Wanted: wanting(rebootv1.HostRestart, 9*time.Hour)},
+			{Wanted: wanting(rebootv1.HostDrain, 9*time.Hour)},
+			{Wanted: wanting(rebootv1.HostReboot, time.Hour)},
+			{Wanted: wanting(rebootv1.HostNone, time.Hour), Last: stored.Result{Outcome: hostspec.RolledBack, Since: ago(time.Hour)}},
+			{Applied: stored.Manifest{Revisions: map[string]string{"p": "2"}}},
+			{Trouble: stored.Cause{Reason: "Edited by hand"}},
+		} {
+			state.WriteTo(&o.Machines[i])
+		}
+		updating := recordOf("m1", rebootv1.PhaseVerifying, stored.Progress{
+			QueuedAt: ago(9 * time.Hour), Attempt: stored.Attempt{Action: rebootv1.HostDrain, UpdatedAt: ago(time.Minute)},
+		})
+		stored.Origin{Kind: rebootv1.TriggerHostProfile, At: ago(9 * time.Hour)}.WriteTo(updating)
+		o.Reboots = append(o.Reboots, *updating)
+		observe(o)
+		Expect(nonZero("host_profile_machines")).To(Equal(series{"UpdatePending": 3, "UpdateFailed": 1, "UpToDate": 1, "Other": 1}))
+		Expect(nonZero("machines")).To(Equal(series{"reboot_required": 1, "unchecked": 6}))
+		Expect(all(required)).To(Equal(series{"": seconds(ago(time.Hour))}))
+		Expect(all("phase_since_timestamp_seconds")).To(Equal(series{"Verifying": seconds(ago(time.Minute))}))
+
+		observe(clusterOf(7))
+		Expect(nonZero("host_profile_machines")).To(BeEmpty())
 	})
 
 	It("show kured, and go on doing so while the cluster cannot be read", func() {

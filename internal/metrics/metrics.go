@@ -21,7 +21,7 @@ const stragglers = time.Hour
 // Fleet holds the metrics of all clusters.
 type Fleet struct {
 	leader                                             prometheus.Gauge
-	machines, waiting, underWay, kured                 *prometheus.GaugeVec
+	machines, waiting, underWay, kured, profiles       *prometheus.GaugeVec
 	neededSince, requiredSince, phaseSince, nextWindow *prometheus.GaugeVec
 	probes, results, notifications                     *prometheus.CounterVec
 	waits, phases                                      *prometheus.HistogramVec
@@ -41,6 +41,7 @@ func Register(registry prometheus.Registerer) (*Fleet, error) {
 	f.machines = f.gauge("machines", "Machines by whether they need a reboot.", "state")
 	f.waiting = f.gauge("machines_waiting", "Machines whose reboot is wanted and may not start, by the reason.", "reason")
 	f.underWay = f.gauge("machines_under_way", "Machines that hold a slot, by the phase of their reboot.", "phase")
+	f.profiles = f.gauge("host_profile_machines", "Machines that a HostProfile selects or has changed, by the reason of HostProfileUpToDate.", "reason")
 	f.kured = f.gauge("kured_running", "1 if kured still runs in the cluster.")
 	f.neededSince = f.gauge("oldest_need_timestamp_seconds", "When detection found the oldest need that still stands. Absent if none does.")
 	f.requiredSince = f.gauge("required_since_timestamp_seconds", "Since when a Machine has needed a reboot, for any trigger; the earliest. Absent if none does.")

@@ -36,8 +36,8 @@ type Stalls struct {
 }
 
 type stall struct {
-	reason, message string
-	since           time.Time
+	work, reason, message string
+	since                 time.Time
 }
 
 // topic is what one notice is about. A Cluster of any size gives one for each receiver and reason.
@@ -85,10 +85,14 @@ func (s *Stalls) Look(state ClusterState, now time.Time) []Letter {
 
 func (s *Stalls) notice(cluster *clusterv1.Cluster, machines []string, now time.Time) Notice {
 	first := s.waits[slices.Min(machines)]
+	work := first.work
+	if slices.ContainsFunc(machines, func(name string) bool { return s.waits[name].work != work }) {
+		work = reboot + " or " + update
+	}
 	return Notice{
 		Event: rebootv1.NotifyBlocked, At: now, Namespace: cluster.Namespace, Cluster: cluster.Name, Reason: first.reason,
-		Text: prose.Because(fmt.Sprintf("%s/%s: the reboot of %s has been blocked since %s (%s)",
-			cluster.Namespace, cluster.Name, prose.Names(machines), prose.Time(first.since), first.reason), first.message),
+		Text: prose.Because(fmt.Sprintf("%s/%s: the %s of %s has been blocked since %s (%s)",
+			cluster.Namespace, cluster.Name, work, prose.Names(machines), prose.Time(first.since), first.reason), first.message),
 	}
 }
 
@@ -108,6 +112,7 @@ func (s *Stalls) note(state ClusterState, now time.Time) {
 		if w.reason == "" || slices.Contains(intended, w.reason) {
 			continue
 		}
+		w.work = workOf(machine, underWay[marks.Grantee(machine)], state.Reboots)
 		old := s.waits[machine.Name]
 		if w.since = old.since; old.reason != w.reason || (moved && slices.Contains(queueing, w.reason)) {
 			w.since = now

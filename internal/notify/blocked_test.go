@@ -14,6 +14,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/notify"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 func waiting(name, reason string) *clusterv1.Machine {
@@ -108,5 +109,22 @@ var _ = Describe("Machines that stand still", func() {
 		look(0, both...)
 		Expect(look(1, both...)).To(ConsistOf(SatisfyAll(HaveField("Secret", "pager"), HaveField("Text", ContainSubstring("of w2 has")))))
 		Expect(look(60, both...)).To(ConsistOf(SatisfyAll(HaveField("Secret", "chat"), HaveField("Text", ContainSubstring("of w1, w2 has")))))
+	})
+
+	It("do not call an update in place a reboot", func() {
+		updating := func(name string) *clusterv1.Machine {
+			machine := waiting(name, rebootv1.GateClosedReason)
+			stored.HostState{Wanted: &stored.Wanted{Action: rebootv1.HostRestart}}.WriteTo(machine)
+			return machine
+		}
+		state.Policies = nil
+		addPolicy(rebootv1.RebootPolicySpec{Notifications: []rebootv1.Notification{receiver("chat")}})
+		look(0, updating("w1"))
+		Expect(look(60, updating("w1"))).To(ConsistOf(HaveField("Text", ContainSubstring("the update of w1 has"))))
+
+		look(61)
+		state.Reboots = []*rebootv1.MachineReboot{record("w2", rebootv1.PhasePending)}
+		look(62, updating("w1"), updating("w2"))
+		Expect(look(122, updating("w1"), updating("w2"))).To(ConsistOf(HaveField("Text", ContainSubstring("the reboot or update of w1"))))
 	})
 })

@@ -25,7 +25,7 @@ type Notice struct {
 	Event              rebootv1.NotificationEvent
 	At                 time.Time
 	Namespace, Cluster string
-	// Machine and Reboot are empty for Blocked, which may be about many.
+	// Machine and Reboot are empty for Blocked, which may be about many. An update with no record has no Reboot.
 	Machine, Reboot string
 	Reason          string
 	// Text is one line that stands by itself. It may quote what people or nodes wrote.
@@ -47,8 +47,15 @@ func OfChange(before, after *rebootv1.MachineReboot, now time.Time) (Notice, boo
 		At: now, Namespace: record.Namespace, Cluster: record.Labels[clusterv1.ClusterNameLabel],
 		Machine: record.Spec.MachineName, Reboot: record.Name, Event: rebootv1.NotifyFinished, Reason: string(is),
 	}
-	what, why := "", progress.Cause.Message
+	work, what, why := reboot, "", progress.Cause.Message
+	updateFailed := progress.Cause.Reason == rebootv1.UpdateFailedReason
+	// An undo clears the attempt.
+	if inPlace(before) || inPlace(record) {
+		work = update
+	}
 	switch {
+	case is == rebootv1.PhaseCancelled && was != is && was != rebootv1.PhaseFailed && updateFailed:
+		n.Event, n.Reason, work, what = rebootv1.NotifyFailed, rebootv1.UpdateFailedReason, update, "has failed"
 	case is == rebootv1.PhaseFailed && was != is:
 		n.Event, what = rebootv1.NotifyFailed, "has failed"
 	case !was.UnderWay() && is.UnderWay():
@@ -66,6 +73,6 @@ func OfChange(before, after *rebootv1.MachineReboot, now time.Time) (Notice, boo
 	default:
 		return Notice{}, false
 	}
-	n.Text = prose.Because(fmt.Sprintf("%s/%s: the reboot of %s %s", n.Namespace, n.Cluster, n.Machine, what), why)
+	n.Text = prose.Because(fmt.Sprintf("%s/%s: the %s of %s %s", n.Namespace, n.Cluster, work, n.Machine, what), why)
 	return n, true
 }

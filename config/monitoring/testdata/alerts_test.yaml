@@ -141,3 +141,19 @@ tests:
               summary: kured still runs, and reboots nodes by its own rules.
               description: kured still runs in Cluster prod/a.
       - {alertname: RebootKuredRunning, eval_time: 61m}
+
+  - interval: 1m
+    input_series:
+      - {series: 'capi_reboot_host_profile_machines{namespace="prod",cluster="a",reason="UpdateFailed"}', values: 1x5 0}
+      - {series: 'capi_reboot_host_profile_machines{namespace="prod",cluster="a",reason="RevisionStopped"}', values: 4x5 0}
+      - {series: 'capi_reboot_host_profile_machines{namespace="prod",cluster="b",reason="UpdatePending"}', values: 3x6}
+    alert_rule_test:
+      - {alertname: HostProfileStopped, eval_time: 4m}
+      - alertname: HostProfileStopped
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod, cluster: a}
+            exp_annotations:
+              summary: A change of a HostProfile has failed, and goes to no further Machine.
+              description: "Machines of Cluster prod/a that lack a change which has failed: 5. See kubectl get hostprofiles -n prod -o wide."
+      - {alertname: HostProfileStopped, eval_time: 6m}
