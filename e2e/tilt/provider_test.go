@@ -3,6 +3,7 @@ package tilt_test
 import (
 	"os"
 	"path/filepath"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -68,18 +69,21 @@ var _ = Describe("Cluster API's Tiltfile, given tilt-provider.yaml", func() {
 		d.useContext(kindContext, server.Config)
 		tilt := d.up(d.checkOutClusterAPI(ctx, "Podman Engine"))
 		tilt.await(ctx, "reboot_binary", beGreen())
-		tilt.await(ctx, "reboot_controller", HaveField("UpdateStatus", "ok"))
+		// If the binary is newer than the image, the update stays pending until there is a pod to sync it into.
+		tilt.await(ctx, "reboot_controller", HaveField("UpdateStatus", BeElementOf("ok", "pending")))
 
 		cluster := must(client.New(server.Config, client.Options{Scheme: lab.Scheme}))
 		var policies rebootv1.RebootPolicyList
-		Expect(cluster.List(ctx, &policies, client.InNamespace(metav1.NamespaceDefault))).To(Succeed())
-		Expect(policies.Items).To(ConsistOf(HaveField("Spec.Method.Type", rebootv1.MethodSimulate)))
+		var deployments appsv1.DeploymentList
+		Eventually(ctx, func(g Gomega) {
+			g.Expect(cluster.List(ctx, &policies, client.InNamespace(metav1.NamespaceDefault))).To(Succeed())
+			g.Expect(policies.Items).To(ConsistOf(HaveField("Spec.Method.Type", rebootv1.MethodSimulate)))
+			g.Expect(cluster.List(ctx, &deployments)).To(Succeed())
+			g.Expect(deployments.Items).To(HaveLen(1))
+		}).WithTimeout(time.Minute).Should(Succeed())
 		other := &rebootv1.RebootPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "other"}}
 		Expect(cluster.Create(ctx, other)).To(MatchError(ContainSubstring("failed calling webhook")))
 
-		var deployments appsv1.DeploymentList
-		Expect(cluster.List(ctx, &deployments)).To(Succeed())
-		Expect(deployments.Items).To(HaveLen(1))
 		container := deployments.Items[0].Spec.Template.Spec.Containers[0]
 		Expect(container.Image).To(MatchRegexp(`^registry\.invalid/.*:tilt-`))
 		Expect(container.Args).To(ContainElement("--host-helper-image="+scratch.DefaultTag), "Tilt's image has no helper, so it is that of `make image`")
