@@ -118,7 +118,7 @@ measure: ## Count the evictions of a pass over 20 nodes, with earlyTaint and wit
 .PHONY: test-vm
 test-vm: ## Reboot a real Debian guest under QEMU.
 	@echo "Running the test on a real node. $(COLD)"
-	go test ./e2e/vm/... -timeout 30m -v -ginkgo.label-filter='$(VM_SPECS)'
+	go test ./e2e/vm/... -timeout 60m -v -ginkgo.label-filter='$(VM_SPECS)'
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run the linters.

@@ -74,6 +74,7 @@ var _ = Describe("An update that goes wrong", func() {
 		w.set(poison, rebootv1.HostReboot)
 		w.pass(time.Hour)
 		Expect(first.boots).To(Equal(1))
+		Expect(w.outcomes(first)).To(ConsistOf("Cancelled/UpdateFailed"))
 		Expect(first.says(rebootv1.BootUpToDateCondition)).To(HavePrefix("RebootRequired: This boot began with a HostProfile"))
 		first.boot()
 		w.pass(time.Minute)

@@ -69,7 +69,7 @@ func (r reboot) countFailure() (Step, bool) {
 
 // countSuccess ends the group's row of failures, unless failures have already stopped reboots: only a person resumes.
 func (r reboot) countSuccess() (Step, bool) {
-	if !r.wentWell() || r.stopped() {
+	if inPlace := r.updatedInPlace() && r.progress.Attempt.Failure == ""; (!r.wentWell() && !inPlace) || r.stopped() {
 		return Step{}, false
 	}
 	return r.editCluster(func(cluster *clusterv1.Cluster) { stored.ClearFailures(cluster, r.Clearance.Group) })

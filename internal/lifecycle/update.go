@@ -134,6 +134,8 @@ func (r reboot) succeedAsUpdated(message string) Step {
 	case r.updatedInPlace():
 		return r.finish(rebootv1.PhaseSucceeded, stored.Cause{Reason: rebootv1.UpdatedReason,
 			Message: "Node " + r.progress.Attempt.NodeName + " was updated with no reboot, and is back in service"})
+	case ended && result.Outcome.Failed() && r.forProfile():
+		return r.cancel(stored.Cause{Reason: rebootv1.UpdateFailedReason, Message: message + ". " + converge.Describe(result)})
 	case ended && result.Outcome != hostspec.Applied:
 		return r.succeed(message + ", but without its new HostProfiles. " + converge.Describe(result))
 	}
