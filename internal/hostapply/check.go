@@ -111,7 +111,7 @@ func (r *run) look(ctx context.Context, units []unitChange, args []string) (map[
 			return nil, unitFailure("ask for", u.Name, err)
 		}
 		// One that ran only because someone had started it does not come back with a boot.
-		if r.journal.Pending.BootedIn != "" && !u.Required && now.ActiveState == inactive && !now.Busy {
+		if r.journal.Pending.Rebooted && !u.Required && now.ActiveState == inactive && !now.Busy {
 			continue
 		}
 		if err := now.fault(u.Name); err != nil {

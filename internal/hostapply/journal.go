@@ -93,7 +93,9 @@ type transaction struct {
 	Files        []fileChange `json:"files,omitempty"`
 	Units        []unitChange `json:"units,omitempty"`
 	// Started means that units may run with the new files, and BootedIn names a boot that began with them.
+	// Rebooted is true after any boot.
 	Started  bool   `json:"started,omitempty"`
+	Rebooted bool   `json:"rebooted,omitempty"`
 	BootedIn string `json:"bootedIn,omitempty"`
 	// Outcome and Message say why it is being undone.
 	Outcome hostspec.Outcome `json:"outcome,omitempty"`

@@ -79,7 +79,8 @@ func (p *plan) planUnit(ctx context.Context, name string) error {
 		}
 	case p.removesUnit(name):
 		c.New = unitState{}
-	case had:
+	// One that has been uninstalled or masked since has no state to go back to.
+	case had && now.LoadState != notFound && now.LoadState != masked:
 		c.New = prior.Original
 	}
 	// The links are made from the unit's own file.

@@ -38,6 +38,7 @@ func (r *run) resume(ctx context.Context, job hostspec.Job) error {
 	}
 	t := r.journal.Pending
 	rebooted := t.BootID != r.bootID
+	t.Rebooted = t.Rebooted || rebooted
 	if rebooted && t.Phase != restarting && t.Phase != rechecking {
 		t.BootedIn = r.bootID
 	}
