@@ -22,7 +22,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=hostprofiles,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=hostprofiles,verbs=get;list;watch;patch;delete
 // +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=hostprofiles/status,verbs=patch
 
 // hostProfileController keeps the finalizer and the status of HostProfiles. It ignores the watch filter, so that all
@@ -64,9 +64,16 @@ func (c *hostProfileController) Reconcile(ctx context.Context, req ctrl.Request)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	if old.DeletionTimestamp.IsZero() && stored.Deleted(old) && controllerutil.ContainsFinalizer(old, rebootv1.RestoreFinalizer) {
+		return c.deleteAgain(ctx, old, facts)
+	}
 	next := old.DeepCopy()
 	if err := c.settleFinalizer(ctx, next, facts); err != nil {
 		return ctrl.Result{}, err
+	}
+	if rollout, err := stored.RolloutOf(next); err == nil && !next.DeletionTimestamp.IsZero() && !profilestatus.Moved(next) {
+		rollout.Deleted = true
+		rollout.WriteTo(next)
 	}
 	if err := c.freeTurn(ctx, next, facts.LostTurn()); err != nil {
 		return ctrl.Result{}, err
@@ -83,6 +90,16 @@ func (c *hostProfileController) Reconcile(ctx context.Context, req ctrl.Request)
 		return ctrl.Result{}, err
 	}
 	return wakeAt(changesAt), nil
+}
+
+// deleteAgain is for a profile that a move or a restore has brought back to life. It arrives before its Machines, and
+// must not be let go for the lack of them.
+func (c *hostProfileController) deleteAgain(ctx context.Context, p *rebootv1.HostProfile, facts profilestatus.Facts) (ctrl.Result, error) {
+	const machinesArrive = 10 * time.Minute
+	if due := p.CreationTimestamp.Add(machinesArrive); profilestatus.Released(p, facts.Machines) && facts.Now.Before(due) {
+		return wakeAt(due), nil
+	}
+	return ctrl.Result{}, client.IgnoreNotFound(c.client.Delete(ctx, p, client.Preconditions{UID: &p.UID}))
 }
 
 func (c *hostProfileController) gather(ctx context.Context, source *rebootv1.HostProfile) (profilestatus.Facts, error) {

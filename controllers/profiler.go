@@ -89,7 +89,7 @@ func (p *profiling) gather(ctx context.Context) (err error) {
 		}
 	}
 	for i := range p.profiles {
-		if !p.profiles[i].DeletionTimestamp.IsZero() {
+		if stored.Deleted(&p.profiles[i]) {
 			continue
 		}
 		resolved, err := p.Sources.Resolve(ctx, &p.profiles[i])

@@ -3,9 +3,11 @@ package controllers
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,7 +31,12 @@ func (p *profiling) take(ctx context.Context, f converge.Facts, step converge.St
 		p.stale = true
 		return p.client.Patch(ctx, step.Profile, lockedOn(step.OldProfile))
 	case converge.WriteNode:
-		return p.editNode(ctx, p.cluster, f.Node, func(node *corev1.Node) { step.Node.DeepCopyInto(node) })
+		err := p.editNode(ctx, p.cluster, f.Node, func(node *corev1.Node) { step.Node.DeepCopyInto(node) })
+		if err == nil || lostRace(err) {
+			return err
+		}
+		final := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+		return p.noteRefusal(ctx, f.Machine, converge.NodeRefused(f, prose.Failure(err), final), err)
 	case converge.DeletePod:
 		return p.deletePod(ctx, pod)
 	case converge.CreatePod:
@@ -99,10 +106,15 @@ func (p *profiling) createPod(ctx context.Context, f converge.Facts, step conver
 	if step.Machine != nil {
 		f.Machine = step.Machine
 	}
-	if refused := converge.Refused(f, step.Job, prose.Failure(err)); refused.Annotations[rebootv1.HostProfileAnnotation] != f.Machine.Annotations[rebootv1.HostProfileAnnotation] {
-		return p.client.Patch(ctx, refused, lockedOn(f.Machine))
+	return p.noteRefusal(ctx, f.Machine, converge.Refused(f, step.Job, prose.Failure(err)), err)
+}
+
+// noteRefusal returns the refusal itself if the Machine shows it already, so that the next try is backed off.
+func (p *profiling) noteRefusal(ctx context.Context, old, noted *clusterv1.Machine, refusal error) error {
+	if maps.Equal(old.Annotations, noted.Annotations) {
+		return refusal
 	}
-	return err
+	return p.client.Patch(ctx, noted, lockedOn(old))
 }
 
 func (p *profiling) deletePod(ctx context.Context, pod *corev1.Pod) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/profile"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/sources"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 const makeDisjoint = "no Machine may be able to match both: have the two machineSelectors, or the two clusterSelectors, ask for " +
@@ -115,7 +116,7 @@ func (w HostProfile) refuseConflicts(ctx context.Context, p *profile.Profile) er
 	var errs field.ErrorList
 	for i := range all.Items {
 		other, _ := profile.Compile(&all.Items[i])
-		if other.Name == p.Name || !other.DeletionTimestamp.IsZero() || p.DisjointFrom(other) {
+		if other.Name == p.Name || stored.Deleted(other.HostProfile) || p.DisjointFrom(other) {
 			continue
 		}
 		if conflict, found := p.ConflictWith(other); found {

@@ -62,7 +62,7 @@ type HostFile struct {
 	ContentFrom *FileSource `json:"contentFrom,omitempty"`
 
 	// action raises what a change of the file, or its removal, needs. That is None, or Restart if a unit lists it
-	// in restartOn.
+	// in restartOn or it is under /etc/kubernetes/manifests.
 	// +optional
 	Action HostAction `json:"action,omitempty"`
 }

@@ -106,7 +106,9 @@ rules:
   - reboot.cluster.x-k8s.io
   resources:
   - hostprofiles
+  - rollingreboots
   verbs:
+  - delete
   - get
   - list
   - patch
@@ -140,14 +142,4 @@ rules:
   verbs:
   - get
   - list
-  - watch
-- apiGroups:
-  - reboot.cluster.x-k8s.io
-  resources:
-  - rollingreboots
-  verbs:
-  - delete
-  - get
-  - list
-  - patch
   - watch

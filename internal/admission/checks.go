@@ -148,6 +148,8 @@ func machineNotReady(c *cluster, r *Request) string {
 		return "The Machine has no Node"
 	case m.node != nil && m.node.Status.NodeInfo.BootID == "":
 		return "The Node reports no boot ID"
+	case r.awaitsUpdate():
+		return "An update of its host has yet to end"
 	case m.nodeNotReady() && r.Origin.Kind == rebootv1.TriggerHostProfile:
 		return "The Node is not Ready, so its kubelet cannot run the pod that updates the host"
 	case m.nodeNotReady() && rules.RunsInPod(r.method()) && (!r.remedy || m.kubeletSilent()):

@@ -37,6 +37,15 @@ func (r *Request) takesProfile() bool {
 	return action != "" && !slices.ContainsFunc(overrides, r.overrides) && r.chosenMethod() != rules.MethodReplace
 }
 
+// awaitsUpdate keeps a request from draining a node on which it could then not go on.
+func (r *Request) awaitsUpdate() bool {
+	profile := r.member.profile
+	if r.started || r.remedy || profile.State.Update == nil || r.member.working() != nil {
+		return false
+	}
+	return r.Origin.Kind == rebootv1.TriggerHostProfile || !profile.Stuck()
+}
+
 // updatingInPlace reports whether the record under way ends no boot, and so serves no other request.
 func (m *member) updatingInPlace() bool {
 	working := m.working()

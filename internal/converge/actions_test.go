@@ -5,8 +5,11 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
@@ -90,6 +93,29 @@ var _ = Describe("A change", func() {
 		Expect([]int{len(first.orders), first.drains, first.boots}).To(Equal([]int{2, 1, 1}))
 	})
 
+	It("takes back what an edit drops under the minimum that the same edit sets", func() {
+		w.set("one", rebootv1.HostNone)
+		w.pass(soon)
+		w.profile("base").Spec = rebootv1.HostProfileSpec{MinimumAction: rebootv1.HostDrain}
+		w.pass(soon)
+		Expect([]int{len(first.bundle.Files), first.drains}).To(Equal([]int{0, 1}))
+	})
+
+	It("takes a slot for a static pod's file", func() {
+		w.profile("base").Spec.Files = []rebootv1.HostFile{{Path: "/etc/kubernetes/manifests/etcd.yaml", Content: new("")}}
+		w.pass(soon)
+		Expect(w.outcomes(first)).To(ConsistOf("Succeeded/Updated"))
+	})
+
+	It("may leave a Node with fewer huge pages", func() {
+		first.node.Status.Allocatable = corev1.ResourceList{"hugepages-2Mi": resource.MustParse("1Gi")}
+		w.set("one", rebootv1.HostReboot)
+		w.reach(first, stored.UpdateStaged)
+		first.node.Status.Allocatable = nil
+		w.pass(soon)
+		Expect(w.outcomes(first)).To(ConsistOf("Succeeded/Succeeded"))
+	})
+
 	It("drains before it adds a NoExecute taint, and not to drop one, with no pod for either", func() {
 		kubelet := &rebootv1.HostKubelet{NodeLabels: map[string]string{"tier": "dense"}, Taints: []apiextensionsv1.JSON{{Raw: []byte(`"gpu:NoExecute"`)}}}
 		w.profile("base").Spec.Kubelet = kubelet
@@ -124,6 +150,25 @@ var _ = Describe("A change", func() {
 
 		It("goes singly if asked", func() {
 			w.set("one", rebootv1.HostNone).Spec.Serial = true
+			w.pass(time.Second)
+			Expect(w.contents()).To(HaveEach("one"))
+			Expect(w.mostAtOnce).To(Equal(1))
+		})
+
+		It("goes singly over a control plane", func() {
+			for _, h := range w.hosts {
+				h.machine.Labels[clusterv1.MachineControlPlaneLabel] = ""
+			}
+			w.set("one", rebootv1.HostNone).Spec.JitterSeconds = new(int32(0))
+			w.pass(time.Second)
+			Expect(w.contents()).To(HaveEach("one"))
+			Expect(w.mostAtOnce).To(Equal(1))
+		})
+
+		It("is not proven for the others by a Machine that had less to change", func() {
+			w.set("one", rebootv1.HostNone).Spec.JitterSeconds = new(int32(0))
+			Expect(w.runUntil(soon, func() bool { return first.state().Applied.Host != "" && first.pod == nil })).To(BeTrue())
+			w.profile("base").Spec.Kubelet = &rebootv1.HostKubelet{NodeLabels: map[string]string{"tier": "dense"}}
 			w.pass(time.Second)
 			Expect(w.contents()).To(HaveEach("one"))
 			Expect(w.mostAtOnce).To(Equal(1))

@@ -83,6 +83,17 @@ func (e *entry) stopped(revision string) (stored.Trial, bool) {
 	return failure, failed && !e.retries(failure.At)
 }
 
+// proven returns the success of a step between two revisions, unless the second has failed since.
+func (e *entry) proven(from, to string) (stored.Trial, bool) {
+	failure, _ := stored.TrialOf(e.rollout.Failed, to)
+	for _, success := range e.rollout.Proven {
+		if success.Revision == to && success.From == from {
+			return success, success.At.After(failure.At)
+		}
+	}
+	return stored.Trial{}, false
+}
+
 // with returns a copy of the profile with another rollout.
 func (e *entry) with(edit func(*stored.Rollout)) Step {
 	profile, rollout := e.DeepCopy(), e.rollout

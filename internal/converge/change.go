@@ -12,6 +12,9 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
+// staticPods is where a changed file restarts a pod, such as etcd, with no unit's help.
+const staticPods = hostspec.FileKey + "/etc/kubernetes/manifests/"
+
 // change is what it takes to get from one manifest to another.
 type change struct {
 	action rebootv1.HostAction
@@ -41,6 +44,9 @@ func compare(applied, desired stored.Manifest, repair []string, lost bool) chang
 		c.action, c.onHost = c.action.AtLeast(item.Action), c.onHost || onHost
 		if has && evicts(key) {
 			c.action = c.action.AtLeast(rebootv1.HostDrain)
+		}
+		if strings.HasPrefix(key, staticPods) {
+			c.action = c.action.AtLeast(rebootv1.HostRestart)
 		}
 		if mended && has {
 			c.revisions[item.Profile] = desired.Revisions[item.Profile]

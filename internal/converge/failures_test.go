@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -146,5 +147,89 @@ var _ = Describe("An update that goes wrong", func() {
 		w.retry()
 		w.pass(soon)
 		Expect(w.contents()).To(HaveEach("one"))
+	})
+
+	It("stays cancelled through a time in which the profile cannot be read", func() {
+		w.now = dawn.Add(-time.Hour)
+		w.set("one", rebootv1.HostReboot)
+		w.pass(time.Minute)
+		w.records[0].Spec.Cancel = true
+		for _, mode := range []string{"", "rwx", ""} {
+			w.profile("base").Spec.Files[0].Mode = mode
+			w.pass(time.Minute)
+		}
+		w.pass(time.Hour)
+		Expect([]int{first.boots, second.boots}).To(Equal([]int{0, 1}))
+	})
+
+	It("costs one boot on a host that forgets what was staged", func() {
+		first.forgetful = true
+		w.set("one", rebootv1.HostReboot)
+		w.pass(time.Hour)
+		expectStopped()
+		Expect(first.boots).To(Equal(1))
+	})
+
+	It("gives up on a host that stays busy, and goes on with the others", func() {
+		first.busy = true
+		w.set("one", rebootv1.HostDrain)
+		w.pass(50 * time.Hour)
+		Expect(first.says()).To(HavePrefix("UpdateFailed: The change was not made"))
+		Expect(first.drains).To(Equal(6))
+		Expect(w.contents()).To(Equal([]string{"", "one"}))
+	})
+
+	It("fails, so that a person can take over, if profiles are switched off meanwhile", func() {
+		w.set("one", rebootv1.HostDrain)
+		w.reach(first, stored.UpdateSent)
+		w.off = true
+		w.pass(soon)
+		Expect(w.outcomes(first)).To(ConsistOf("Failed/UpdateFailed"))
+		Expect(first.says()).To(HavePrefix(rebootv1.ProfilesOffReason))
+	})
+
+	It("remembers the host's part if only the Node's is refused", func() {
+		w.nodeRefusal = "denied by a policy"
+		w.set("one", rebootv1.HostDrain).Spec.Kubelet = &rebootv1.HostKubelet{NodeLabels: map[string]string{"tier": "dense"}}
+		w.pass(soon)
+		Expect(second.says()).To(ContainSubstring("labels and taints were refused: denied by a policy"))
+		w.expectNoTrace()
+		w.profile("base").DeletionTimestamp = &metav1.Time{Time: w.now}
+		w.pass(soon)
+		Expect(w.profiles).To(BeEmpty())
+		Expect(first.bundle).To(BeZero())
+	})
+
+	It("lets a mended revision past a first Machine that stays silent, and lets that one be rebooted", func() {
+		w.set(fatal, rebootv1.HostNone)
+		w.pass(time.Hour)
+		w.set("mended", rebootv1.HostNone)
+		w.policy.Spec.Method = &rebootv1.Method{Type: rebootv1.MethodExternal}
+		w.requestReboot(first)
+		w.pass(time.Minute)
+		Expect(second.content(path)).To(Equal("mended"))
+		Expect(w.outcomes(first)).To(ConsistOf(HavePrefix("Rebooting/")))
+	})
+
+	It("keeps the shield after a roll-back until the Node is healthy again", func() {
+		w.set(poison, rebootv1.HostDrain)
+		Expect(w.runUntil(soon, func() bool { return first.pod != nil && first.pod.Ended })).To(BeTrue())
+		first.down = true
+		w.pass(soon)
+		Expect(marks.Shielded(first.machine) && first.node.Spec.Unschedulable).To(BeTrue())
+		first.down = false
+		w.pass(time.Minute)
+		w.expectNoTrace()
+	})
+
+	It("spares a profile that has worked, when it comes together with one that fails", func() {
+		w.profile("good").Spec.Files = []rebootv1.HostFile{{Path: "/etc/motd", Content: new("hello")}}
+		w.pass(soon)
+		w.set(poison, rebootv1.HostNone).Spec.MachineSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"name": "w2"}}
+		late := w.addHost()
+		w.pass(soon)
+		w.set("mended", rebootv1.HostNone)
+		w.pass(soon)
+		Expect(late.content(path)).To(Equal("mended"))
 	})
 })

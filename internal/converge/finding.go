@@ -11,12 +11,16 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 const retryCure = "change the profile, or set the annotation " + rebootv1.RetryAtAnnotation + " on it to the present time"
+
+// maxMisses outlasts, with its back-offs, half an hour in which the host is busy.
+const maxMisses = 6
 
 // Subject is a Machine and what applies to it. Nothing in it is changed.
 type Subject struct {
@@ -91,6 +95,11 @@ func (f Finding) Asks() (rebootv1.HostAction, time.Time) {
 	return f.State.Wanted.Action, f.State.Wanted.Since
 }
 
+// Stuck reports whether an update is under way that cannot be expected to end, and for which a reboot may be the cure.
+func (f Finding) Stuck() bool {
+	return f.State.Update != nil && (f.State.Update.Blamed || f.Book.Off || !health.NodeReady(f.Node))
+}
+
 func (f Finding) needsNoSlot() bool {
 	return f.State.Wanted != nil && f.State.Wanted.Action.AtLeast("") == rebootv1.HostNone
 }
@@ -119,9 +128,10 @@ func (f Finding) bar() stored.Cause {
 	return stored.Cause{}
 }
 
+// failedHere includes a change that keeps missing, since each try takes a slot and maybe a drain.
 func (f Finding) failedHere() bool {
 	last, wanted := f.State.Last, f.State.Wanted
-	return last.Outcome.Failed() && last.Checksum == wanted.Checksum && last.Since.Equal(wanted.Since)
+	return (last.Outcome.Failed() || (last.Misses >= maxMisses && !f.needsNoSlot())) && last.Checksum == wanted.Checksum && last.Since.Equal(wanted.Since)
 }
 
 func (f Finding) cancelled() bool {

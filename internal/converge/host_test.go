@@ -30,6 +30,8 @@ type host struct {
 	rebootPod *lifecycle.Delivery
 	// occupied means that the Node has pods to evict, unpullable that no pod starts, and down that nothing answers.
 	occupied, unpullable, down bool
+	// A busy host takes no order, and a forgetful one loses what was staged when it boots.
+	busy, forgetful bool
 
 	bundle  hostspec.Bundle
 	staged  *hostspec.Order
@@ -107,7 +109,10 @@ func (h *host) run(now time.Time) bool {
 
 // boot includes the timer's check of what was staged.
 func (h *host) boot() {
-	if h.boots++; h.staged != nil {
+	if h.boots++; h.forgetful {
+		h.staged, h.answers = nil, map[string]hostspec.Report{}
+	}
+	if h.staged != nil {
 		report := h.take(h.staged)
 		report.RebootNeeded = report.Outcome != hostspec.Applied
 		h.answers[h.staged.ID], h.staged = report, nil
@@ -124,7 +129,7 @@ func (h *host) helper(now time.Time) hostspec.Report {
 	case pod.Job == hostspec.Discard && h.staged != nil:
 		report, h.staged = hostspec.Report{Outcome: hostspec.NotApplied}, nil
 	case known:
-	case pod.Job != hostspec.Apply || !now.Before(order.Deadline) || order.BootID != h.bootID():
+	case pod.Job != hostspec.Apply || h.busy || !now.Before(order.Deadline) || order.BootID != h.bootID():
 		report = hostspec.Report{Outcome: hostspec.NotApplied}
 	case h.bundle.Checksum == order.Bundle.Checksum && len(order.Repair) == 0:
 		report = hostspec.Report{Outcome: hostspec.Applied, Drift: h.drift}

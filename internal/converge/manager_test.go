@@ -36,6 +36,10 @@ func (w *world) converge(v admission.Verdict) bool {
 		w.Expect(step.Machine.Annotations).NotTo(Equal(h.machine.Annotations), "a write changes something")
 		h.machine = step.Machine
 	case converge.WriteNode:
+		if w.nodeRefusal != "" {
+			h.machine = converge.NodeRefused(f, w.nodeRefusal, true)
+			break
+		}
 		h.node = step.Node
 	case converge.WriteProfile:
 		*w.profile(step.Profile.Name) = *step.Profile

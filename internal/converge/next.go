@@ -91,6 +91,12 @@ func Next(f Facts) Step {
 	case deleting && m.Pod != nil:
 		return Step{Action: DeletePod}
 	case m.State.Update != nil && m.State.Wanted != nil && !deleting:
+		// An update that counts as failed may never end, and must not keep its turns from a mended revision.
+		if m.State.Update.Blamed {
+			if step, busy := m.goWithoutSlot(); busy {
+				return step
+			}
+		}
 		return m.update()
 	case m.Pod != nil && m.Pod.Job != hostspec.Probe:
 		return Step{Action: DeletePod}
@@ -132,15 +138,18 @@ func (m machine) note() (Step, bool) {
 	return step, !maps.Equal(step.Machine.Annotations, m.Machine.Annotations)
 }
 
-// want works out the change that is due. Its time stays for as long as it does, or a person asks again.
+// want works out the change that is due. Its time stays for as long as it does, or a person asks again. So the last
+// one stands through any trouble, which bars it: a cancel must outlast that.
 func (m machine) want() (*stored.Wanted, stored.Cause) {
 	if _, missing := m.Book.among(m.State.Applied.Revisions); len(missing) > 0 {
-		return nil, missingProfiles(missing)
+		return m.State.Wanted, missingProfiles(missing)
 	}
 	c, _ := m.change()
 	switch system := health.SystemWithoutSystemd(m.Machine, m.Node); {
-	case m.Trouble.Reason != "" || len(c.revisions) == 0:
-		return nil, m.Trouble
+	case m.Trouble.Reason != "":
+		return m.State.Wanted, m.Trouble
+	case len(c.revisions) == 0:
+		return nil, stored.Cause{}
 	case c.onHost && system != "":
 		return nil, stored.Cause{Reason: rebootv1.InvalidProfileReason, Message: "Files, units and the kubelet's settings need Linux with systemd, and this node runs " +
 			prose.Text(system) + "; leave the Machine out of the profile's machineSelector"}
@@ -166,6 +175,14 @@ func sameChange(a, b *stored.Wanted) bool {
 func (m machine) change() (change, []string) {
 	applied, drift := m.State.Applied, m.State.Drift
 	owners, _ := m.Book.among(applied.Revisions)
+	// What a profile drops is taken back under the minimum that it has now.
+	applied.Items = maps.Clone(applied.Items)
+	for key, item := range applied.Items {
+		if i := slices.IndexFunc(owners, func(e *entry) bool { return e.Name == item.Profile }); i >= 0 {
+			item.Action = item.Action.AtLeast(owners[i].Spec.MinimumAction)
+			applied.Items[key] = item
+		}
+	}
 	retrying := slices.DeleteFunc(owners, func(e *entry) bool { return !e.retries(drift.FoundAt) })
 	// A Node that has registered anew has none of the marks, and nobody took them away.
 	anew := m.Node != nil && len(stored.ProfileMarksOf(m.Node)) == 0

@@ -3,7 +3,9 @@ package converge
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
@@ -28,7 +30,7 @@ func (f Finding) obstacle() (string, time.Time) {
 	switch e := f.nextTurn(); {
 	case e == nil:
 		return "", time.Time{}
-	case e.Spec.Serial:
+	case e.Spec.Serial || f.inControlPlane():
 		return "HostProfile " + e.Name + " goes to one Machine at a time", time.Time{}
 	case e.rollout.Turn != "":
 		return "HostProfile " + e.Name + " goes to Machine " + prose.Text(e.rollout.Turn) + " first", time.Time{}
@@ -69,7 +71,7 @@ func (f Finding) freeze() rules.Opening {
 func (f Finding) spreadUntil() time.Time {
 	var until time.Time
 	for _, e := range f.changed {
-		if first, proven := stored.TrialOf(e.rollout.Proven, f.State.Wanted.Changed[e.Name]); proven && !e.Spec.Serial {
+		if first, proven := f.proof(e); proven && !e.Spec.Serial {
 			span := time.Duration(ptr.Deref(e.Spec.JitterSeconds, defaultJitterSeconds)) * time.Second
 			if at := first.At.Add(stored.Jitter(span, f.Machine.Name, first.At)); at.After(until) {
 				until = at
@@ -79,10 +81,19 @@ func (f Finding) spreadUntil() time.Time {
 	return until
 }
 
+// proof counts only from a Machine that had the same revision before: another may have had less to change.
+func (f Finding) proof(e *entry) (stored.Trial, bool) {
+	return e.proven(f.State.Applied.Revisions[e.Name], f.State.Wanted.Changed[e.Name])
+}
+
 func (f Finding) goesSingly(e *entry) bool {
-	revision, changed := f.State.Wanted.Changed[e.Name]
-	_, proven := stored.TrialOf(e.rollout.Proven, revision)
-	return changed && (e.Spec.Serial || !proven)
+	_, changed := f.State.Wanted.Changed[e.Name]
+	_, proven := f.proof(e)
+	return changed && (e.Spec.Serial || !proven || f.inControlPlane())
+}
+
+func (f Finding) inControlPlane() bool {
+	return metav1.HasLabel(f.Machine.ObjectMeta, clusterv1.MachineControlPlaneLabel)
 }
 
 // nextTurn returns the first profile whose turn the Machine needs and lacks.
@@ -98,7 +109,7 @@ func (f Finding) nextTurn() *entry {
 // goWithoutSlot takes and gives up turns, and begins a change with the action None. A Machine keeps no turn that
 // comes after one which it lacks, so no two wait for each other.
 func (m machine) goWithoutSlot() (Step, bool) {
-	ready := m.needsNoSlot() && m.Bar.Reason == ""
+	ready := m.needsNoSlot() && m.Bar.Reason == "" && m.State.Update == nil
 	var lacks *entry
 	if ready {
 		why, _ := m.ownObstacle()

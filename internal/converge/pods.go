@@ -97,7 +97,7 @@ func (m machine) silent() bool {
 	if update.Blamed || m.Now.Before(update.Overdue) {
 		return false
 	}
-	if pod == nil {
+	if pod == nil || update.Step == stored.UpdateMarking {
 		return update.Trouble != "" || (m.Node == nil && m.Machine.Status.NodeRef.IsDefined())
 	}
 	if pod.Job == hostspec.Apply {
@@ -125,9 +125,12 @@ func (m machine) answered(report hostspec.Report) Step {
 		update.Step = stored.UpdateStaged
 		return m.save()
 	case report.Outcome == hostspec.Applied:
-		update.Step, m.State.Lost = stored.UpdateMarking, false
+		update.Step, update.Fault, m.State.Lost = stored.UpdateMarking, "", false
 		m.noteProbe(report)
 		return m.save()
+	case update.Step == stored.UpdateConfirming && !report.Outcome.Failed():
+		// To try again would reboot the node again and again.
+		return m.end(hostspec.Report{Outcome: hostspec.RolledBack, Message: prose.Because("what was staged did not outlast the boot", report.Message)})
 	case report.Outcome == hostspec.NotApplied && update.Fault != "":
 		return m.end(hostspec.Report{Outcome: hostspec.Refused, Message: update.Fault})
 	}

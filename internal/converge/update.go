@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -42,8 +41,8 @@ func (m machine) update() Step {
 // asked checks once more that the change is the one which the node was made ready for.
 func (m machine) asked() Step {
 	update := m.State.Update
-	wanted, _ := m.want()
-	why := cmp.Or(m.Halted, m.Bar.Message)
+	wanted, trouble := m.want()
+	why := cmp.Or(m.Halted, m.Bar.Message, trouble.Message)
 	switch {
 	case m.Pod != nil:
 		return Step{Action: DeletePod}
@@ -67,7 +66,7 @@ func (m machine) asked() Step {
 func (m machine) send() Step {
 	update := m.State.Update
 	c, repair := m.change()
-	update.Step, update.Target, update.Repair = stored.UpdateMarking, m.Desired, repair
+	update.Step, update.Target, update.Repair, update.Overdue = stored.UpdateMarking, m.Desired, repair, m.overdue(update.Deadline)
 	var order *hostspec.Order
 	if c.onHost {
 		order = &hostspec.Order{
@@ -83,7 +82,7 @@ func (m machine) send() Step {
 				order.Fetch = append(order.Fetch, file.Path)
 			}
 		}
-		update.Step, update.Overdue = stored.UpdateSent, m.overdue(update.Deadline)
+		update.Step = stored.UpdateSent
 	}
 	step := m.save()
 	step.Action, step.Order, step.Job = Send, order, m.job(hostspec.Apply)
@@ -131,24 +130,6 @@ func (m machine) staged() Step {
 	return m.save()
 }
 
-// mark sets the Node's labels and taints, which come last since the host cannot roll them back.
-func (m machine) mark() Step {
-	if m.Node == nil {
-		return Step{Action: Wait}
-	}
-	node, update := m.Node.DeepCopy(), m.State.Update
-	if marks.SetProfile(node, update.Target.Items, update.Repair); !equality.Semantic.DeepEqual(node, m.Node) {
-		return Step{Action: WriteNode, Node: node}
-	}
-	if step, busy := m.prove(); busy {
-		return step
-	}
-	if m.State.Applied = update.Target; len(update.Repair) > 0 {
-		m.State.Drift.FoundAt = m.Now.UTC()
-	}
-	return m.end(hostspec.Report{Outcome: hostspec.Applied})
-}
-
 // end writes how the update ended, once a failure has been written on its profiles: from then on the next Machine
 // may start.
 func (m machine) end(report hostspec.Report) Step {
@@ -157,6 +138,7 @@ func (m machine) end(report hostspec.Report) Step {
 		ID: update.ID, Reboot: update.Reboot, BootID: update.BootID, Checksum: state.Wanted.Checksum, Changed: state.Wanted.Changed, Since: state.Wanted.Since,
 		Outcome: report.Outcome, Message: prose.Text(report.Message), At: m.Now.UTC(), Blamed: update.Blamed, TaintedBoot: state.Last.TaintedBoot,
 	}
+	result.Partial = update.Step == stored.UpdateMarking && report.Outcome != hostspec.Applied
 	if report.RebootNeeded {
 		result.TaintedBoot = stored.BootOf(m.Machine, m.Node)
 	}
@@ -172,8 +154,10 @@ func (m machine) end(report hostspec.Report) Step {
 		news.Message += " (checksum " + checksum(result.Checksum) + ")"
 	case report.Outcome == hostspec.Mismatch && !state.Lost:
 		state.Lost, state.Drift.FoundAt = true, m.Now.UTC()
-	default:
+	case state.Last.Since.Equal(result.Since):
 		result.Misses = max(state.Last.Misses, 0) + 1
+	default:
+		result.Misses = 1
 	}
 	state.Last, state.Update = result, nil
 	step := m.save()

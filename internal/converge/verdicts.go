@@ -1,24 +1,33 @@
 package converge
 
 import (
+	"slices"
+
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-const noWord = "The host has given no word of it in time"
+const noWord = "It has not ended in time"
 
-// blame stops some revisions everywhere, one profile at each step.
+// blame stops some revisions everywhere, one profile at each step. One that has worked before is spared if it came
+// together with one that has not.
 func (m machine) blame(revisions map[string]string, id, why string) (Step, bool) {
 	changed, _ := m.Book.among(revisions)
+	tried := func(e *entry) bool {
+		_, worked := stored.TrialOf(e.rollout.Proven, revisions[e.Name])
+		return worked
+	}
+	if untried := slices.DeleteFunc(slices.Clone(changed), tried); len(untried) > 0 {
+		changed = untried
+	}
 	for _, e := range changed {
 		revision := revisions[e.Name]
 		if failure, stopped := e.stopped(revision); stopped || failure.ID == id {
 			continue
 		}
 		return e.with(func(r *stored.Rollout) {
-			r.Proven = stored.WithoutTrial(r.Proven, revision)
 			r.Failed = stored.WithTrial(r.Failed, stored.Trial{Revision: revision, Machine: m.Machine.Name, ID: id, At: m.Now.UTC(), Message: why})
 		}), true
 	}
@@ -54,12 +63,12 @@ func (m machine) blameAfterwards() (Step, bool) {
 func (m machine) prove() (Step, bool) {
 	for _, e := range m.changed {
 		revision := m.State.Wanted.Changed[e.Name]
-		_, proven := stored.TrialOf(e.rollout.Proven, revision)
+		_, proven := m.proof(e)
 		if _, stopped := e.stopped(revision); proven || stopped || e.damage != "" {
 			continue
 		}
 		return e.with(func(r *stored.Rollout) {
-			r.Proven = stored.WithTrial(r.Proven, stored.Trial{Revision: revision, Machine: m.Machine.Name, At: m.Now.UTC()})
+			r.Proven = stored.WithTrial(r.Proven, stored.Trial{Revision: revision, From: m.State.Applied.Revisions[e.Name], Machine: m.Machine.Name, At: m.Now.UTC()})
 		}), true
 	}
 	return Step{}, false

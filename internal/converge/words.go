@@ -21,6 +21,9 @@ var outcomes = map[hostspec.Outcome]string{
 
 // Describe words how an update ended.
 func Describe(result stored.Result) string {
+	if result.Partial {
+		return prose.Because("The host has its part of the change, but the Node's labels and taints were refused", result.Message)
+	}
 	return prose.Because(outcomes[result.Outcome], result.Message)
 }
 

@@ -36,6 +36,9 @@ type world struct {
 	// crashAtSend loses the next order before its pod exists, and refusal is the API server's answer to every pod.
 	crashAtSend bool
 	refusal     string
+	// nodeRefusal is its answer to a write of labels and taints, and off the manager's switch.
+	nodeRefusal string
+	off         bool
 	// mostAtOnce is the most Machines that have had an apply pod at one time.
 	mostAtOnce, writes int
 	wakeAt             time.Time
@@ -95,7 +98,7 @@ func (w *world) requestReboot(h *host, override ...rebootv1.Override) {
 
 func (w *world) objects() admission.Objects {
 	o := admission.Objects{
-		Cluster: w.cluster, Policies: []rebootv1.RebootPolicy{w.policy}, AllNodes: true,
+		Cluster: w.cluster, Policies: []rebootv1.RebootPolicy{w.policy}, AllNodes: true, ProfilesOff: w.off,
 		Profiles: slices.Clone(w.profiles), Reboots: slices.Clone(w.records),
 	}
 	for _, h := range w.hosts {
@@ -120,7 +123,7 @@ func (w *world) step(from int) bool {
 
 	var actors []func() bool
 	for _, v := range decision.Verdicts {
-		actors = append(actors, func() bool { return w.converge(v) })
+		actors = append(actors, func() bool { return !w.off && w.converge(v) })
 	}
 	for _, r := range decision.Requests {
 		actors = append(actors, func() bool { return w.admit(r) })

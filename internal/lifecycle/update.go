@@ -66,7 +66,9 @@ func (r reboot) updateHost() (Step, bool) {
 	switch {
 	case r.Clearance.Remedy || (own != nil && own.Step == stored.UpdateStaged):
 		return Step{}, false
-	case profile.State.Update != nil && !profile.Book.Off:
+	case profile.Stuck() && !r.forProfile():
+		return Step{}, false
+	case profile.State.Update != nil:
 		return r.waitAs(rebootv1.UpdatingReason, "Waiting for an earlier update of the host to end").until(r.Clearance.OpenUntil), true
 	case !r.forProfile() && (tried || !r.Clearance.TakesProfile || !health.NodeReady(r.Node)):
 		return Step{}, false
@@ -89,8 +91,10 @@ func (r reboot) awaitUpdate(failure stored.FailureKind) Step {
 		return Step{Action: WriteMachine, Machine: r.Clearance.Profile.Lapse()}
 	case update.Step == stored.UpdateAsked:
 		return r.waitAs(rebootv1.UpdatingReason, "Waiting for the host to be updated").until(update.Deadline)
-	case r.abandoned() || (update.Blamed && update.Step != stored.UpdateMarking):
-		return r.fail(failure, stored.Cause{Reason: rebootv1.UpdateFailedReason, Message: prose.Because("The host has given no word of its update in time", update.Trouble) + takeOver})
+	case r.Clearance.Profile.Book.Off:
+		return r.fail(failure, stored.Cause{Reason: rebootv1.UpdateFailedReason, Message: "With --host-profiles=false, nothing asks how the host's update has ended" + takeOver})
+	case r.abandoned() || update.Blamed:
+		return r.fail(failure, stored.Cause{Reason: rebootv1.UpdateFailedReason, Message: prose.Because("The host's update has not ended in time", update.Trouble) + takeOver})
 	default:
 		return r.waitAs(rebootv1.UpdatingReason, prose.Because("Waiting for the host to be updated", update.Trouble))
 	}
@@ -104,6 +108,8 @@ func (r reboot) afterUpdate() (Step, bool) {
 		return Step{}, false
 	case ended && result.Outcome == hostspec.Broken:
 		return r.broken(stored.FailureUpdate, result), true
+	case ended && result.Outcome.Failed() && (!health.NodeReady(r.Node) || !r.nodeHealthy()):
+		return r.awaitRecovery(result), true
 	case ended && result.Outcome == hostspec.Applied && r.forProfile():
 		attempt.UpdatedAt, attempt.BootFrom = r.Now.UTC(), r.Now.UTC()
 		return r.resume().tell(string(rebootv1.PhaseVerifying), "The host has its HostProfiles, and has passed its own check"), true
@@ -111,6 +117,20 @@ func (r reboot) afterUpdate() (Step, bool) {
 		return r.undo(r.progress.Cause, fault), true
 	}
 	return Step{}, false
+}
+
+// awaitRecovery keeps the shield until the Machine itself shows a healthy Node again: its kubelet may have been down
+// for the whole of the check.
+func (r reboot) awaitRecovery(result stored.Result) Step {
+	switch timeout := result.At.Add(r.Clearance.Settings.BootTimeout); {
+	case r.Unreachable != "" && !r.abandoned():
+		return r.waitForCluster()
+	case r.unlinked():
+		return r.waitForLink()
+	case r.phase != rebootv1.PhaseFailed && r.Now.Before(timeout):
+		return r.waitAs(rebootv1.UpdateFailedReason, converge.Describe(result)+". Waiting until "+prose.Time(timeout)+" for the Node to be healthy").until(timeout)
+	}
+	return r.fail(stored.FailureUpdate, stored.Cause{Reason: rebootv1.UpdateFailedReason, Message: converge.Describe(result) + ". The Node is not healthy again" + takeOver})
 }
 
 // confirmUpdate waits, after the boot, for the host's word on what was staged.
@@ -165,7 +185,7 @@ func (r reboot) pendingForProfile() (Step, bool) {
 // whyProfileWithdrew tells a change that failed from one that is no longer wanted.
 func (r reboot) whyProfileWithdrew() stored.Cause {
 	profile := r.Clearance.Profile
-	if last := profile.State.Last; last.Outcome.Failed() && last.Since.Equal(stored.OriginOf(r.Record).At) {
+	if last := profile.State.Last; (last.Outcome.Failed() || profile.Bar.Reason == rebootv1.UpdateFailedReason) && last.Since.Equal(stored.OriginOf(r.Record).At) {
 		return stored.Cause{Reason: rebootv1.UpdateFailedReason, Message: converge.Describe(last)}
 	}
 	return stored.Cause{Reason: rebootv1.WithdrawnReason, Message: prose.Because("The HostProfiles no longer ask for this change", profile.Bar.Message)}

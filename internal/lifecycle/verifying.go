@@ -100,10 +100,14 @@ func (r reboot) bootFault() string {
 		return "the new boot has not reported Ready"
 	case info == nil || info.BootID != r.Node.Status.NodeInfo.BootID:
 		return "the Machine does not show the new boot ID"
-	case !meta.IsStatusConditionTrue(r.Machine.Status.Conditions, clusterv1.MachineNodeHealthyCondition):
+	case !r.nodeHealthy():
 		return "the Machine's condition NodeHealthy is not True"
 	}
 	return ""
+}
+
+func (r reboot) nodeHealthy() bool {
+	return meta.IsStatusConditionTrue(r.Machine.Status.Conditions, clusterv1.MachineNodeHealthyCondition)
 }
 
 // simulated reports whether the boot that has ended still runs, for all that the kernel knows.
@@ -142,7 +146,12 @@ func (r reboot) nodeFaults() []string {
 			faults = append(faults, prose.Text(want.Type)+" is not "+string(want.Status))
 		}
 	}
+	_, updated := r.updateResult()
 	for name, had := range before {
+		// To have fewer of these may be just what a profile is for.
+		if updated && strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+			continue
+		}
 		if has := r.Node.Status.Allocatable[name]; verify.Allocatable && has.Cmp(had) < 0 {
 			faults = append(faults, fmt.Sprintf("%s is %s and was %s", prose.Text(string(name)), has.String(), had.String()))
 		}

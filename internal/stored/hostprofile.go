@@ -77,7 +77,8 @@ type Update struct {
 	// Target is what it applies, and Repair the drift that it mends. Both are set when it is sent.
 	Target Manifest `json:"target,omitzero"`
 	Repair []string `json:"repair,omitempty"`
-	// Trouble is the latest of its pods', and Fault that of an apply pod which seems never to have run.
+	// Trouble is the latest fault of its pods or its writes. Fault is one that it cannot get past: that of an apply
+	// pod which seems never to have run or, while Marking, the API server's refusal.
 	Trouble string `json:"trouble,omitempty"`
 	Fault   string `json:"fault,omitempty"`
 	// Blamed means that its revisions have been stopped although the host has given no word.
@@ -116,6 +117,8 @@ type Result struct {
 	Outcome  hostspec.Outcome  `json:"outcome"`
 	Message  string            `json:"message,omitempty"`
 	At       time.Time         `json:"at"`
+	// Partial means that the host has its part, and only the Node's was refused.
+	Partial bool `json:"partial,omitempty"`
 	// Misses counts the tries in a row that left the host as it was, through no fault of the profile's.
 	Misses int `json:"misses,omitempty"`
 	// Blamed means that its revisions have been stopped, because the Machine then failed its checks.

@@ -19,9 +19,9 @@ const (
 	hostStateV1 = `{"applied":{"checksum":"a1","host":"h1","revisions":{"base":"r1"},"items":{"file:/etc/a":{"profile":"base","value":"d1","action":"Restart","restart":["a.service"]}}},
 		"lost":true,"wanted":{"checksum":"a2","action":"Drain","changed":{"base":"r2"},"since":"T1","retryAt":"T2"},"trouble":{"reason":"InvalidProfile","message":"why"},
 		"update":{"id":"u2","step":"Sent","reboot":"request","bootID":"boot","deadline":"T1","overdue":"T2","target":{"checksum":"a2"},"repair":["file:/etc/a"],"trouble":"pull","fault":"start","blamed":true},
-		"last":{"id":"u1","reboot":"earlier","checksum":"a1","changed":{"base":"r1"},"since":"T1","outcome":"RolledBack","message":"why","at":"T2","misses":1,"blamed":true,"taintedBoot":"boot"},
+		"last":{"id":"u1","reboot":"earlier","checksum":"a1","changed":{"base":"r1"},"since":"T1","outcome":"RolledBack","message":"why","at":"T2","misses":1,"partial":true,"bootID":"boot","blamed":true,"taintedBoot":"boot"},
 		"drift":{"host":["file:/etc/a"],"checkedAt":"T1","problem":"none","node":["label:a"],"foundAt":"T2"}}`
-	rolloutV1      = `{"proven":[{"revision":"r1","machine":"w1","at":"T1"}],"failed":[{"revision":"-r1","machine":"w2","at":"T2","id":"u1","message":"why"}],"turn":"w3"}`
+	rolloutV1      = `{"proven":[{"revision":"r1","machine":"w1","at":"T1","from":"r0"}],"failed":[{"revision":"-r1","machine":"w2","at":"T2","id":"u1","message":"why"}],"turn":"w3","deleted":true}`
 	profileJobV1   = `{"machine":"w1","job":"apply","id":"u1","startedAt":"T1"}`
 	profileMarksV1 = `{"label:a":{"value":"new","prior":"old"},"taint:b:NoSchedule":{}}`
 )

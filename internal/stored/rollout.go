@@ -18,11 +18,13 @@ const revisionsKept = 16
 // Rollout is what all Machines of a HostProfile must know of each other. It is kept on the profile, which outlives
 // them and spans their Clusters.
 type Rollout struct {
-	// Proven has the first success of each revision, and Failed its last failure.
+	// Proven has the first success of each step from one revision to another, and Failed each revision's last failure.
 	Proven []Trial `json:"proven,omitempty"`
 	Failed []Trial `json:"failed,omitempty"`
 	// Turn names the one Machine that may take a change which goes singly.
 	Turn string `json:"turn,omitempty"`
+	// Deleted means that the profile is being taken back. A move drops the deletionTimestamp, and keeps this.
+	Deleted bool `json:"deleted,omitempty"`
 }
 
 // Trial is how a revision fared on a Machine.
@@ -30,6 +32,8 @@ type Trial struct {
 	Revision string    `json:"revision"`
 	Machine  string    `json:"machine"`
 	At       time.Time `json:"at"`
+	// From is, for a success, the revision that the Machine had before.
+	From string `json:"from,omitempty"`
 	// A failure has the ID of its update, and says why.
 	ID      string `json:"id,omitempty"`
 	Message string `json:"message,omitempty"`
@@ -38,6 +42,12 @@ type Trial struct {
 // RolloutOf reads it from a profile.
 func RolloutOf(p *rebootv1.HostProfile) (Rollout, error) {
 	return read[Rollout](p.Annotations, rebootv1.RolloutAnnotation)
+}
+
+// Deleted reports whether a profile is being deleted, here or in the management cluster that it came from.
+func Deleted(p *rebootv1.HostProfile) bool {
+	rollout, _ := RolloutOf(p)
+	return rollout.Deleted || !p.DeletionTimestamp.IsZero()
 }
 
 // WriteTo stores it on a profile. The zero value removes the annotation.
@@ -57,14 +67,9 @@ func TrialOf(trials []Trial, revision string) (Trial, bool) {
 	return Trial{}, false
 }
 
-// WithoutTrial returns the trials of all revisions but one.
-func WithoutTrial(trials []Trial, revision string) []Trial {
-	return slices.DeleteFunc(slices.Clone(trials), func(t Trial) bool { return t.Revision == revision })
-}
-
-// WithTrial adds a trial in the place of its revision's last.
+// WithTrial adds a trial in the place of the last of its kind.
 func WithTrial(trials []Trial, trial Trial) []Trial {
-	trials = append(WithoutTrial(trials, trial.Revision), trial)
+	trials = append(slices.DeleteFunc(slices.Clone(trials), func(t Trial) bool { return t.Revision == trial.Revision && t.From == trial.From }), trial)
 	return trials[max(0, len(trials)-revisionsKept):]
 }
 

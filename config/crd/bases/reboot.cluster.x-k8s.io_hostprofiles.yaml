@@ -140,7 +140,7 @@ spec:
                     action:
                       description: |-
                         action raises what a change of the file, or its removal, needs. That is None, or Restart if a unit lists it
-                        in restartOn.
+                        in restartOn or it is under /etc/kubernetes/manifests.
                       enum:
                       - None
                       - Restart
