@@ -82,8 +82,20 @@ var _ = Describe("A HostProfile's own object", func() {
 		Eventually(c.gone(p)).Should(BeTrue())
 		Expect(c.node(c.w[0]).Labels).To(HaveKey("tier"))
 
+		revived := restored.DeepCopy()
 		c.create(restored)
 		Eventually(c.live(restored)).Should(haveCondition(rebootv1.ReadyCondition, metav1.ConditionTrue, rebootv1.UpToDateReason))
+
+		By("moving it in the middle of its deletion, which brings it back with no deletionTimestamp")
+		c.edit(restored, func() { restored.Spec.Paused = true })
+		c.delete(restored)
+		Eventually(c.live(restored)).Should(HaveField("ObjectMeta.Annotations", HaveKeyWithValue(rebootv1.RolloutAnnotation, ContainSubstring("deleted"))))
+		revived.Annotations, revived.Finalizers = read(c, restored).Annotations, []string{rebootv1.RestoreFinalizer}
+		c.annotate(restored, marks.DeleteForMove, "")
+		Eventually(c.gone(restored)).Should(BeTrue())
+		Expect(c.management.Create(ctx, revived)).To(Succeed())
+		Eventually(c.gone(revived)).Should(BeTrue())
+		Expect(c.node(c.w[0]).Labels).NotTo(HaveKey("tier"))
 	})
 
 	It("is refused by a manager with profiles off, which reboots without the rights that they need", Label("slow"), func() {
