@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ type bus struct {
 	conn  *systemd.Conn
 }
 
-// call connects afresh after a fault of the connection, since an update may restart the bus itself.
+// call goes on over the private socket after a fault of the connection, since an update may restart the bus itself.
 func (b *bus) call(ctx context.Context, do func(context.Context, *systemd.Conn) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -51,11 +52,28 @@ func (b *bus) call(ctx context.Context, do func(context.Context, *systemd.Conn) 
 			}
 		}
 	}
-	err = do(ctx, b.conn)
-	if _, answered := errors.AsType[dbus.Error](err); err != nil && !answered {
+	if err = do(ctx, b.conn); !lost(err) {
+		return err
+	}
+	b.Close()
+	private, privateErr := b.connect(privateSocket)
+	if privateErr != nil {
+		return err
+	}
+	// Each call may be made twice.
+	b.conn = private
+	if err = do(ctx, b.conn); lost(err) {
 		b.Close()
 	}
 	return err
+}
+
+// lost reports whether an error is not systemd's answer. A bus that has restarted answers for it until it has joined again.
+func lost(err error) bool {
+	if answer, ok := errors.AsType[dbus.Error](err); ok {
+		return slices.Contains([]string{"ServiceUnknown", "NameHasNoOwner", "NoReply"}, strings.TrimPrefix(answer.Name, "org.freedesktop.DBus.Error."))
+	}
+	return err != nil
 }
 
 // Close ends the connection to systemd, if there is one.

@@ -25,7 +25,8 @@ func TestLinux(t *testing.T) {
 	RunSpecs(t, "Linux")
 }
 
-// listen plays systemd on a socket, and tells of each call to it. It hangs up on the unit "hangup.service".
+// listen plays systemd on a socket, and tells of each call to it. It hangs up on the unit "hangup.service",
+// and the system bus also on "dbus.service".
 func listen(socket string) chan string {
 	Expect(os.MkdirAll(filepath.Dir(socket), 0o755)).To(Succeed())
 	listener, err := net.Listen("unix", socket)
@@ -53,7 +54,8 @@ func serve(client net.Conn, calls chan string) {
 	for call, err := dbus.DecodeMessage(in); err == nil; call, err = dbus.DecodeMessage(in) {
 		method, _ := call.Headers[dbus.FieldMember].Value().(string)
 		text := fmt.Sprint(method, call.Body)
-		if strings.Contains(text, "hangup.service") {
+		onBus := strings.HasSuffix(client.LocalAddr().String(), "system_bus_socket")
+		if strings.Contains(text, "hangup.service") || (onBus && strings.Contains(text, "dbus.service")) {
 			return
 		} else if method != "Hello" && !strings.HasSuffix(method, "AddMatch") {
 			calls <- text
@@ -131,6 +133,13 @@ var _ = Describe("The real host", func() {
 		Entry("over the system bus", "/run/dbus/system_bus_socket"),
 		Entry("over its own socket if there is no bus", "/run/systemd/private"),
 	)
+
+	It("asks systemd itself when the bus goes in mid-call", func(ctx SpecContext) {
+		listen(root + "/run/dbus/system_bus_socket")
+		calls := listen(root + "/run/systemd/private")
+		Expect(host.Restart(ctx, "dbus.service")).To(Succeed())
+		Expect(calls).To(Receive(Equal("RestartUnit[dbus.service replace]")))
+	})
 
 	It("takes only OK from the health endpoint", func(ctx SpecContext) {
 		statuses := make(chan int, 2)
