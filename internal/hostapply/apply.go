@@ -161,6 +161,9 @@ func (r *run) prepare(ctx context.Context, p *plan) error {
 	if err := r.arm(ctx); err != nil {
 		return err
 	}
+	if err := r.disk.Write(ctx, reserveFile, 0o600, make([]byte, reserveBytes)); err != nil {
+		return err
+	}
 	// Copying large files takes time.
 	return r.timely(p.order)
 }

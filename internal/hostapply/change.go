@@ -11,6 +11,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
 // stopPatience is how long systemd lets a unit stop, by default, before it kills it.
@@ -130,9 +131,15 @@ func (r *run) stop(ctx context.Context, d direction) error {
 func (r *run) start(ctx context.Context, d direction) error {
 	steps := []func() error{func() error { return unitFailure("reload", "systemd", r.host.Reload(ctx)) }}
 	for _, u := range r.journal.Pending.Units {
-		if u.toward(d).Active {
-			steps = append(steps, func() error { return unitFailure("start", u.Name, r.startUnit(ctx, d, u)) })
+		if !u.toward(d).Active {
+			continue
 		}
+		at := len(steps)
+		// systemd refuses to start a socket whose service runs already.
+		if path.Ext(u.Name) == ".socket" && !u.toward(!d).Active {
+			at = 1
+		}
+		steps = slices.Insert(steps, at, func() error { return unitFailure("start", u.Name, r.startUnit(ctx, d, u)) })
 	}
 	return d.steps(steps...)
 }
@@ -143,7 +150,12 @@ func (r *run) startUnit(ctx context.Context, d direction, u unitChange) error {
 		return err
 	}
 	// Going back, a unit that has never seen the new files is left running.
-	restart := u.Restart && (r.journal.Pending.Started || now.Invocation != u.Invocation)
+	restarted := now.Invocation != u.Invocation
+	restart := u.Restart && (r.journal.Pending.Started || restarted)
+	// A boot gives the kubelet also the files that were not to restart it.
+	if d == back && !restart && restarted && u.Name == hostspec.KubeletUnit {
+		restart = r.kubeletFault(ctx, nil) != nil
+	}
 	if !restart && now.up() && u.Old.Active {
 		return nil
 	}
@@ -152,10 +164,14 @@ func (r *run) startUnit(ctx context.Context, d direction, u unitChange) error {
 		return err
 	}
 	// A start would only join the wait between two crashes.
-	if restart || (d == back && now.ActiveState == activating) {
-		return r.host.Restart(ctx, u.Name)
+	if !restart && (d == forward || now.ActiveState != activating) {
+		return r.host.Start(ctx, u.Name)
 	}
-	return r.host.Start(ctx, u.Name)
+	// One that refuses restarts, as auditd does, still runs as it did before the update.
+	if err := r.host.Restart(ctx, u.Name); d == forward || restarted || now.ActiveState != active || now.Busy {
+		return err
+	}
+	return nil
 }
 
 func unitFailure(verb, name string, err error) error {

@@ -124,6 +124,7 @@ func (r *run) tidy(ctx context.Context) error {
 		return nil
 	}
 	return forward.steps(
+		func() error { return r.disk.Remove(ctx, reserveFile) },
 		func() error { return r.removeKept(ctx) },
 		func() error { return r.removeDirs(ctx, guardLink) },
 		func() error { return r.disarm(ctx) },

@@ -3,8 +3,10 @@ package hostapply
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
@@ -15,6 +17,9 @@ const (
 	journalFile = layout.StateDir + "/journal.json"
 	// keptDir has the old files, each named by its digest.
 	keptDir = layout.StateDir + "/kept"
+	// reserveFile holds room for a roll-back on a disk that fills up.
+	reserveFile  = layout.StateDir + "/reserve"
+	reserveBytes = 1 << 20
 
 	journalVersion = 1
 	// maxAnswers is ample: an order that is older has passed its deadline, and so is not acted on either.
@@ -97,6 +102,8 @@ type transaction struct {
 	Started  bool   `json:"started,omitempty"`
 	Rebooted bool   `json:"rebooted,omitempty"`
 	BootedIn string `json:"bootedIn,omitempty"`
+	// Boots counts those in which a check has begun.
+	Boots int `json:"boots,omitempty"`
 	// Outcome and Message say why it is being undone.
 	Outcome hostspec.Outcome `json:"outcome,omitempty"`
 	Message string           `json:"message,omitempty"`
@@ -155,7 +162,12 @@ func (j *journal) save(ctx context.Context, d disk.Disk) error {
 	if err != nil {
 		return err
 	}
-	return d.Write(ctx, journalFile, 0o600, append(content, '\n'))
+	content = append(content, '\n')
+	err = d.Write(ctx, journalFile, 0o600, content)
+	if errors.Is(err, syscall.ENOSPC) && d.Remove(ctx, reserveFile) == nil {
+		return d.Write(ctx, journalFile, 0o600, content)
+	}
+	return err
 }
 
 func (j *journal) answerTo(id string) (answer, bool) {

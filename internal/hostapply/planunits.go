@@ -93,7 +93,23 @@ func (p *plan) planUnit(ctx context.Context, name string) error {
 		return nil
 	}
 	p.Units = append(p.Units, c)
+	if err := p.checkRelinkable(c); err != nil {
+		return err
+	}
 	return p.checkStartable(c, now)
+}
+
+// checkRelinkable refuses an alias or a linked unit. Disabling removes that link, and nothing could be enabled by it again.
+func (p *plan) checkRelinkable(c unitChange) error {
+	file := path.Join(layout.UnitDir, c.Name)
+	if !c.Relink || p.changes(hostspec.FileKey+file) {
+		return nil
+	}
+	now, err := p.disk.Look(file)
+	if now.Link != "" && now.Link != "/dev/null" {
+		return fmt.Errorf("%s is a link to %s, which disabling would remove for good; use the unit's own name, or give its content", file, now.Link)
+	}
+	return err
 }
 
 func (p *plan) restarts(name string) bool {

@@ -14,6 +14,8 @@ import (
 const (
 	sentinel     = "/run/reboot-required"
 	sentinelName = "capi-reboot-roll-back"
+	// maxBoots may each end before their check does. After that the bundle is taken to be what ends them.
+	maxBoots = 3
 )
 
 // enter writes down the next step before it is taken.
@@ -104,6 +106,9 @@ func (r *run) activate(ctx context.Context) error {
 func (r *run) confirmBoot(ctx context.Context) error {
 	t := r.journal.Pending
 	t.Started = true
+	if t.Boots++; t.Boots > maxBoots {
+		return r.undo(ctx, hostspec.RolledBack, fmt.Sprintf("the host went down %d times before its check could end", maxBoots))
+	}
 	for _, u := range t.Units {
 		// No target of this boot may want it. One that cannot be started fails the check.
 		if now, err := r.host.Unit(ctx, u.Name); err == nil && u.Required && now.ActiveState == inactive && !now.Busy && !now.up() {
@@ -144,6 +149,7 @@ func (r *run) undo(ctx context.Context, outcome hostspec.Outcome, why string) er
 	if err := r.enter(ctx, undoing); err != nil && !wasWriting {
 		return err
 	}
+	_ = r.disk.Remove(ctx, reserveFile) // The old files may fit without its room.
 	failure := r.write(ctx, back, nil, false)
 	if r.taintedBoot() != "" {
 		failure = errors.Join(failure, r.askForReboot(ctx))
