@@ -166,6 +166,13 @@ func (p *plan) planArgs(ctx context.Context) error {
 			return err
 		}
 	}
+	own, err := p.ownArgs(ctx)
+	if err != nil {
+		return err
+	}
+	if flag := kubelet.ParseFlags(args).Joined(kubelet.ParseFlags(own)); flag != "" {
+		return fmt.Errorf("the kubelet would add kubelet.extraArgs.%s to the node's own --%[1]s, and not override it; first take that out of the file that sets it", flag)
+	}
 	command, err := ownCommand(files, p.future)
 	if err != nil {
 		return err

@@ -184,6 +184,8 @@ var _ = Describe("The kubelet", func() {
 		Entry("under --config-dir", config(`{"maxPods":200}`), "/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--config-dir=/etc/kubelet.d",
 			"/etc/kubelet.d/a/10.conf overrides kubelet.config.maxPods"),
 		Entry("with no --config", config(`{"maxPods":200}`), "/etc/default/kubelet", "KUBELET_CONFIG_ARGS=--v=1", "without --config"),
+		Entry("beside a list that the kubelet would join it to", args("--cluster-dns=10.0.0.11"), "/etc/default/kubelet",
+			"KUBELET_EXTRA_ARGS=--cluster-dns=10.0.0.10", "not override it"),
 		Entry("under a later drop-in", args("--v=2"), layout.UnitDir+"/kubelet.service.d/zzzzz.conf",
 			"[Service]\nExecStart=\nExecStart=/usr/bin/kubelet\n", "zzzzz.conf sets ExecStart"),
 	)

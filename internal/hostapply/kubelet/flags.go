@@ -35,6 +35,19 @@ func ParseFlags(args []string) Flags {
 	return flags
 }
 
+// lists are the flags whose values the kubelet joins if one is given twice.
+var lists = []string{"allowed-unsafe-sysctls", "cluster-dns", "enforce-node-allocatable", "tls-cipher-suites"}
+
+// Joined names a flag among these that would add to the node's own and not override it, if there is one.
+func (f Flags) Joined(own Flags) string {
+	for _, name := range lists {
+		if value, given := f[name]; given && own[name] != "" && own[name] != value {
+			return name
+		}
+	}
+	return ""
+}
+
 // fields has the flags whose field is not their own name without the dashes.
 var fields = map[string]string{
 	"anonymous-auth":                               "authentication.anonymous.enabled",
