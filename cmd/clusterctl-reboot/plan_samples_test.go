@@ -27,7 +27,7 @@ var _ = It("prints what the README shows", func() {
 var _ = Describe("The sample for", func() {
 	var f *fleet
 	BeforeEach(func() { f = newFleet("shop", "prod") })
-	with := func(job string, more ...string) []string { return append(more, "-f", samples+"/jobs/"+job+".yaml") }
+	with := func(job string) []string { return []string{"-f", samples + "/jobs/" + job + ".yaml"} }
 	nameWorkers := func(group string) {
 		f.deployment.Name = group
 		for _, m := range f.machines {
@@ -43,7 +43,7 @@ var _ = Describe("The sample for", func() {
 		}
 		Expect(plan(f.String(), with("weekend-patching")...)).To(about("w1", "opens at 2027-03-27T05:00:00Z"))
 		at := func(instant string) summary {
-			return summarize(plan(f.String(), with("weekend-patching", "--at", instant)...))
+			return summarize(plan(f.String(), append(with("weekend-patching"), "--at", instant)...))
 		}
 		Expect(at("2027-03-27T05:00:00Z")).To(Equal(summary{"Start": "w1", "BudgetExhausted": "w2"}))
 		Expect(at("2027-11-27T09:00:00Z")).To(HaveKeyWithValue("Frozen", ContainSubstring("w1 w2")))
@@ -86,7 +86,7 @@ var _ = Describe("The sample for", func() {
 		f.deployment, f.cluster.Status.ControlPlane.DesiredReplicas = nil, new(int32(1))
 		request(f.machines["cp1"])
 		at := func(instant string) summary {
-			return summarize(plan(f.String(), with("edge-site", "--at", instant)...))
+			return summarize(plan(f.String(), append(with("edge-site"), "--at", instant)...))
 		}
 		Expect(at("2027-03-30T06:00:00Z")).To(Equal(summary{"ControlPlaneUnsafe": "cp1"}))
 		f.cluster.Labels["site"], f.cluster.Labels["timezone"] = "single-node", "us-central"

@@ -30,7 +30,7 @@ var _ = Describe("A change", func() {
 		w.set("one", action)
 		w.pass(soon)
 		for _, h := range w.hosts {
-			Expect(h.content(path)).To(Equal("one"))
+			Expect(h.content()).To(Equal("one"))
 			Expect(h.says()).To(HavePrefix("UpToDate: The Machine has HostProfile base"))
 			Expect([]int{len(h.orders), h.drains, h.boots}).To(Equal([]int{1, drains, boots}))
 			Expect(w.outcomes(h)).To(Equal(outcomes))
@@ -58,7 +58,7 @@ var _ = Describe("A change", func() {
 		Expect(first.says()).To(ContainSubstring("Outside the maintenance window"))
 		w.requestReboot(first)
 		w.pass(time.Hour)
-		Expect(first.content(path)).To(Equal("one"))
+		Expect(first.content()).To(Equal("one"))
 		Expect([]int{first.drains, first.boots}).To(Equal([]int{1, 1}))
 		Expect(w.outcomes(first)).To(ConsistOf("Succeeded/Updated", "Succeeded/Succeeded"))
 	}, Entry("Restart", rebootv1.HostRestart), Entry("Drain", rebootv1.HostDrain), Entry("Reboot", rebootv1.HostReboot))
@@ -133,7 +133,7 @@ var _ = Describe("A change", func() {
 		It("goes to one Machine first, outside the window too, and then to the rest together", func() {
 			w.now = dawn.Add(-time.Hour)
 			w.set("one", rebootv1.HostNone).Spec.JitterSeconds = new(int32(0))
-			Expect(w.runUntil(soon, func() bool { return first.content(path) != "" })).To(BeTrue())
+			Expect(w.runUntil(soon, func() bool { return first.content() != "" })).To(BeTrue())
 			Expect(w.mostAtOnce).To(Equal(1))
 			Expect(w.hosts[1].says()).To(HaveSuffix("goes to Machine w0 first"))
 			w.pass(time.Second)
@@ -179,7 +179,7 @@ var _ = Describe("A change", func() {
 			w.set("one", rebootv1.HostNone)
 			w.pass(soon)
 			Expect(first.says()).To(HaveSuffix("Held by the annotation on the Machine: backup"))
-			Expect(w.hosts[1].content(path)).To(Equal("one"))
+			Expect(w.hosts[1].content()).To(Equal("one"))
 		})
 
 		DescribeTable("waits", func(bar func(), says string) {
@@ -217,7 +217,7 @@ var _ = Describe("A change", func() {
 		w.pass(soon)
 		w.profiles = nil
 		w.pass(soon)
-		Expect(first.content(path)).To(Equal("one"))
+		Expect(first.content()).To(Equal("one"))
 		Expect(first.says()).To(HavePrefix(rebootv1.ProfileMissingReason))
 	})
 
@@ -227,7 +227,7 @@ var _ = Describe("A change", func() {
 		first.bundle = hostspec.Bundle{}
 		p.Spec.Files = append(p.Spec.Files, rebootv1.HostFile{Path: "/etc/motd", Content: new("hello")})
 		w.pass(soon)
-		Expect(first.content(path)).To(Equal("one"))
+		Expect(first.content()).To(Equal("one"))
 		Expect([]int{first.drains, w.hosts[1].drains}).To(Equal([]int{2, 1}))
 	})
 

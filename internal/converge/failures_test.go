@@ -207,7 +207,7 @@ var _ = Describe("An update that goes wrong", func() {
 		w.policy.Spec.Method = &rebootv1.Method{Type: rebootv1.MethodExternal}
 		w.requestReboot(first)
 		w.pass(time.Minute)
-		Expect(second.content(path)).To(Equal("mended"))
+		Expect(second.content()).To(Equal("mended"))
 		Expect(w.outcomes(first)).To(ConsistOf(HavePrefix("Rebooting/")))
 	})
 
@@ -230,6 +230,6 @@ var _ = Describe("An update that goes wrong", func() {
 		w.pass(soon)
 		w.set("mended", rebootv1.HostNone)
 		w.pass(soon)
-		Expect(late.content(path)).To(Equal("mended"))
+		Expect(late.content()).To(Equal("mended"))
 	})
 })

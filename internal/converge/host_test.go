@@ -61,7 +61,7 @@ func (h *host) state() stored.HostState {
 	return state
 }
 
-func (h *host) content(path string) string {
+func (h *host) content() string {
 	if i := slices.IndexFunc(h.bundle.Files, func(f hostspec.File) bool { return f.Path == path }); i >= 0 {
 		return string(h.bundle.Files[i].Content)
 	}

@@ -210,7 +210,7 @@ func (w *world) outcomes(h *host) []string {
 func (w *world) contents() []string {
 	contents := make([]string, len(w.hosts))
 	for i, h := range w.hosts {
-		contents[i] = h.content(path)
+		contents[i] = h.content()
 	}
 	return contents
 }

@@ -101,7 +101,7 @@ var _ = Describe("Files", func() {
 		Expect(n.apply(files(tool), func(o *hostspec.Order) { o.Fetch = []string{tool.Path} })).To(be(hostspec.Applied))
 		Expect(os.RemoveAll(n.inPod(layout.FetchDir))).To(Succeed())
 		Expect(n.apply(files(tool, file("/etc/a", "")))).To(And(be(hostspec.Applied), HaveField("Drift", BeEmpty())))
-		Expect(n.read(tool.Path) == content).To(BeTrue())
+		Expect(n.read(tool.Path) == content).To(BeTrue()) //nolint:ginkgolinter // Equal would print megabytes.
 	})
 
 	DescribeTable("that do not suit the host are refused before any is written", func(phrase string, bad ...hostspec.File) {

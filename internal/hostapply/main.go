@@ -19,7 +19,7 @@ import (
 )
 
 const usage = "usage: host-helper profile apply|settle|confirm|discard --id=ID [--report-bytes=N], " +
-	"or probe, guard, share, or fetch [HOST-PATH IMAGE-PATH]..."
+	"or probe, guard, share, or fetch [HOST-PATH IMAGE-PATH]... (one pair for each file)"
 
 // IsCommand reports whether args, those after the program's name, are for Main.
 func IsCommand(args []string) bool { return len(args) > 0 && args[0] == layout.Command }

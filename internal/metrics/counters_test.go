@@ -26,8 +26,8 @@ func queued(origin stored.Origin) *story {
 }
 
 // after writes a phase some seconds later, and notes the time in each of the fields.
-func (s *story) after(seconds time.Duration, phase rebootv1.Phase, fields ...*time.Time) {
-	s.now = s.now.Add(seconds * time.Second)
+func (s *story) after(seconds int, phase rebootv1.Phase, fields ...*time.Time) {
+	s.now = s.now.Add(time.Duration(seconds) * time.Second)
 	for _, field := range fields {
 		*field = s.now
 	}

@@ -122,10 +122,10 @@ func (c *census) addMachine(v admission.Verdict) {
 	if v.Profile.Tainted() != "" {
 		c.requiredSince = rules.Earliest(c.requiredSince, v.Profile.State.Last.At)
 	}
-	switch {
-	case v.Outcome == admission.Rebooting:
+	switch v.Outcome {
+	case admission.Rebooting:
 		c.underWay[cmp.Or(v.Phase, rebootv1.PhasePreparing)]++
-	case v.Outcome == admission.Wait:
+	case admission.Wait:
 		c.waiting[bounded(v.Reason, reasons)]++
 	}
 	opening := v.Rules.Opening(rules.Exemption{}, 0)

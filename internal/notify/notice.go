@@ -47,7 +47,8 @@ func OfChange(before, after *rebootv1.MachineReboot, now time.Time) (Notice, boo
 		At: now, Namespace: record.Namespace, Cluster: record.Labels[clusterv1.ClusterNameLabel],
 		Machine: record.Spec.MachineName, Reboot: record.Name, Event: rebootv1.NotifyFinished, Reason: string(is),
 	}
-	work, what, why := reboot, "", progress.Cause.Message
+	var what string
+	work, why := reboot, progress.Cause.Message
 	updateFailed := progress.Cause.Reason == rebootv1.UpdateFailedReason
 	// An undo clears the attempt.
 	if inPlace(before) || inPlace(record) {

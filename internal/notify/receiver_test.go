@@ -126,7 +126,7 @@ var _ = Describe("A receiver", func() {
 		newInternet(answer)
 		Expect(send(address)).To(SatisfyAll(MatchError(ContainSubstring(cause)), Not(MatchError(ContainSubstring("hunter2")))))
 	},
-		Entry("on an error", "https://example.org/"+token, http.HandlerFunc(http.NotFound), "404"),
+		Entry("on an error", "https://example.org/"+token, http.HandlerFunc(http.NotFoundHandler().ServeHTTP), "404"),
 		Entry("on a broken connection", "https://example.org/"+token, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 			panic(http.ErrAbortHandler)
 		}), "EOF"),

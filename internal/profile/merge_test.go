@@ -49,16 +49,16 @@ var _ = Describe("Merge", func() {
 
 	It("gives the host its files byte for byte, and the Machine no content", func() {
 		d := desired(everything)
-		owned := func(path string, mode uint32, content string) hostspec.File {
-			return hostspec.File{Path: path, Mode: mode, User: "root", Group: "root", Content: []byte(content)}
+		owned := func(path, content string) hostspec.File {
+			return hostspec.File{Path: path, Mode: 0o644, User: "root", Group: "root", Content: []byte(content)}
 		}
 		Expect(d.Bundle).To(Equal(hostspec.Bundle{
 			Checksum: d.Manifest.Host,
 			Files: []hostspec.File{
 				{Path: "/bin/a", Mode: 0o4755, User: "root", Group: "root", Image: &hostspec.ImageFile{Reference: "example.org/a@" + digest, Path: "/a"}},
 				{Path: "/etc/a", Mode: 0o600, User: "agent", Group: "7", Content: []byte("hunter2")},
-				owned("/etc/b", 0o644, " b\r\n"), owned("/etc/c", 0o644, "\x00\xff\r\n"),
-				owned("/etc/systemd/system/a.service", 0o644, "unit"), owned("/etc/systemd/system/a.service.d/1.conf", 0o644, "more"),
+				owned("/etc/b", " b\r\n"), owned("/etc/c", "\x00\xff\r\n"),
+				owned("/etc/systemd/system/a.service", "unit"), owned("/etc/systemd/system/a.service.d/1.conf", "more"),
 			},
 			Units: []hostspec.Unit{{Name: "a.service", Enabled: true}, {Name: "b.timer"}},
 			KubeletConfig: json.RawMessage(`{"evictionHard":{"memory.available":"5%"},"maxPods":200,` +
@@ -121,7 +121,8 @@ var _ = Describe("Merge", func() {
 		a, b := desired(one).Manifest, desired(other).Manifest
 		Expect(b.Revisions).NotTo(Equal(a.Revisions))
 		Expect(b.Checksum).NotTo(Equal(a.Checksum))
-		Expect(b.Host != a.Host).To(Equal(hostDiffers))
+		differs := b.Host != a.Host
+		Expect(differs).To(Equal(hostDiffers))
 	},
 		EntryDescription("%[2]s"),
 		Entry(nil, file("path: /a, content: x"), file(`path: /a, content: "x\n"`), true),

@@ -43,7 +43,8 @@ var _ = Describe("A profile that two of three Machines have", func() {
 		GinkgoHelper()
 		status, _ := facts().Status()
 		Expect(status.Conditions).To(ConsistOf(SatisfyAll(HaveField("Reason", reason), HaveField("Message", MatchRegexp(message)))))
-		Expect(status.Conditions[0].Status == metav1.ConditionTrue).To(Equal(reason == rebootv1.UpToDateReason))
+		ready := status.Conditions[0].Status == metav1.ConditionTrue
+		Expect(ready).To(Equal(reason == rebootv1.UpToDateReason))
 		Expect([]int{int(status.UpToDateMachines), int(status.Machines)}).To(Equal([]int{upToDate, machines}))
 
 		p.Status = *status.DeepCopy()

@@ -16,7 +16,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/profile"
 )
 
-// MoveLabel, whatever its value, has clusterctl move an object. An owner reference would too, but would also have
+// MoveLabel has clusterctl move an object, whatever its value. An owner reference would too, but would also have
 // the object deleted with the profile.
 const MoveLabel = "clusterctl.cluster.x-k8s.io/move"
 

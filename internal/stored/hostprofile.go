@@ -97,8 +97,9 @@ const (
 	UpdateRefused UpdateStep = "Refused"
 	// UpdateStaged means that the host has the files, and waits for its reboot.
 	UpdateStaged UpdateStep = "Staged"
-	// UpdateConfirming follows that reboot, and UpdateDiscarding its undo.
+	// UpdateConfirming follows that reboot.
 	UpdateConfirming UpdateStep = "Confirming"
+	// UpdateDiscarding follows its undo.
 	UpdateDiscarding UpdateStep = "Discarding"
 	// UpdateMarking means that the host's part is done, and the Node's labels and taints remain.
 	UpdateMarking UpdateStep = "Marking"
