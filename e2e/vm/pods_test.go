@@ -36,7 +36,7 @@ func runOnGuest(template *corev1.PodTemplateSpec) {
 	}}
 }
 
-// podLog holds the pods that came and went on the guest, in the API server's order.
+// podLog holds the pods that came and went on a node, in the API server's order.
 type podLog struct {
 	mutex  sync.Mutex
 	events []podEvent
@@ -47,13 +47,14 @@ type podEvent struct {
 	Pod  *corev1.Pod
 }
 
-func watchPods(ctx context.Context, c client.WithWatch) *podLog {
+func watchPods(ctx context.Context, c client.WithWatch, node string) *podLog {
+	onNode := client.MatchingFields{"spec.nodeName": node}
 	// With an old etcd, a watch that names no resourceVersion can time out.
 	var present corev1.PodList
-	Expect(c.List(ctx, &present, onGuest)).To(Succeed())
+	Expect(c.List(ctx, &present, onNode)).To(Succeed())
 	from := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: present.ResourceVersion}}
 	// The watch outlives the step that starts it.
-	watcher, err := c.Watch(context.WithoutCancel(ctx), &corev1.PodList{}, from, onGuest)
+	watcher, err := c.Watch(context.WithoutCancel(ctx), &corev1.PodList{}, from, onNode)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(watcher.Stop)
 

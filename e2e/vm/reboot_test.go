@@ -2,6 +2,7 @@ package vm_test
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -37,7 +38,7 @@ var _ = Describe("A Debian guest", Ordered, func() {
 		say("The Machine is Available; starting a pod on it")
 		Expect(w.cluster.Deploy(ctx, lab.App{Name: "app", Replicas: 1, Edit: runOnGuest})).To(Succeed())
 		promises = w.watchPromises(ctx)
-		pods = watchPods(ctx, w.cluster.Workload.Client)
+		pods = watchPods(ctx, w.cluster.Workload.Client, nodeName)
 	}, NodeTimeout(25*time.Minute))
 
 	JustAfterEach(func() {
@@ -78,13 +79,26 @@ var _ = Describe("A Debian guest", Ordered, func() {
 
 	policySpecs(&w)
 
-	It("saw no promise broken", func(ctx SpecContext) {
+	Context("given HostProfiles", Label("profiles"), func() {
+		JustAfterEach(func(ctx SpecContext) {
+			if CurrentSpecReport().Failed() {
+				w.explainUpdate(ctx)
+			}
+		})
+
+		inPlaceSpecs(&w)
+		Context("that stop the kubelet from starting", Label("slow"), func() { rollBackSpecs(&w) })
+		Context("that need a reboot", Label("slow"), func() { bootSpecs(&w) })
+	})
+
+	It("saw no promise broken", Label("profiles"), func(ctx SpecContext) {
 		Expect(promises.Finish(ctx)).To(BeEmpty())
 	})
 
 	// From here on the test creates pods itself, which the checker would blame on the product.
 	Context("given pods made by hand", func() {
-		BeforeAll(func() { boots = w.boots() })
+		var records []rebootv1.MachineReboot
+		BeforeAll(func(ctx SpecContext) { boots, records = w.boots(), w.records(ctx, Default) })
 
 		It("is not rebooted by the product's first pod, run again", func(ctx SpecContext) {
 			pod := w.rebootPod(hostpod.Request{})
@@ -98,7 +112,7 @@ var _ = Describe("A Debian guest", Ordered, func() {
 		It("is still in the same boot, with the annotation left in place", func(ctx SpecContext) {
 			Expect(w.guest.Err()).To(Succeed())
 			Expect(w.guest.BootIDs()).To(Equal(boots))
-			Expect(w.records(ctx, Default)).To(And(HaveLen(len(boots)-1), HaveEach(HaveField("Status.Phase", rebootv1.PhaseSucceeded))))
+			Expect(w.records(ctx, Default)).To(HaveLen(len(records)))
 		})
 	})
 })
@@ -133,23 +147,42 @@ func (w *world) lastBoot() string {
 	return boots[len(boots)-1]
 }
 
+func (w *world) console() string {
+	GinkgoHelper()
+	console, err := w.guest.Console()
+	Expect(err).NotTo(HaveOccurred())
+	return console
+}
+
 // expectOneReboot checks that ask leads to one more MachineReboot, which succeeds, and one more boot.
-func (w *world) expectOneReboot(ctx context.Context, ask func()) (record rebootv1.MachineReboot) {
+func (w *world) expectOneReboot(ctx context.Context, ask func()) rebootv1.MachineReboot {
 	GinkgoHelper()
 	before := w.boots()
-	ending := before[len(before)-1]
-	ask()
-	w.eventually(ctx, func(g Gomega) {
-		phase := record.Status.Phase
-		records := w.records(ctx, g)
-		g.Expect(records).To(And(HaveLen(len(before)), ContainElement(HaveField("Spec.BootID", ending), &record)))
-		if record.Status.Phase != phase {
-			say("MachineReboot %s is %s", record.Name, record.Status.Phase)
-		}
-		g.Expect(record.Status.Phase).To(Equal(rebootv1.PhaseSucceeded), "conditions: %v", record.Status.Conditions)
-	})
+	record := w.expectRecord(ctx, rebootv1.PhaseSucceeded, ask)
 	say("Boot IDs on the serial port: %v", w.boots())
+	Expect(record.Spec.BootID).To(Equal(before[len(before)-1]))
 	Expect(record.Status.NewBootID).NotTo(BeElementOf(before))
 	Expect(w.boots()).To(Equal(append(before, record.Status.NewBootID)))
+	return record
+}
+
+// expectRecord checks that ask leads to one more MachineReboot of the guest, and how that ends.
+func (w *world) expectRecord(ctx context.Context, end rebootv1.Phase, ask func()) (record rebootv1.MachineReboot) {
+	GinkgoHelper()
+	machine, before := w.machine(ctx, Default).Name, w.records(ctx, Default)
+	ask()
+	w.eventually(ctx, func(g Gomega) {
+		records := slices.DeleteFunc(w.records(ctx, g), func(r rebootv1.MachineReboot) bool {
+			return r.Spec.MachineName != machine || slices.ContainsFunc(before, func(old rebootv1.MachineReboot) bool { return old.UID == r.UID })
+		})
+		g.Expect(records).To(HaveLen(1))
+		if records[0].Status.Phase != record.Status.Phase {
+			say("MachineReboot %s is %s", records[0].Name, records[0].Status.Phase)
+		}
+		record = records[0]
+		g.Expect(record.Status.Phase).To(BeElementOf(rebootv1.PhaseSucceeded, rebootv1.PhaseCancelled, rebootv1.PhaseFailed),
+			"conditions: %v", record.Status.Conditions)
+	})
+	Expect(record.Status.Phase).To(Equal(end), "conditions: %v", record.Status.Conditions)
 	return record
 }

@@ -76,7 +76,7 @@ var _ = Describe("A release, installed by clusterctl in a cluster whose only nod
 			}},
 		})).To(Succeed())
 		promises := w.watchPromises(ctx)
-		pods := watchPods(ctx, w.cluster.Workload.Client)
+		pods := watchPods(ctx, w.cluster.Workload.Client, nodeName)
 		managers := w.awaitManagers(ctx, namespace)
 		leader := w.leader(ctx, namespace, managers)
 
