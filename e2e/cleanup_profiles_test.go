@@ -20,14 +20,14 @@ var _ = Describe("clusterctl-reboot with a HostProfile", Label("slow"), func() {
 		spec.MinimumAction, spec.Kubelet = rebootv1.HostDrain, &rebootv1.HostKubelet{NodeLabels: map[string]string{"example.org/tier": "dense"}}
 		profile := c.addProfile("dense", spec, c.w...)
 		c.awaitPhase(c.recordOf(done), rebootv1.PhaseSucceeded)
-		orders := func() []corev1.Secret {
-			var secrets corev1.SecretList
-			Expect(c.workload.List(ctx, &secrets, client.InNamespace(rebootv1.HostNamespace))).To(Succeed())
-			return secrets.Items
+		secretLabels := func() (map[string]string, error) {
+			stored := &corev1.Secret{}
+			err := c.management.Get(ctx, client.ObjectKeyFromObject(secret), stored)
+			return stored.Labels, err
 		}
 		Eventually(c.withUpdatePod).Should(ConsistOf(slow, lost))
-		Eventually(orders).Should(HaveLen(2))
-		Eventually(c.live(secret)).Should(HaveField("Labels", HaveKey(sources.MoveLabel)))
+		Eventually(c.orders).Should(HaveLen(2))
+		Eventually(secretLabels).Should(HaveKey(sources.MoveLabel))
 
 		By("showing that no boot ends")
 		c.awaitLacking([]string{slow}, rebootv1.UpdatingReason)
@@ -52,9 +52,9 @@ var _ = Describe("clusterctl-reboot with a HostProfile", Label("slow"), func() {
 			Expect(c.node(name)).To(beCordoned())
 		}
 		Expect(c.withUpdatePod()).To(ConsistOf(slow))
-		Expect(orders()).To(HaveLen(1))
+		Expect(c.orders()).To(HaveLen(1))
 		Expect(read(c, profile).Finalizers).To(BeEmpty())
-		Expect(read(c, secret).Labels).To(BeEmpty())
+		Expect(secretLabels()).To(BeEmpty())
 		Expect(c.machine(done)).To(And(lackCondition(rebootv1.HostProfileUpToDateCondition), HaveField("Annotations", HaveKey(rebootv1.HostProfileAnnotation))))
 
 		By("releasing the one whose pod then reports")
@@ -62,7 +62,7 @@ var _ = Describe("clusterctl-reboot with a HostProfile", Label("slow"), func() {
 		Eventually(c.pods).WithArguments(rebootv1.HostNamespace).Should(ConsistOf(HaveField("Status.Phase", corev1.PodSucceeded)))
 		Expect(c.cleanUp(5)).To(And(listAs("Changed", "Node", slow, "uncordon it"), listAs("Left", "Machine", lost)))
 		Expect(c.machine(slow)).To(beUnmarked())
-		Expect(orders()).To(BeEmpty())
+		Expect(c.orders()).To(BeEmpty())
 
 		By("forgetting all by force, with the hosts and labels as they are")
 		c.cleanUp(0, "--force", "--forget")
