@@ -80,7 +80,7 @@ var _ = Describe("Arguments and variables", func() {
 		Expect(with().container(fields).refusal()).To(because(cause))
 	},
 		Entry(nil, "{command: [/bin/sh, -c], args: ['kured --start-time=$START']}", `starts "/bin/sh" and not kured itself`),
-		Entry(nil, "args: [--start-tiem=3]", "mean --start-time"),
+		Entry(nil, "args: [--start-tme=3]", "mean --start-time"),
 		Entry(nil, "args: [--timezone=Asia/Tokyo]", "mean --time-zone"),
 		Entry(nil, "env: [{name: KURED_REBOOT_DAY, value: mon}]", "mean --reboot-days"),
 		Entry(nil, "args: [--start-time 3]", "an item of its own"),
