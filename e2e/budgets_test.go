@@ -14,7 +14,7 @@ import (
 )
 
 var _ = Describe("Budgets across groups", func() {
-	It("lets MachineDeployments, a MachinePool and a Machine in no group share a cluster's limit, and marks who has a slot", func() {
+	It("lets MachineDeployments, a MachinePool and a Machine in no group share a cluster's limit, and marks who has a slot", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{Workers: []lab.Workers{{Name: "md-a", Replicas: 1}, {Name: "md-b", Replicas: 1}}})
 		Expect(c.AddPool(ctx, lab.Pool{Name: "pool", Replicas: 2})).To(Succeed())
 		Expect(c.AddMachine(ctx, "loner")).To(Succeed())

@@ -24,7 +24,7 @@ type commandHistory struct {
 }
 
 var _ = Describe("The command", func() {
-	It("waits for a reboot, exits by its result, and lists it afterwards", func() {
+	It("waits for a reboot, exits by its result, and lists it afterwards", Label("slow"), func() {
 		const newKernel = "6.1.0-28-amd64"
 		c := newCluster(withWorkers(2))
 		good, bad := c.w[0], c.w[1]

@@ -30,7 +30,7 @@ var _ = Describe("The control plane", func() {
 		Expect(c.journal.mostAtOnce()).To(Equal(1))
 	})
 
-	It("waits for a worker that is under way, and goes before the next", func() {
+	It("waits for a worker that is under way, and goes before the next", Label("slow"), func() {
 		c := newCluster(withControlPlane(3, 2))
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("100%")})
 		release := c.keepDown(c.w[0])

@@ -51,7 +51,7 @@ var _ = Describe("Detection that goes wrong", func() {
 		c.awaitRebooted(unpulled)
 	})
 
-	It("does not loop when the need survives the reboot: it backs off, and stops after three until that is acknowledged", func() {
+	It("does not loop when the need survives the reboot: it backs off, and stops after three until that is acknowledged", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{Workers: []lab.Workers{{Name: md, Replicas: 1}, {Name: "relapsing", Replicas: 1}}})
 		name, relapsing := c.w[0], c.w[1]
 		machine, node := c.machine(name), c.Node(name)
@@ -109,7 +109,7 @@ var _ = Describe("Detection that goes wrong", func() {
 		Expect(c.reboots()).To(HaveKeyWithValue(name, 4))
 	})
 
-	It("does not reboot in the middle of a package upgrade, even one that starts after the last probe, or before the sentinel has settled", func() {
+	It("does not reboot in the middle of a package upgrade, even one that starts after the last probe, or before the sentinel has settled", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		busy, late, fresh := c.w[0], c.w[1], c.w[2]
 		c.Node(busy).WriteOldFile(simnode.Sentinel, "", 2*time.Hour)

@@ -14,7 +14,7 @@ import (
 )
 
 var _ = Describe("Detection with no pod", func() {
-	It("reboots for a Node's condition, past a gate on that condition, and for a label, an annotation and maxUptime", func() {
+	It("reboots for a Node's condition, past a gate on that condition, and for a label, an annotation and maxUptime", Label("slow"), func() {
 		const deadlock, key, month = "KernelDeadlock", "example.org/reboot-needed", 30 * 24 * time.Hour
 		c := newCluster(withWorkers(6))
 		stuck, labelled, annotated, old, content := c.w[:2], c.w[2], c.w[3], c.w[4], c.w[5]

@@ -20,7 +20,7 @@ import (
 )
 
 var _ = Describe("Reboots that fail", func() {
-	It("are handed back to the health check, and stop their group until they are acknowledged, though the Machines are gone", func() {
+	It("are handed back to the health check, and stop their group until they are acknowledged, though the Machines are gone", Label("slow"), func() {
 		spec := withWorkers(3)
 		spec.HealthCheckTimeout = 2 * time.Second
 		c := newCluster(spec)

@@ -84,7 +84,7 @@ func (c *cluster) resourceVersions(objects []client.Object) map[string]string {
 }
 
 var _ = Describe("Manifests that are applied again, server-side", func() {
-	It("change nothing and reboot nothing, before, during and after the reboots that they ask for", func() {
+	It("change nothing and reboot nothing, before, during and after the reboots that they ask for", Label("slow"), func() {
 		var spec lab.ClusterSpec
 		for _, name := range []string{"annotated", "dated", "single", "undated"} {
 			spec.Workers = append(spec.Workers, lab.Workers{Name: name, Replicas: 1})

@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("History", func() {
-	It("is pruned by count and by age, which spares a person's records and revives no requested-at", func() {
+	It("is pruned by count and by age, which spares a person's records and revives no requested-at", Label("slow"), func() {
 		restartManager("--history-limit=1")
 		c := newCluster(withWorkers(2))
 		often, once := c.w[0], c.w[1]

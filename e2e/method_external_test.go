@@ -15,7 +15,7 @@ import (
 )
 
 var _ = Describe("The method External", func() {
-	It("tells another agent once the Node is drained, verifies its reboot, and takes back an order that no agent follows", func() {
+	It("tells another agent once the Node is drained, verifies its reboot, and takes back an order that no agent follows", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		name := c.w[0]
 		node := c.node(name)

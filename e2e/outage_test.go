@@ -57,7 +57,7 @@ func (c *cluster) allButStatus() []string {
 }
 
 var _ = Describe("A workload cluster whose API server is away", func() {
-	It("has its requests wait as ClusterUnreachable and no reboot Failed, and all is finished when it returns", func() {
+	It("has its requests wait as ClusterUnreachable and no reboot Failed, and all is finished when it returns", Label("slow"), func() {
 		s := newStage(rebootv1.RebootPolicySpec{Timeouts: &rebootv1.Timeouts{SignalSeconds: new(int32(10))}},
 			rebootv1.PhasePending, rebootv1.PhaseRebooting, rebootv1.PhaseVerifying)
 

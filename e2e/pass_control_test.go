@@ -80,7 +80,7 @@ var _ = Describe("A RollingReboot", func() {
 		Expect(c.journal.reached("pool-2", rebootv1.PhasePreparing)).To(BeTemporally(">=", recovered.Add(4*time.Second)))
 	})
 
-	It("stops after a failure, undoes what it can and lifts its taints", func() {
+	It("stops after a failure, undoes what it can and lifts its taints", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		broken, draining, held := c.w[0], c.w[1], c.w[2]
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("3"), MaxFailures: new(int32(3)), Timeouts: shortBoot()})

@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("RollingReboots over three Clusters", func() {
-	It("keep to the manager's limit and reboot each Machine once, although the manager is killed and every status lost", func() {
+	It("keep to the manager's limit and reboot each Machine once, although the manager is killed and every status lost", Label("slow"), func() {
 		const twoAtOnce = "--max-rolling-reboots=2"
 		large, small, last := newCluster(withControlPlane(3, 1)), newCluster(withWorkers(2)), newCluster(withWorkers(2))
 		restartManager(twoAtOnce)

@@ -23,7 +23,7 @@ import (
 )
 
 var _ = Describe("clusterctl-reboot plan", func() {
-	It("gives, from dumps by kubectl, the verdicts, reasons and words of the live conditions", func() {
+	It("gives, from dumps by kubectl, the verdicts, reasons and words of the live conditions", Label("slow"), func() {
 		command, err := workspace.Build(ctx, GinkgoWriter, "clusterctl-reboot", "./cmd/clusterctl-reboot")
 		Expect(err).NotTo(HaveOccurred())
 		c := newCluster(lab.ClusterSpec{ControlPlane: 1, Workers: []lab.Workers{{Name: "md-a", Replicas: 2}, {Name: "md-b", Replicas: 13}}})

@@ -44,7 +44,7 @@ var _ = Describe("A manager that is killed", func() {
 		Expect(s.journal.started()).To(ConsistOf(s.w))
 	})
 
-	It("by the reboot that it ordered neither repeats that nor admits a second beside it", func() {
+	It("by the reboot that it ordered neither repeats that nor admits a second beside it", Label("slow"), func() {
 		c := newCluster(withWorkers(2))
 		first, second := c.w[0], c.w[1]
 		goDown := c.keepShuttingDown(first)

@@ -92,7 +92,7 @@ var _ = Describe("Annotating a MachineDeployment with requested-at", func() {
 			ContainSubstring(string(rebootv1.PhaseRebooting)), ContainSubstring(string(rebootv1.PhaseSucceeded))))
 	})
 
-	It("reboots nothing more when it is left in place, whatever is deleted, restarted or added", func() {
+	It("reboots nothing more when it is left in place, whatever is deleted, restarted or added", Label("slow"), func() {
 		c := newCluster(withWorkers(2))
 		c.annotate(c.deployment(md), rebootv1.MaxUnavailableAnnotation, "2")
 		c.requestAll(c.deployment(md))

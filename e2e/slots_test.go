@@ -11,7 +11,7 @@ import (
 )
 
 var _ = Describe("A slot of the budget", func() {
-	It("is kept while the Node object is missing, and freed when the Machine is scaled away", func() {
+	It("is kept while the Node object is missing, and freed when the Machine is scaled away", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		returning, leaving, last := c.w[0], c.w[1], c.w[2]
 		release := c.keepDown(returning)

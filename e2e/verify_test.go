@@ -62,7 +62,7 @@ var _ = Describe("A reboot that has been ordered", func() {
 		Expect(c.reboots()).To(Equal(onceEach(c.w...)))
 	})
 
-	It("shows why the helper did not start, is withdrawn before the node is put back, and is tried three times", func() {
+	It("shows why the helper did not start, is withdrawn before the node is put back, and is tried three times", Label("slow"), func() {
 		spec := withWorkers(1)
 		spec.Behavior.HelperPods = simnode.FailStart
 		c := newCluster(spec)
