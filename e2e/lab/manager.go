@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -130,7 +131,17 @@ func (m *Manager) Start(ctx context.Context, flags ...string) error {
 	if err != nil {
 		return err
 	}
-	return started.WaitReady(ctx, process.Answers(http.DefaultClient, "http://"+m.HealthAddress+"/readyz"))
+	if err := started.WaitReady(ctx, process.Answers(http.DefaultClient, "http://"+m.HealthAddress+"/readyz")); err != nil {
+		return err
+	}
+	// The metrics come only once their certificate is made, which readiness does not wait for.
+	return started.WaitReady(ctx, func(ctx context.Context) error {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", m.DiagnosticsAddress)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
 }
 
 func (m *Manager) launch(ctx context.Context, flags []string) (_ *process.Process, err error) {
