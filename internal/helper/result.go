@@ -3,7 +3,8 @@ package helper
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 // Outcome is what came of one run. All but Signalled and Unconfirmed prove that the run asked for no reboot.
@@ -58,10 +59,7 @@ func (r Result) Encode() string {
 }
 
 func cut(message string) string {
-	if len(message) <= maxMessageBytes {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessageBytes], "") + "..."
+	return prose.Cut(message, maxMessageBytes)
 }
 
 // Decode reads a termination message. It is false for anything that Encode did

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 const (
@@ -108,9 +109,5 @@ func describe(what string, details ...string) string {
 
 // bound makes one short line of text that came from the node.
 func bound(text string) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) <= maxTroubleBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxTroubleBytes], "") + "..."
+	return prose.Cut(strings.Join(strings.Fields(text), " "), maxTroubleBytes)
 }

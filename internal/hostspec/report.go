@@ -2,7 +2,8 @@ package hostspec
 
 import (
 	"encoding/json"
-	"strings"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 // Job is what one pod does.
@@ -72,9 +73,7 @@ type Report struct {
 
 // Encode gives the report as a termination message.
 func (r Report) Encode() string {
-	if len(r.Message) > maxMessageBytes {
-		r.Message = strings.ToValidUTF8(r.Message[:maxMessageBytes], "") + "..."
-	}
+	r.Message = prose.Cut(r.Message, maxMessageBytes)
 	for {
 		encoded, _ := json.Marshal(r) // Strings and booleans always marshal.
 		if len(encoded) <= maxReportBytes || len(r.Drift) == 0 {

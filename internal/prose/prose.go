@@ -52,10 +52,15 @@ func Because(statement, reason string) string {
 // Note fits a message into an event, whose limit is in bytes.
 func Note(message string) string {
 	const maxBytes = 1000
-	if len(message) <= maxBytes {
-		return message
+	return Cut(message, maxBytes)
+}
+
+// Cut keeps the whole characters among a text's first bytes, and marks what is left out.
+func Cut(text string, maxBytes int) string {
+	if len(text) <= maxBytes {
+		return text
 	}
-	return strings.ToValidUTF8(message[:maxBytes], "") + "..."
+	return strings.ToValidUTF8(text[:maxBytes], "") + "..."
 }
 
 // ephemeral matches the local end of a connection, which differs at every try.
