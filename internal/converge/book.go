@@ -49,7 +49,7 @@ func newEntry(profile *rebootv1.HostProfile, now time.Time) *entry {
 	e := &entry{HostProfile: profile}
 	var err, retryErr error
 	e.rollout, err = stored.RolloutOf(profile)
-	if e.retryAt, retryErr = retryTime(profile); e.retryAt.After(now) {
+	if e.retryAt, retryErr = RetryAt(profile); e.retryAt.After(now) {
 		e.retryAt, e.nextRetry = time.Time{}, e.retryAt
 	}
 	if err = cmp.Or(err, retryErr); err != nil {
@@ -102,7 +102,8 @@ func (e *entry) with(edit func(*stored.Rollout)) Step {
 	return Step{Action: WriteProfile, Profile: profile, OldProfile: e.HostProfile}
 }
 
-func retryTime(profile *rebootv1.HostProfile) (time.Time, error) {
+// RetryAt returns a profile's retry-at, which may have yet to pass. It is zero if there is none.
+func RetryAt(profile *rebootv1.HostProfile) (time.Time, error) {
 	text, given := profile.Annotations[rebootv1.RetryAtAnnotation]
 	if !given {
 		return time.Time{}, nil
@@ -112,15 +113,6 @@ func retryTime(profile *rebootv1.HostProfile) (time.Time, error) {
 		return time.Time{}, fmt.Errorf("annotation %s: %w", rebootv1.RetryAtAnnotation, err)
 	}
 	return at.UTC(), nil
-}
-
-// RetryAt returns a profile's retry-at. It is zero if there is none, or it has yet to pass.
-func RetryAt(profile *rebootv1.HostProfile, now time.Time) (time.Time, error) {
-	at, err := retryTime(profile)
-	if at.After(now) {
-		return time.Time{}, nil
-	}
-	return at, err
 }
 
 // Stopped returns the failure that keeps a revision of a profile from any further Machine, if there is one.

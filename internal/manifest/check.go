@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -118,7 +117,7 @@ func (s *Set) checkProfile(o object, p *rebootv1.HostProfile) error {
 		err = cmp.Or(err, action(fmt.Sprintf("spec.units[%d].action", i), &p.Spec.Units[i].Action))
 	}
 	_, problems := profile.Compile(p)
-	_, badRetry := converge.RetryAt(p, time.Time{})
+	_, badRetry := converge.RetryAt(p)
 	if err = cmp.Or(err, error(problems.ToAggregate()), badRetry); err != nil && p.UID != "" {
 		s.warn(o, "%v", err)
 		return nil

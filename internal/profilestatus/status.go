@@ -12,7 +12,6 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/instant"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/profile"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -49,7 +48,7 @@ func (f Facts) Status() (rebootv1.HostProfileStatus, time.Time) {
 	}
 	meta.SetStatusCondition(&status.Conditions, ready)
 
-	if at, err := instant.Parse(p.Annotations[rebootv1.RetryAtAnnotation]); err == nil && at.After(f.Now) {
+	if at, err := converge.RetryAt(p.HostProfile); err == nil && at.After(f.Now) {
 		return status, at
 	}
 	return status, time.Time{}
@@ -69,7 +68,7 @@ func (f Facts) off() stored.Cause {
 // invalid passes over the content of a deleted profile, which it does not take to put things back.
 func (f Facts) invalid() stored.Cause {
 	_, rolloutErr := stored.RolloutOf(f.Profile.HostProfile)
-	_, retryErr := converge.RetryAt(f.Profile.HostProfile, f.Now)
+	_, retryErr := converge.RetryAt(f.Profile.HostProfile)
 	if f.Profile.Problem != "" && !f.deleted() {
 		return stored.Cause{Reason: rebootv1.InvalidProfileReason, Message: f.Profile.Problem}
 	}
