@@ -162,13 +162,17 @@ func (e *env) editNode(ctx context.Context, cluster *clusterv1.Cluster, old *cor
 
 // tell emits an event on a record and on its Machine, which may be nil.
 func (e *env) tell(ctx context.Context, record *rebootv1.MachineReboot, machine *clusterv1.Machine, event lifecycle.Event) {
-	kind, message := corev1.EventTypeNormal, prose.Note(event.Message)
-	if event.Warning {
-		kind = corev1.EventTypeWarning
-	}
+	kind, message := eventType(event.Warning), prose.Note(event.Message)
 	ctrl.LoggerFrom(ctx).Info(message, "reason", event.Reason, "record", record.Name, "Machine", record.Spec.MachineName)
 	e.events.Eventf(record, nil, kind, event.Reason, "Reboot", "%s", message)
 	if machine != nil {
 		e.events.Eventf(machine, record, kind, "Reboot"+event.Reason, "Reboot", "%s", message)
 	}
+}
+
+func eventType(warning bool) string {
+	if warning {
+		return corev1.EventTypeWarning
+	}
+	return corev1.EventTypeNormal
 }

@@ -53,19 +53,11 @@ func (e *env) applyProfiles(ctx context.Context, objects admission.Objects, deci
 		return time.Time{}, err
 	}
 	// Updates under way go first, since their reboots hold slots.
-	verdicts := slices.Clone(decision.Verdicts)
-	slices.SortStableFunc(verdicts, func(a, b admission.Verdict) int { return turnOf(a) - turnOf(b) })
-	for _, v := range verdicts {
-		name := converge.PodName(v.Machine.Name)
-		pod := p.pods[name]
-		if delete(p.pods, name); admission.Paused(cluster, v.Machine) != "" {
-			continue
-		}
-		facts := p.facts(v, pod)
-		if step := converge.Next(facts); step.Action == converge.Wait {
-			p.comeBack(step.At)
-		} else if p.mayTake(step) {
-			p.do(func() error { return p.take(ctx, facts, step, pod) })
+	for _, underWay := range []bool{true, false} {
+		for i := range decision.Verdicts {
+			if v := &decision.Verdicts[i]; (v.Profile.State.Update != nil) == underWay {
+				p.advance(ctx, v)
+			}
 		}
 	}
 	for _, pod := range p.pods {
@@ -74,11 +66,19 @@ func (e *env) applyProfiles(ctx context.Context, objects admission.Objects, deci
 	return p.again, p.err
 }
 
-func turnOf(v admission.Verdict) int {
-	if v.Profile.State.Update != nil {
-		return 0
+// advance takes the Machine's pod out of p.pods, so that only orphans are left there.
+func (p *profiling) advance(ctx context.Context, v *admission.Verdict) {
+	name := converge.PodName(v.Machine.Name)
+	pod := p.pods[name]
+	if delete(p.pods, name); admission.Paused(p.cluster, v.Machine) != "" {
+		return
 	}
-	return 1
+	facts := p.facts(v, pod)
+	if step := converge.Next(facts); step.Action == converge.Wait {
+		p.comeBack(step.At)
+	} else if p.mayTake(step) {
+		p.do(func() error { return p.take(ctx, facts, step, pod) })
+	}
 }
 
 func (p *profiling) gather(ctx context.Context) (err error) {
@@ -111,7 +111,7 @@ func (p *profiling) gather(ctx context.Context) (err error) {
 	return err
 }
 
-func (p *profiling) facts(v admission.Verdict, pod *corev1.Pod) converge.Facts {
+func (p *profiling) facts(v *admission.Verdict, pod *corev1.Pod) converge.Facts {
 	var selected []*profile.Resolved
 	key := ""
 	for _, resolved := range p.resolved {

@@ -81,10 +81,7 @@ func (p *profiling) tellNews(ctx context.Context, step converge.Step) {
 	if step.News.Reason == "" {
 		return
 	}
-	kind, message := corev1.EventTypeNormal, prose.Note(step.News.Message)
-	if step.Warning {
-		kind = corev1.EventTypeWarning
-	}
+	kind, message := eventType(step.Warning), prose.Note(step.News.Message)
 	ctrl.LoggerFrom(ctx).Info(message, "reason", step.News.Reason, "Machine", step.Machine.Name)
 	p.events.Eventf(step.Machine, nil, kind, "HostProfile"+step.News.Reason, "Update", "%s", message)
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -191,10 +190,7 @@ func (e *env) announce(ctx context.Context, subject client.Object, event *lifecy
 	if event == nil {
 		return
 	}
-	kind, message := corev1.EventTypeNormal, prose.Note(event.Message)
-	if event.Warning {
-		kind = corev1.EventTypeWarning
-	}
+	kind, message := eventType(event.Warning), prose.Note(event.Message)
 	ctrl.LoggerFrom(ctx).Info(message, "reason", event.Reason, "subject", subject.GetName())
 	e.events.Eventf(subject, nil, kind, "Reboot"+event.Reason, "Reboot", "%s", message)
 }
