@@ -98,7 +98,7 @@ var _ = Describe("kured's lock", func() {
 	})
 
 	It("takes a slot of the fleet", func() {
-		e := newEstate(admission.FleetLimits{MaxUnavailable: 1}, 2, "a", "b")
+		e := newManaged(admission.FleetLimits{MaxUnavailable: 1}, 2, "a", "b")
 		e.clusters["a"].kuredHolds("md-1")
 		Expect(e.begin()).To(BeEmpty())
 		Expect(e.clusters["a"].decide().Tally).To(And(HaveField("Unavailable", 1), HaveField("KuredOnly", 1)))

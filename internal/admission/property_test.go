@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -20,7 +18,6 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // sample is a random fleet, with what its maker knows of it. The checks go by this, not by the package's reading.
@@ -202,30 +199,3 @@ var _ = Describe("In any fleet", func() {
 		})
 	})
 })
-
-// BenchmarkDecide judges 10,000 Machines that all wait for a reboot, under a window, a gate and a budget.
-func BenchmarkDecide(b *testing.B) {
-	for _, groups := range []int{1, 100} {
-		b.Run(fmt.Sprintf("groups=%d", groups), func(b *testing.B) {
-			f := newFleet()
-			for i := range groups {
-				f.addDeployment("md"+strconv.Itoa(i), 10_000/groups)
-			}
-			trigger(f.Cluster, anHourAgo)
-			f.policy(spec{
-				MaxUnavailable: new(intstr.Parse("10%")), Windows: []string{"Mon-Fri 08:00-18:00 Europe/Berlin"},
-				Gates: &rebootv1.Gates{UnhealthyNodeConditions: []rebootv1.UnhealthyNodeCondition{{Type: "Recovering", Status: "True"}}},
-			})
-			for i := range f.Machines {
-				record := f.request(f.Machines[i].Name)
-				stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: anHourAgo}.WriteTo(record)
-				stored.Progress{QueuedAt: anHourAgo, Policies: []string{"policy-1"}}.WriteTo(record)
-			}
-			NewWithT(b).Expect(f.starts()).To(HaveLen(1000 / groups))
-			b.ReportAllocs()
-			for b.Loop() {
-				f.decide()
-			}
-		})
-	}
-}

@@ -15,15 +15,15 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 )
 
-// estate is several clusters under one manager.
-type estate struct {
+// managed is several clusters under one manager.
+type managed struct {
 	clusters map[string]*fleet
 	limits   admission.FleetLimits
 	starts   int
 }
 
-func newEstate(limits admission.FleetLimits, size int, names ...string) *estate {
-	e := &estate{clusters: map[string]*fleet{}, limits: limits}
+func newManaged(limits admission.FleetLimits, size int, names ...string) *managed {
+	e := &managed{clusters: map[string]*fleet{}, limits: limits}
 	for _, name := range names {
 		f := newFleet().addDeployment("md", size)
 		f.limit("100%")
@@ -34,7 +34,7 @@ func newEstate(limits admission.FleetLimits, size int, names ...string) *estate 
 }
 
 // share tells each cluster what the others leave to it.
-func (e *estate) share() {
+func (e *managed) share() {
 	tallies := map[string]admission.Tally{}
 	for name, f := range e.clusters {
 		f.Fleet = nil
@@ -46,7 +46,7 @@ func (e *estate) share() {
 }
 
 // begin has all clusters start what they may at the same moment, and returns it as cluster/machine.
-func (e *estate) begin() []string {
+func (e *managed) begin() []string {
 	e.share()
 	var begun []string
 	for _, name := range slices.Sorted(maps.Keys(e.clusters)) {
@@ -62,17 +62,17 @@ func (e *estate) begin() []string {
 }
 
 // finish takes a name that begin has returned.
-func (e *estate) finish(begun string) {
+func (e *managed) finish(begun string) {
 	e.clusters[begun[:1]].finish(begun[2:])
 }
 
 var _ = Describe("The fleet's limit", func() {
 	It("is shared evenly, whichever cluster asks first", func() {
-		Expect(newEstate(admission.FleetLimits{MaxUnavailable: 4}, 5, "a", "b", "c").begin()).To(Equal([]string{"a/md-1", "a/md-2", "b/md-1", "c/md-1"}))
+		Expect(newManaged(admission.FleetLimits{MaxUnavailable: 4}, 5, "a", "b", "c").begin()).To(Equal([]string{"a/md-1", "a/md-2", "b/md-1", "c/md-1"}))
 	})
 
 	It("goes round the clusters, and tells the Machines that wait the same throughout", func() {
-		e := newEstate(admission.FleetLimits{MaxUnavailable: 1}, 3, "a", "b", "c")
+		e := newManaged(admission.FleetLimits{MaxUnavailable: 1}, 3, "a", "b", "c")
 		var order []string
 		for range 6 {
 			begun := e.begin()
@@ -84,20 +84,20 @@ var _ = Describe("The fleet's limit", func() {
 	})
 
 	It("keeps nothing for a cluster that could not use it", func() {
-		e := newEstate(admission.FleetLimits{MaxUnavailable: 2}, 3, "a", "b")
+		e := newManaged(admission.FleetLimits{MaxUnavailable: 2}, 3, "a", "b")
 		e.clusters["a"].policy(spec{Windows: []string{"Sun"}})
 		Expect(e.begin()).To(Equal([]string{"b/md-1", "b/md-2"}))
 	})
 
 	It("counts Machines that are down for other causes, and says where", func() {
-		e := newEstate(admission.FleetLimits{MaxUnavailable: 1}, 3, "a", "b")
+		e := newManaged(admission.FleetLimits{MaxUnavailable: 1}, 3, "a", "b")
 		e.clusters["a"].loseNode("md-1")
 		Expect(e.begin()).To(BeEmpty())
 		Expect(e.clusters["b"].verdict("md-1")).To(waitAs("BudgetExhausted", "unavailable in a"))
 	})
 
 	It("confirms neither of two grants that raced for the last slot", func() {
-		e := newEstate(admission.FleetLimits{MaxUnavailable: 1}, 1, "a", "b")
+		e := newManaged(admission.FleetLimits{MaxUnavailable: 1}, 1, "a", "b")
 		for _, f := range e.clusters {
 			delete(f.Cluster.Annotations, rebootv1.RequestedAtAnnotation)
 			f.grant("md-1")
@@ -106,7 +106,7 @@ var _ = Describe("The fleet's limit", func() {
 	})
 
 	It("on failures stops every cluster, until they are acknowledged", func() {
-		e := newEstate(admission.FleetLimits{MaxFailures: 2}, 1, "a", "b", "c")
+		e := newManaged(admission.FleetLimits{MaxFailures: 2}, 1, "a", "b", "c")
 		e.clusters["a"].failedAt(anHourAgo, "old")
 		e.clusters["b"].failedAt(anHourAgo, "old")
 		Expect(e.begin()).To(BeEmpty())
@@ -156,7 +156,7 @@ func (p plan) check(g Gomega, f *fleet) {
 var _ = It("In any estate every Machine has its turn, and no limit is ever passed", func() {
 	rapid.Check(GinkgoT(), func(t *rapid.T) {
 		g, plans, left := NewWithT(t), map[string]plan{}, 0
-		e := newEstate(admission.FleetLimits{MaxUnavailable: rapid.IntRange(0, 4).Draw(t, "fleet")}, 0)
+		e := newManaged(admission.FleetLimits{MaxUnavailable: rapid.IntRange(0, 4).Draw(t, "fleet")}, 0)
 		for _, name := range []string{"a", "b"}[:rapid.IntRange(1, 2).Draw(t, "clusters")] {
 			e.clusters[name], plans[name] = drawCluster(t)
 			left += len(e.clusters[name].Machines)
