@@ -36,6 +36,8 @@ type API struct {
 	Clientset kubernetes.Interface
 	// Kubeconfig is the path of a file for the same user. Only the administrator has one.
 	Kubeconfig string
+	// AuditLog is the path of the server's log, in a lab with Options.Audit. Only the administrator has it.
+	AuditLog string
 }
 
 func newAPI(config *rest.Config) (API, error) {

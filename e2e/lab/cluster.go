@@ -62,6 +62,9 @@ type ClusterSpec struct {
 	// SelfManaged makes the management cluster itself the workload cluster: its API server gets the Nodes and pods,
 	// and StopAPIServer leaves it running. A lab can have one such cluster at a time.
 	SelfManaged bool
+	// Bare leaves out the scheduler, and all controllers but the one that makes ServiceAccounts. Nothing then places or
+	// replaces pods, or minds that a Node is silent. It is for a cluster that is filled by Load, and has no Workers.
+	Bare bool
 }
 
 // Cluster is a running workload cluster and its objects in the management cluster.
@@ -121,12 +124,15 @@ func (c *Cluster) prepare() (err error) {
 	if l.clusters[c.Key()] != nil {
 		return errors.New("the lab already has it: choose another Name or Namespace")
 	}
-	c.plane, err = c.newPlane(kube.Spec{
+	spec := kube.Spec{
 		Name: c.Name, Dir: filepath.Join(l.Dir, c.Namespace+"."+c.Name), Programs: l.programs, Etcd: l.etcd,
 		ExtraSANs: c.spec.ExtraSANs, PodSecurity: cmp.Or(c.spec.PodSecurity, "baseline"), Controllers: workloadControllers,
-		NodeGracePeriod: cmp.Or(c.spec.NodeGracePeriod, DefaultNodeGracePeriod), PodTunnel: c.spec.PodTunnel,
-	})
-	if err != nil {
+		NodeGracePeriod: cmp.Or(c.spec.NodeGracePeriod, DefaultNodeGracePeriod), PodTunnel: c.spec.PodTunnel, Audit: l.options.Audit,
+	}
+	if c.spec.Bare {
+		spec.Controllers, spec.NodeGracePeriod = []string{"serviceaccount-controller"}, 0
+	}
+	if c.plane, err = c.newPlane(spec); err != nil {
 		return err
 	}
 	if err := c.connect(); err != nil {
@@ -141,7 +147,7 @@ func (c *Cluster) connect() (err error) {
 	if c.Workload, err = newAPI(c.plane.Admin); err != nil {
 		return err
 	}
-	c.Workload.Kubeconfig, c.APIServerAddress = c.plane.Kubeconfig(), c.plane.Port.Address()
+	c.Workload.Kubeconfig, c.Workload.AuditLog, c.APIServerAddress = c.plane.Kubeconfig(), c.plane.AuditLog(), c.plane.Port.Address()
 	kubelets, err := c.plane.User("lab-kubelets", "system:masters")
 	if err != nil {
 		return err

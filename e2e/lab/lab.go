@@ -58,6 +58,8 @@ type Options struct {
 	ManagerFlags []string
 	// ClusterAPIFlags are passed to Cluster API's core manager, for example Unthrottled.
 	ClusterAPIFlags []string
+	// Audit has every API server keep a log of the managers' requests: see API.AuditLog.
+	Audit bool
 }
 
 // Unthrottled is a flag for Cluster API. Without it, it reconciles each object at most once a second

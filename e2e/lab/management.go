@@ -35,6 +35,7 @@ func (l *Lab) startAPIServer(ctx context.Context) (err error) {
 	l.management, err = kube.New(kube.Spec{
 		Name: "management", Dir: filepath.Join(l.Dir, "management"), Programs: l.programs, Etcd: l.etcd,
 		PodSecurity: "baseline", Controllers: managementControllers, ExtraSANs: l.options.ExtraSANs, PodTunnel: l.options.PodTunnel,
+		Audit: l.options.Audit,
 	})
 	if err != nil {
 		return err
@@ -46,7 +47,7 @@ func (l *Lab) startAPIServer(ctx context.Context) (err error) {
 	if l.Management, err = newAPI(l.management.Admin); err != nil {
 		return err
 	}
-	l.Management.Kubeconfig = l.management.Kubeconfig()
+	l.Management.Kubeconfig, l.Management.AuditLog = l.management.Kubeconfig(), l.management.AuditLog()
 	return l.writeWebhookCertificate()
 }
 

@@ -159,6 +159,7 @@ func (m *Manager) launch(ctx context.Context, flags []string) (_ *process.Proces
 	m.process, err = process.Command{
 		Path: m.binary,
 		Args: slices.Concat(m.args(), m.lab.options.ManagerFlags, flags),
+		Env:  m.env(),
 		Log:  m.Log,
 	}.Start()
 	return m.process, err
@@ -178,6 +179,17 @@ func (m *Manager) args() []string {
 		"--webhook-port="+m.webhook.String(),
 		"--webhook-cert-dir="+m.lab.webhookCertDir(),
 	)
+}
+
+// env is what the shipped Deployment spells out. The garbage collector runs as in a pod, not as in the lab's other programs.
+func (m *Manager) env() []string {
+	env := []string{"GOGC="}
+	for _, variable := range m.lab.addon.Deployment.Spec.Template.Spec.Containers[0].Env {
+		if variable.ValueFrom == nil {
+			env = append(env, variable.Name+"="+variable.Value)
+		}
+	}
+	return env
 }
 
 // Restart is Kill and then Start.

@@ -39,6 +39,8 @@ type Spec struct {
 	// PodTunnel, if set, is the Unix socket of an HTTP CONNECT proxy. The API server then reaches every pod and node
 	// through it, as it would through Konnectivity.
 	PodTunnel string
+	// Audit has the API server write AuditLog.
+	Audit bool
 }
 
 // ControlPlane is an API server with its controller manager and scheduler.
@@ -101,6 +103,7 @@ func (c *ControlPlane) writeFiles() error {
 		os.WriteFile(c.path("tokens.key"), tokenKey, 0o600),
 		os.WriteFile(c.path("admission.yaml"), []byte(admissionConfiguration+c.spec.PodSecurity+"\n"), 0o600),
 		os.WriteFile(c.path("egress.yaml"), fmt.Appendf(nil, egressConfiguration, c.spec.PodTunnel), 0o600),
+		os.WriteFile(c.path("audit.yaml"), []byte(auditPolicy), 0o600),
 		WriteKubeconfig(c.Kubeconfig(), c.spec.Name, c.Admin),
 	)
 }
@@ -179,7 +182,7 @@ func (c *ControlPlane) apiServerArgs() []string {
 	if c.spec.PodTunnel != "" {
 		args = append(args, "--egress-selector-config-file="+c.path("egress.yaml"))
 	}
-	return args
+	return append(args, c.auditArgs()...)
 }
 
 // StartControllers starts the controller manager and, for a cluster with Nodes, the scheduler.
