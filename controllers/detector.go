@@ -16,6 +16,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
@@ -116,7 +117,7 @@ func probeFacts(pod *corev1.Pod) *detect.Pod {
 }
 
 func (e *env) noteFinding(ctx context.Context, p probe) error {
-	if err := e.client.Patch(ctx, p.Step.Machine, lockedOn(p.Subject.Machine)); err != nil {
+	if err := e.client.Patch(ctx, p.Step.Machine, locked.On(p.Subject.Machine)); err != nil {
 		return err
 	}
 	before, after := detect.Assess(p.Subject), detect.Assess(detect.Subject{Machine: p.Step.Machine, Node: p.Node, Rules: p.Rules, Now: p.Now})

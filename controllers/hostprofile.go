@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/profile"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/profilestatus"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
@@ -81,10 +82,10 @@ func (c *hostProfileController) Reconcile(ctx context.Context, req ctrl.Request)
 	status, changesAt := facts.Status()
 	switch {
 	case !equality.Semantic.DeepEqual(next.ObjectMeta, old.ObjectMeta):
-		err = c.client.Patch(ctx, next, lockedOn(old))
+		err = c.client.Patch(ctx, next, locked.On(old))
 	case !equality.Semantic.DeepEqual(status, old.Status):
 		next.Status = status
-		err = c.client.Status().Patch(ctx, next, lockedOn(old))
+		err = c.client.Status().Patch(ctx, next, locked.On(old))
 	}
 	if err != nil && !lostRace(err) {
 		return ctrl.Result{}, err

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
@@ -51,7 +52,7 @@ func (c *policyController) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	if !equality.Semantic.DeepEqual(status, old.Status) {
 		policy := old.DeepCopy()
 		policy.Status = status
-		if err := c.client.Status().Patch(ctx, policy, lockedOn(old)); err != nil && !lostRace(err) {
+		if err := c.client.Status().Patch(ctx, policy, locked.On(old)); err != nil && !lostRace(err) {
 			return ctrl.Result{}, err
 		}
 	}

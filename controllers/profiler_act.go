@@ -15,6 +15,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -29,7 +30,7 @@ func (p *profiling) take(ctx context.Context, f converge.Facts, step converge.St
 	switch step.Action {
 	case converge.WriteProfile:
 		p.stale = true
-		return p.client.Patch(ctx, step.Profile, lockedOn(step.OldProfile))
+		return p.client.Patch(ctx, step.Profile, locked.On(step.OldProfile))
 	case converge.WriteNode:
 		err := p.editNode(ctx, p.cluster, f.Node, func(node *corev1.Node) { step.Node.DeepCopyInto(node) })
 		if err == nil || lostRace(err) {
@@ -42,7 +43,7 @@ func (p *profiling) take(ctx context.Context, f converge.Facts, step converge.St
 	case converge.CreatePod:
 		return p.createPod(ctx, f, step)
 	default:
-		if err := p.client.Patch(ctx, step.Machine, lockedOn(f.Machine)); err != nil {
+		if err := p.client.Patch(ctx, step.Machine, locked.On(f.Machine)); err != nil {
 			return err
 		}
 		if p.tellNews(ctx, step); step.Order == nil {
@@ -111,7 +112,7 @@ func (p *profiling) noteRefusal(ctx context.Context, old, noted *clusterv1.Machi
 	if maps.Equal(old.Annotations, noted.Annotations) {
 		return refusal
 	}
-	return p.client.Patch(ctx, noted, lockedOn(old))
+	return p.client.Patch(ctx, noted, locked.On(old))
 }
 
 func (p *profiling) deletePod(ctx context.Context, pod *corev1.Pod) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/drain"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
@@ -23,15 +24,15 @@ func (s *scope) act(ctx context.Context, step lifecycle.Step) error {
 	case lifecycle.WriteRecord:
 		return s.writeRecord(ctx, step)
 	case lifecycle.WriteMachine:
-		return s.told(ctx, step, s.client.Patch(ctx, step.Machine, lockedOn(s.Machine)))
+		return s.told(ctx, step, s.client.Patch(ctx, step.Machine, locked.On(s.Machine)))
 	case lifecycle.WriteCluster:
-		return s.client.Patch(ctx, step.Cluster, lockedOn(s.Cluster))
+		return s.client.Patch(ctx, step.Cluster, locked.On(s.Cluster))
 	case lifecycle.ResumeJob:
 		return s.hooks().Resume(ctx, step.Job)
 	case lifecycle.DeleteJob:
 		return s.told(ctx, step, s.hooks().Delete(ctx, step.Job))
 	case lifecycle.WriteNode:
-		return s.workload.Patch(ctx, step.Node, lockedOn(s.Node))
+		return s.workload.Patch(ctx, step.Node, locked.On(s.Node))
 	case lifecycle.Issue:
 		if err := s.writeRecord(ctx, step); err != nil {
 			return err
@@ -47,7 +48,7 @@ func (s *scope) act(ctx context.Context, step lifecycle.Step) error {
 }
 
 func (s *scope) writeRecord(ctx context.Context, step lifecycle.Step) error {
-	if err := s.client.Patch(ctx, step.Record, lockedOn(s.Record)); err != nil {
+	if err := s.client.Patch(ctx, step.Record, locked.On(s.Record)); err != nil {
 		return err
 	}
 	if s.Cluster != nil {

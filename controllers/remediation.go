@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/remediation"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
@@ -89,11 +90,11 @@ func (c *remediationController) step(ctx context.Context, key client.ObjectKey) 
 func (c *remediationController) act(ctx context.Context, f remediation.Facts, step remediation.Step) error {
 	switch step.Action {
 	case remediation.WriteMachine:
-		return c.client.Patch(ctx, step.Machine, lockedOn(f.Machine))
+		return c.client.Patch(ctx, step.Machine, locked.On(f.Machine))
 	case remediation.CreateRecord:
 		return c.create(ctx, f.Machine, step.Record)
 	case remediation.CancelHolder:
-		return c.client.Patch(ctx, step.Record, lockedOn(f.Holder))
+		return c.client.Patch(ctx, step.Record, locked.On(f.Holder))
 	case remediation.DeleteRecord:
 		return c.client.Delete(ctx, step.Record, client.Preconditions{UID: &step.Record.UID})
 	default:
@@ -109,7 +110,7 @@ func (c *remediationController) show(ctx context.Context, f remediation.Facts, c
 	if request.Status = remediation.Status(f.Request, f.Machine, cause); equality.Semantic.DeepEqual(request, f.Request) {
 		return nil
 	}
-	return c.client.Status().Patch(ctx, request, lockedOn(f.Request))
+	return c.client.Status().Patch(ctx, request, locked.On(f.Request))
 }
 
 // readPatient reads the request, the Machine and its Cluster. Each is nil if it does not exist.

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/replace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -169,11 +170,11 @@ func (e *env) metadataOf(ctx context.Context, namespace string, ref clusterv1.Co
 func (c *replacer) act(ctx context.Context, f replace.Facts, step replace.Step) error {
 	switch step.Action {
 	case replace.WriteCluster:
-		return c.client.Patch(ctx, step.Cluster, lockedOn(f.Cluster))
+		return c.client.Patch(ctx, step.Cluster, locked.On(f.Cluster))
 	case replace.WriteMachine:
-		return c.client.Patch(ctx, step.Machine, lockedOn(f.Machine))
+		return c.client.Patch(ctx, step.Machine, locked.On(f.Machine))
 	case replace.WriteConditions:
-		return c.client.Status().Patch(ctx, step.Machine, lockedOn(f.Machine))
+		return c.client.Status().Patch(ctx, step.Machine, locked.On(f.Machine))
 	case replace.DeleteMachine:
 		return c.client.Delete(ctx, f.Machine, client.Preconditions{UID: &f.Machine.UID, ResourceVersion: &f.Machine.ResourceVersion})
 	case replace.DeleteLeftovers:

@@ -11,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/replace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -92,7 +93,7 @@ func (c *replacer) releaseAttachments(ctx context.Context, cluster *clusterv1.Cl
 		old := &left.Attachments[i]
 		attachment := old.DeepCopy()
 		attachment.Finalizers = nil
-		if err := live.Patch(ctx, attachment, lockedOn(old)); client.IgnoreNotFound(err) != nil {
+		if err := live.Patch(ctx, attachment, locked.On(old)); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

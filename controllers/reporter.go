@@ -12,6 +12,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 )
@@ -72,7 +73,7 @@ func (e *env) reportMachine(ctx context.Context, b *batch, v admission.Verdict) 
 	b.do(func() error {
 		machine := v.Machine.DeepCopy()
 		machine.Status.Conditions = conditions
-		if err := e.client.Status().Patch(ctx, machine, lockedOn(v.Machine)); err != nil {
+		if err := e.client.Status().Patch(ctx, machine, locked.On(v.Machine)); err != nil {
 			return err
 		}
 		before := meta.FindStatusCondition(v.Machine.Status.Conditions, rebootv1.RebootAllowedCondition)
@@ -91,7 +92,7 @@ func (e *env) reportDeployment(ctx context.Context, b *batch, old *clusterv1.Mac
 	b.do(func() error {
 		deployment := old.DeepCopy()
 		deployment.Status.Conditions = conditions
-		return e.client.Status().Patch(ctx, deployment, lockedOn(old))
+		return e.client.Status().Patch(ctx, deployment, locked.On(old))
 	})
 }
 
@@ -105,7 +106,7 @@ func (e *env) reportCluster(ctx context.Context, b *batch, objects admission.Obj
 	b.do(func() error {
 		cluster := old.DeepCopy()
 		cluster.Status.Conditions = conditions
-		if err := e.client.Status().Patch(ctx, cluster, lockedOn(old)); err != nil {
+		if err := e.client.Status().Patch(ctx, cluster, locked.On(old)); err != nil {
 			return err
 		}
 		if objects.Kured.Runs() && !meta.IsStatusConditionFalse(old.Status.Conditions, rebootv1.KuredAbsentCondition) {
@@ -118,5 +119,5 @@ func (e *env) reportCluster(ctx context.Context, b *batch, objects admission.Obj
 func (e *env) writeStatus(ctx context.Context, old *rebootv1.MachineReboot, status rebootv1.MachineRebootStatus) error {
 	record := old.DeepCopy()
 	record.Status = status
-	return e.client.Status().Patch(ctx, record, lockedOn(old))
+	return e.client.Status().Patch(ctx, record, locked.On(old))
 }

@@ -14,6 +14,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rolling"
@@ -64,7 +65,7 @@ func (e *env) movePass(ctx context.Context, b *batch, f rolling.Facts, decision 
 	}
 	if step.Action == rolling.Write {
 		b.do(func() error {
-			err := e.client.Patch(ctx, step.Pass, lockedOn(old))
+			err := e.client.Patch(ctx, step.Pass, locked.On(old))
 			if err == nil {
 				e.announce(ctx, step.Pass, step.Event)
 			}
@@ -112,7 +113,7 @@ func (e *env) turnOf(ctx context.Context, reader client.Reader, own *rebootv1.Ro
 func (e *env) writePassStatus(ctx context.Context, old *rebootv1.RollingReboot, status rebootv1.RollingRebootStatus) error {
 	pass := old.DeepCopy()
 	pass.Status = status
-	return e.client.Status().Patch(ctx, pass, lockedOn(old))
+	return e.client.Status().Patch(ctx, pass, locked.On(old))
 }
 
 // taint also clears the Nodes whose Machines are gone.

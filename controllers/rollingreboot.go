@@ -14,6 +14,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rolling"
@@ -90,7 +91,7 @@ func (c *passController) keep(ctx context.Context, pass *rules.Pass, cluster *cl
 	paused := cluster != nil && admission.Paused(cluster, nil) != "" && metav1.HasLabel(old.ObjectMeta, rebootv1.PhaseLabel) &&
 		metav1.HasLabel(old.ObjectMeta, clusterv1.ClusterNameLabel)
 	if adopted := rolling.Adopt(old, cluster, time.Now()); !paused && !equality.Semantic.DeepEqual(adopted, old) {
-		return c.client.Patch(ctx, adopted, lockedOn(old))
+		return c.client.Patch(ctx, adopted, locked.On(old))
 	}
 	state, _ := stored.PassOf(old)
 	switch {

@@ -13,6 +13,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	admit "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 )
@@ -70,7 +71,7 @@ func (w Steering) mark(ctx context.Context, cluster *clusterv1.Cluster, deployme
 		}
 		machine := old.DeepCopy()
 		marks.SteerAhead(machine, time.Now().Add(steerAheadFor))
-		if err := w.Client.Patch(ctx, machine, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{})); client.IgnoreNotFound(err) != nil {
+		if err := w.Client.Patch(ctx, machine, locked.On(old)); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

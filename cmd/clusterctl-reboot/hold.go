@@ -19,6 +19,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/management"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/plan"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/target"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/topology"
 )
@@ -99,7 +100,7 @@ func (s selection) editHold(ctx context.Context, t target.Target, edit holdEdit)
 		if result, message, err = edit(&edited.ObjectMeta, s.sweeping); err != nil || result != changed {
 			return err
 		}
-		return s.Patch(ctx, edited, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
+		return s.Patch(ctx, edited, locked.On(old))
 	})
 	return result, message, err
 }

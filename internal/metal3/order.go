@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -77,7 +78,7 @@ func (h Hosts) Retract(ctx context.Context, host *BareMetalHost) error {
 }
 
 func (h Hosts) patch(ctx context.Context, old, changed *BareMetalHost) error {
-	if err := h.Client.Patch(ctx, changed, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := h.Client.Patch(ctx, changed, locked.On(old)); err != nil {
 		return fmt.Errorf("patching BareMetalHost %s: %w", old.Name, err)
 	}
 	return nil

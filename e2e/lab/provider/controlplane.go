@@ -14,6 +14,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 )
 
 type controlPlaneReconciler struct {
@@ -105,7 +107,7 @@ func (r controlPlaneReconciler) markUpToDate(ctx context.Context, m members) err
 		machine := before.DeepCopy()
 		upToDate := condition(clusterv1.MachineUpToDateCondition, m.upToDate(before))
 		if meta.SetStatusCondition(&machine.Status.Conditions, upToDate) {
-			errs = append(errs, r.Status().Patch(ctx, machine, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+			errs = append(errs, r.Status().Patch(ctx, machine, locked.On(before)))
 		}
 	}
 	return errors.Join(errs...)

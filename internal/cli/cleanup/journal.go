@@ -16,6 +16,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/management"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/target"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
@@ -142,7 +143,7 @@ func (j *journal) rewrite(ctx context.Context, c client.Reader, object client.Ob
 		if !j.Apply {
 			return nil
 		}
-		return store(client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
+		return store(locked.On(old))
 	})
 	return j.outcome(object, what, err)
 }
