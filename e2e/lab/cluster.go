@@ -18,6 +18,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/kube"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/tap"
 )
 
 // DefaultNodeGracePeriod is five missed Lease renewals, which a busy machine does not cause.
@@ -62,6 +63,8 @@ type ClusterSpec struct {
 	// SelfManaged makes the management cluster itself the workload cluster: its API server gets the Nodes and pods,
 	// and StopAPIServer leaves it running. A lab can have one such cluster at a time.
 	SelfManaged bool
+	// Tapped gives it a Tap, and its kubeconfig Secret a token that RotateKubeconfig can revoke.
+	Tapped bool
 	// Bare leaves out the scheduler, and all controllers but the one that makes ServiceAccounts. Nothing then places or
 	// replaces pods, or minds that a Node is silent. It is for a cluster that is filled by Load, and has no Workers.
 	Bare bool
@@ -74,6 +77,8 @@ type Cluster struct {
 	Workload API
 	// APIServerAddress is the host:port of its API server.
 	APIServerAddress string
+	// Tap stands between our managers and its API server. It is nil unless the spec says Tapped.
+	Tap *tap.Tap
 	// Log gives Events and OnSignal, for all simulated nodes that the cluster has ever had.
 	*simnode.Log
 
@@ -83,6 +88,7 @@ type Cluster struct {
 	plane         *kube.ControlPlane
 	fleet         *simnode.Fleet
 	ownsNamespace bool
+	account       account
 
 	mu      sync.Mutex
 	workers map[string]Workers
@@ -156,7 +162,10 @@ func (c *Cluster) connect() (err error) {
 		return err
 	}
 	c.Log, c.fleet.Dir = &c.fleet.Log, c.lab.Dir
-	return nil
+	if c.spec.Tapped {
+		c.Tap, err = c.plane.Tap(managerAgent)
+	}
+	return err
 }
 
 func (c *Cluster) start(ctx context.Context) error {

@@ -10,6 +10,10 @@
 //	c, err := l.CreateCluster(ctx, lab.ClusterSpec{Workers: []lab.Workers{{Name: "md-0", Replicas: 3}}})
 //	defer c.Remove(ctx)
 //
+// For faults, Manager.Kill, Freeze and Resume act on the process, and the lab and each cluster have StopAPIServer.
+// Manager.OpenTap and ClusterSpec.Tapped put a proxy (package tap) between our manager and an API server, which
+// records requests and can hold, drop or throttle them. Cluster.RotateKubeconfig revokes the manager's credentials.
+//
 // A context that is passed in bounds only that call, never the life of what it starts.
 package lab
 

@@ -3,7 +3,6 @@ package lab
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"path/filepath"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +18,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/kube"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/manifests"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/process"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/tap"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
 
@@ -35,6 +34,8 @@ type Manager struct {
 	Config *rest.Config
 	// Namespace is where its Deployment would run it.
 	Namespace string
+	// Tap stands between it and the management cluster. It is nil until OpenTap.
+	Tap *tap.Tap
 
 	lab        *Lab
 	webhook    process.Port
@@ -106,17 +107,16 @@ func (l *Lab) NewManager(ctx context.Context, name string) (*Manager, error) {
 	return m, m.signIn(ctx)
 }
 
-func (m *Manager) signIn(ctx context.Context) error {
+func (m *Manager) signIn(ctx context.Context) (err error) {
 	m.Namespace = m.lab.addon.Deployment.Namespace
-	account := m.lab.addon.Deployment.Spec.Template.Spec.ServiceAccountName
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenSeconds))}}
-	token, err := m.lab.Management.Clientset.CoreV1().ServiceAccounts(m.Namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
-	if err != nil {
-		return fmt.Errorf("getting a token for the manager: %w", err)
+	if m.Config, err = m.lab.Management.signInAs(ctx, m.Namespace, m.lab.addon.Deployment.Spec.Template.Spec.ServiceAccountName); err != nil {
+		return err
 	}
-	m.Config = rest.AnonymousClientConfig(m.lab.Management.Config)
-	m.Config.BearerToken = token.Status.Token
-	return kube.WriteKubeconfig(m.kubeconfig, "management", m.Config)
+	return m.writeKubeconfig()
+}
+
+func (m *Manager) writeKubeconfig() error {
+	return kube.WriteKubeconfig(m.kubeconfig, "management", through(m.Tap, m.Config))
 }
 
 // ServeWebhooks has the API server send our webhooks to this process. It takes a moment to notice.

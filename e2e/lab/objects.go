@@ -26,7 +26,7 @@ const controlPlaneSuffix = "-cp"
 func (c *Cluster) ControlPlaneName() string { return c.Name + controlPlaneSuffix }
 
 func (c *Cluster) createObjects(ctx context.Context) error {
-	secret, err := c.kubeconfigSecret()
+	secret, err := c.kubeconfigSecret(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,8 +65,8 @@ func memberOf(cluster client.ObjectKey, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: cluster.Namespace, Name: name, Labels: map[string]string{clusterv1.ClusterNameLabel: cluster.Name}}
 }
 
-func (c *Cluster) kubeconfigSecret() (*corev1.Secret, error) {
-	config, err := c.plane.User("kubernetes-admin", "system:masters")
+func (c *Cluster) kubeconfigSecret(ctx context.Context) (*corev1.Secret, error) {
+	config, err := c.signIn(ctx)
 	if err != nil {
 		return nil, err
 	}

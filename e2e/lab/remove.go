@@ -88,6 +88,7 @@ func (l *Lab) forget(c *Cluster) (present, shared bool) {
 
 func (c *Cluster) halt() {
 	c.fleet.Stop()
+	c.Tap.Close()
 	c.plane.Close()
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/pki"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/process"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/programs"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/tap"
 )
 
 // Spec describes a control plane.
@@ -139,6 +140,15 @@ func (c *ControlPlane) User(name string, groups ...string) (*rest.Config, error)
 		TLSClientConfig: rest.TLSClientConfig{CAData: c.authority.PEM, CertData: pair.Certificate, KeyData: pair.Key},
 		QPS:             -1,
 	}, nil
+}
+
+// Tap opens one in front of the API server, for the user agent. Its certificate has the same authority.
+func (c *ControlPlane) Tap(agent string) (*tap.Tap, error) {
+	serving, err := c.authority.Server(process.Loopback)
+	if err != nil {
+		return nil, err
+	}
+	return tap.Open(c.Admin, serving, agent)
 }
 
 // StartAPIServer starts the API server, unless it runs, and waits until it is ready.
