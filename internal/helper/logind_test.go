@@ -1,22 +1,19 @@
 package helper_test
 
 import (
-	"bufio"
-	"encoding/binary"
 	"fmt"
-	"net"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/godbus/dbus/v5"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simbus"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 )
 
-// peer plays the bus and logind to one client, on a socket under the host's root.
+// peer plays logind on a socket under the host's root.
 type peer struct {
 	inhibitors []helper.Inhibitor
 	// refusals holds an error's name and text for a method. The name hangUp closes the connection.
@@ -33,56 +30,19 @@ func (p *peer) listen(host *fakeHost) {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(os.RemoveAll, root)
 	host.Root, p.reboots = root, make(chan string, 2)
-	listener, err := net.Listen("unix", host.at("/run/dbus/system_bus_socket"))
+	listener, err := simbus.Listen(host.at("/run/dbus/system_bus_socket"), p.reply)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(listener.Close)
-	go func() {
-		if client, err := listener.Accept(); err == nil {
-			p.serve(client)
-			_ = client.Close()
-		}
-	}()
 }
 
-func (p *peer) serve(client net.Conn) {
-	in := bufio.NewReader(client)
-	for line, err := in.ReadString('\n'); err == nil && line != "BEGIN\r\n"; line, err = in.ReadString('\n') {
-		answer := "REJECTED EXTERNAL"
-		if strings.HasPrefix(line, "AUTH EXTERNAL") {
-			answer = "OK " + strings.Repeat("a", 32)
-		}
-		_, _ = fmt.Fprint(client, answer, "\r\n")
-	}
-	for {
-		call, err := dbus.DecodeMessage(in)
-		if err != nil {
-			return
-		}
-		if reply := p.reply(call); reply == nil || reply.EncodeTo(client, binary.LittleEndian) != nil {
-			return
-		}
-	}
-}
-
-func (p *peer) reply(call *dbus.Message) *dbus.Message {
-	reply := &dbus.Message{Type: dbus.TypeMethodReply, Headers: map[dbus.HeaderField]dbus.Variant{dbus.FieldReplySerial: dbus.MakeVariant(call.Serial())}}
-	method, _ := call.Headers[dbus.FieldMember].Value().(string)
-	switch method {
-	case "Hello":
-		reply.Body = []any{":1.7"}
-	case "ListInhibitors":
+func (p *peer) reply(method string, arguments []any) (reply simbus.Reply) {
+	if method == "ListInhibitors" {
 		reply.Body = []any{p.inhibitors}
-	default:
-		p.reboots <- fmt.Sprintf("%s(%s %v)", method, dbus.SignatureOf(call.Body...), call.Body[0])
+	} else {
+		p.reboots <- fmt.Sprintf("%s(%s %v)", method, dbus.SignatureOf(arguments...), arguments[0])
 	}
-	if refusal, refused := p.refusals[method]; refusal[0] == hangUp {
-		return nil
-	} else if refused {
-		reply.Type, reply.Body = dbus.TypeError, []any{refusal[1]}
-		reply.Headers[dbus.FieldErrorName] = dbus.MakeVariant("org.freedesktop." + refusal[0])
-	}
-	if len(reply.Body) > 0 {
-		reply.Headers[dbus.FieldSignature] = dbus.MakeVariant(dbus.SignatureOf(reply.Body...))
+	if refusal, refused := p.refusals[method]; refused {
+		return simbus.Reply{Error: "org.freedesktop." + refusal[0], Body: []any{refusal[1]}, HangUp: refusal[0] == hangUp}
 	}
 	return reply
 }

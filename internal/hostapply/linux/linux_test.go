@@ -1,14 +1,10 @@
 package linux_test
 
 import (
-	"bufio"
-	"encoding/binary"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,6 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simbus"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/linux"
 )
@@ -28,50 +25,20 @@ func TestLinux(t *testing.T) {
 // listen plays systemd on a socket, and tells of each call to it. It hangs up on the unit "hangup.service",
 // and the system bus also on "dbus.service".
 func listen(socket string) chan string {
-	Expect(os.MkdirAll(filepath.Dir(socket), 0o755)).To(Succeed())
-	listener, err := net.Listen("unix", socket)
+	calls, onBus := make(chan string, 20), strings.HasSuffix(socket, "system_bus_socket")
+	listener, err := simbus.Listen(socket, func(method string, arguments []any) simbus.Reply {
+		text := fmt.Sprint(method, arguments)
+		if strings.Contains(text, "hangup.service") || (onBus && strings.Contains(text, "dbus.service")) {
+			return simbus.Reply{HangUp: true}
+		}
+		if calls <- text; strings.Contains(text, "none.service") {
+			return simbus.Reply{Error: "org.freedesktop.systemd1.NoSuchUnit", Body: []any{"Unit none.service not loaded."}}
+		}
+		return simbus.Reply{Body: bodyFor(method)}
+	})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(listener.Close)
-	calls := make(chan string, 20)
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go serve(client, calls)
-		}
-	}()
 	return calls
-}
-
-func serve(client net.Conn, calls chan string) {
-	defer func() { _ = client.Close() }()
-	in := bufio.NewReader(client)
-	for line, err := in.ReadString('\n'); err == nil && line != "BEGIN\r\n"; line, err = in.ReadString('\n') {
-		answer := "REJECTED EXTERNAL"
-		if strings.HasPrefix(line, "AUTH EXTERNAL") {
-			answer = "OK " + strings.Repeat("a", 32)
-		}
-		_, _ = fmt.Fprint(client, answer, "\r\n")
-	}
-	for call, err := dbus.DecodeMessage(in); err == nil; call, err = dbus.DecodeMessage(in) {
-		method, _ := call.Headers[dbus.FieldMember].Value().(string)
-		text := fmt.Sprint(method, call.Body)
-		onBus := strings.HasSuffix(client.LocalAddr().String(), "system_bus_socket")
-		if strings.Contains(text, "hangup.service") || (onBus && strings.Contains(text, "dbus.service")) {
-			return
-		} else if method != "Hello" && !strings.HasSuffix(method, "AddMatch") {
-			calls <- text
-		}
-		reply := &dbus.Message{Type: dbus.TypeMethodReply, Body: bodyFor(method), Headers: map[dbus.HeaderField]dbus.Variant{
-			dbus.FieldReplySerial: dbus.MakeVariant(call.Serial()),
-		}}
-		if strings.Contains(text, "none.service") {
-			reply.Type, reply.Body = dbus.TypeError, []any{"Unit none.service not loaded."}
-			reply.Headers[dbus.FieldErrorName] = dbus.MakeVariant("org.freedesktop.systemd1.NoSuchUnit")
-		}
-		if len(reply.Body) > 0 {
-			reply.Headers[dbus.FieldSignature] = dbus.MakeVariant(dbus.SignatureOf(reply.Body...))
-		}
-		_ = reply.EncodeTo(client, binary.LittleEndian)
-	}
 }
 
 func bodyFor(method string) []any {
@@ -82,7 +49,7 @@ func bodyFor(method string) []any {
 	type change struct{ Type, File, Target string }
 	v := dbus.MakeVariant
 	return map[string][]any{
-		"Hello": {":1.7"}, "Get": {v("starting")},
+		"Get":       {v("starting")},
 		"StartUnit": {dbus.ObjectPath("/job/1")}, "StopUnit": {dbus.ObjectPath("/job/2")}, "RestartUnit": {dbus.ObjectPath("/job/3")},
 		"EnableUnitFiles": {true, []change{}}, "DisableUnitFiles": {[]change{}},
 		"GetAll": {map[string]dbus.Variant{
