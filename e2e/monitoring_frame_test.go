@@ -21,11 +21,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/release/components"
 )
 
 const monitoringDir = "../config/monitoring"
@@ -41,7 +40,7 @@ type monitoredEndpoint struct {
 // installMonitoring applies config/monitoring for the length of the spec, but for the Prometheus Operator's kinds.
 func installMonitoring() monitoredEndpoint {
 	GinkgoHelper()
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), monitoringDir)
+	resources, err := components.Kustomize(monitoringDir)
 	Expect(err).NotTo(HaveOccurred())
 	management := theLab.Management.Client
 	var monitor struct {
