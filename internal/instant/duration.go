@@ -40,7 +40,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		case found[2] == "M":
 			return 0, errors.New("has the unit M, which could be minutes or months: " + cure)
 		case units[name] == 0:
-			return 0, fmt.Errorf("has the unit %q, which is not one of w, d, h, m and s: %s", found[2], cure)
+			return 0, fmt.Errorf("has the unit %.20q, which is not one of w, d, h, m and s: %s", found[2], cure)
 		}
 		// The pattern lets only numbers through.
 		count, _ := strconv.ParseFloat(found[1], 64)

@@ -51,6 +51,15 @@ func Parse(text string) (time.Time, error) {
 	return t.UTC(), nil
 }
 
+// Writable returns a time that RFC 3339 can write, and the zero time for any other. Neither an annotation nor a
+// status can hold one of those, and a node's clock or a freeze "until 9999" can lead to one.
+func Writable(t time.Time) time.Time {
+	if year := t.UTC().Year(); year < 1 || year > 9999 {
+		return time.Time{}
+	}
+	return t
+}
+
 func parse(text string) (time.Time, error) {
 	if parts := dateAndTime.FindStringSubmatch(text); parts != nil {
 		return fromParts(parts[1], parts[2], parts[3], parts[4])

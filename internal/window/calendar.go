@@ -3,6 +3,8 @@ package window
 import (
 	"iter"
 	"time"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/instant"
 )
 
 // Horizon is how far a search goes, two years. Schedules that do not overlap for that long
@@ -27,11 +29,11 @@ type Calendar struct {
 }
 
 // Next returns the whole open interval that holds t, or else the first one after t.
-// It returns false if the calendar does not open within the Horizon.
+// It returns false if the calendar does not open within the Horizon, or before the year 10000.
 func (c Calendar) Next(t time.Time) (Interval, bool) {
 	for {
 		opening, found := c.firstOpen(t.Unix())
-		if !found {
+		if !found || (opening > 0 && instant.Writable(time.Unix(opening, 0)).IsZero()) {
 			return Interval{}, false
 		}
 		if opening > t.Unix() {
@@ -39,7 +41,8 @@ func (c Calendar) Next(t time.Time) (Interval, bool) {
 		}
 		freeze, frozen := c.freezeAt(t)
 		if !frozen {
-			return c.cutFreezes(Interval{c.openSince(opening), c.openUntil(opening)}, t), true
+			open := c.cutFreezes(Interval{c.openSince(opening), c.openUntil(opening)}, t)
+			return Interval{open.Start, instant.Writable(open.End)}, true
 		}
 		if freeze.End.IsZero() {
 			return Interval{}, false
