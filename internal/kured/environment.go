@@ -9,7 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const variablePrefix = "KURED_"
+const (
+	variablePrefix = "KURED_"
+	// maxExpandedMiB is for all of a container's references together. Without it, forty variables that each
+	// repeat the last one twice would fill the manager's memory.
+	maxExpandedMiB = 1
+)
 
 // Source names a ConfigMap or a Secret.
 type Source struct{ Kind, Namespace, Name string }
@@ -46,14 +51,16 @@ type environment struct {
 	variables map[string]text
 	// unread are the sources in envFrom that are not at hand, by the prefix of their variables.
 	unread map[string]string
+	// expandedBytes is how much references have been replaced with so far, and one for each source searched.
+	expandedBytes int
 }
 
 func variableOf(flag string) string {
 	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-func environmentOf(ds *appsv1.DaemonSet, c *corev1.Container, sources Sources) environment {
-	e := environment{variables: map[string]text{}, unread: map[string]string{}}
+func environmentOf(ds *appsv1.DaemonSet, c *corev1.Container, sources Sources) *environment {
+	e := &environment{variables: map[string]text{}, unread: map[string]string{}}
 	for _, from := range c.EnvFrom {
 		source := Source{Namespace: ds.Namespace}
 		if ref := from.ConfigMapRef; ref != nil {
@@ -73,7 +80,7 @@ func environmentOf(ds *appsv1.DaemonSet, c *corev1.Container, sources Sources) e
 	return e
 }
 
-func (e environment) addAll(prefix string, source Source, sources Sources) {
+func (e *environment) addAll(prefix string, source Source, sources Sources) {
 	data, atHand := sources.find(source)
 	for key, value := range data {
 		e.variables[prefix+key] = text{value: value}
@@ -109,7 +116,7 @@ func valueFrom(ds *appsv1.DaemonSet, from *corev1.EnvVarSource, sources Sources)
 }
 
 // lookup reports a variable as set if it may be.
-func (e environment) lookup(name string) (value text, set bool) {
+func (e *environment) lookup(name string) (value text, set bool) {
 	if value, set = e.variables[name]; set {
 		return value, true
 	}
@@ -125,14 +132,24 @@ func (e environment) lookup(name string) (value text, set bool) {
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
+func (e *environment) overflows() bool {
+	return e.expandedBytes > maxExpandedMiB<<20
+}
+
 // expand does as the kubelet does: $$ is a dollar sign, and a $(NAME) that is not set stays as it is.
-func (e environment) expand(written string) text {
+func (e *environment) expand(written string) text {
 	var expanded text
-	expanded.value = reference.ReplaceAllStringFunc(written, func(match string) string {
+	// After the last bracket, each "$(" would have the pattern search to the end in vain.
+	closed := strings.LastIndexByte(written, ')') + 1
+	expanded.value = reference.ReplaceAllStringFunc(written[:closed], func(match string) string {
 		if match == "$$" {
 			return "$"
 		}
+		if e.overflows() {
+			return match
+		}
 		variable, set := e.lookup(match[len("$(") : len(match)-len(")")])
+		e.expandedBytes += len(variable.value) + len(variable.missing) + len(e.unread)
 		if set && variable.missing == "" {
 			return variable.value
 		}
@@ -140,6 +157,6 @@ func (e environment) expand(written string) text {
 			expanded.missing = variable.missing
 		}
 		return match
-	})
+	}) + strings.ReplaceAll(written[closed:], "$$", "$")
 	return expanded
 }

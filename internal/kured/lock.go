@@ -8,6 +8,8 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/instant"
 )
 
 // Found is what a cluster's DaemonSets show of kured. It is zero if kured does not run there.
@@ -130,7 +132,7 @@ func holdersOf(lock Lock, value string) (holders []Holder, readable bool) {
 		}
 		holder := Holder{Lock: lock, Node: c.Node}
 		if c.TTL > 0 {
-			holder.Expires = c.Created.Add(c.TTL)
+			holder.Expires = instant.Writable(c.Created.Add(c.TTL))
 		}
 		holders = append(holders, holder)
 	}

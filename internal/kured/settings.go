@@ -14,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
+// maxEntries is many times the number of kured's flags.
+const maxEntries = 1000
+
 // variablesWinSince is the release from which a variable is applied after the flags, and not only in place of one.
 var variablesWinSince = version.MustParseGeneric("1.16.2")
 
@@ -32,13 +35,18 @@ type Settings struct {
 	Faults []error
 
 	set *pflag.FlagSet
-	env environment
+	env *environment
 }
 
 // Read works out the settings of a container that Container has returned.
 func Read(ds *appsv1.DaemonSet, c *corev1.Container, sources Sources) *Settings {
-	s := &Settings{Release: releaseOf(c), Unknown: map[string]string{}, env: environmentOf(ds, c, sources)}
+	s := &Settings{Release: releaseOf(c), Unknown: map[string]string{}, env: &environment{}}
 	s.set = s.define()
+	if len(c.Command)+len(c.Args)+len(c.Env)+len(c.EnvFrom) > maxEntries {
+		s.fault("its container has more than %d arguments and variables: in a copy, keep only those of kured", maxEntries)
+		return s
+	}
+	s.env = environmentOf(ds, c, sources)
 	if !startsDirectly(*c) {
 		s.fault("its container starts %q and not kured itself, so what kured is given cannot be told: "+
 			"in a copy, make the command /usr/bin/kured and put each flag in args", firstWord(c.Command[0]))
@@ -47,6 +55,10 @@ func Read(ds *appsv1.DaemonSet, c *corev1.Container, sources Sources) *Settings 
 	var args []text
 	for _, arg := range slices.Concat(c.Command[min(1, len(c.Command)):], c.Args) {
 		args = append(args, s.env.expand(arg))
+	}
+	if s.env.overflows() {
+		s.fault("its references to variables come to more than %d MiB: in a copy, write kured's arguments out", maxExpandedMiB)
+		return s
 	}
 	for last := "the program"; len(args) > 0; {
 		last, args = s.readArgument(last, args)
