@@ -16,11 +16,11 @@ func readFiles(paths []string, stdin io.Reader) ([]manifest.File, error) {
 	var files []manifest.File
 	for _, path := range paths {
 		if path == "-" {
-			data, err := io.ReadAll(stdin)
+			file, err := manifest.ReadFile("stdin", stdin)
 			if err != nil {
-				return nil, fmt.Errorf("reading standard input: %w", err)
+				return nil, err
 			}
-			files = append(files, manifest.File{Name: "stdin", Data: data})
+			files = append(files, file)
 			continue
 		}
 		names, err := expand(path)
@@ -28,14 +28,23 @@ func readFiles(paths []string, stdin io.Reader) ([]manifest.File, error) {
 			return nil, err
 		}
 		for _, name := range names {
-			data, err := os.ReadFile(name)
+			file, err := readFile(name)
 			if err != nil {
 				return nil, err
 			}
-			files = append(files, manifest.File{Name: name, Data: data})
+			files = append(files, file)
 		}
 	}
 	return files, nil
+}
+
+func readFile(name string) (manifest.File, error) {
+	opened, err := os.Open(name)
+	if err != nil {
+		return manifest.File{}, err
+	}
+	defer func() { _ = opened.Close() }()
+	return manifest.ReadFile(name, opened)
 }
 
 // expand returns a file's own path, or the YAML and JSON files directly in a directory.

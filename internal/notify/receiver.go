@@ -25,6 +25,9 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
+// maxURLKiB is more than web servers take. Hiding a URL's parts in an error costs the square of its length.
+const maxURLKiB = 32
+
 // Receiver sends to one URL. No error of its shows that URL, its host or a token in it.
 type Receiver struct {
 	service types.Service
@@ -53,6 +56,9 @@ func ReadReceiver(ctx context.Context, secrets client.Reader, name client.Object
 
 // ParseReceiver reads a URL as it was pasted, or saved to a file by an editor or PowerShell.
 func ParseReceiver(saved []byte) (*Receiver, error) {
+	if len(saved) > maxURLKiB<<10 {
+		return nil, fmt.Errorf("is larger than %d KiB: give the URL alone", maxURLKiB)
+	}
 	text, _, err := transform.String(xunicode.BOMOverride(xunicode.UTF8.NewDecoder()), string(saved))
 	text = strings.Trim(strings.TrimSpace(text), `"'`)
 	address, unreadable := url.Parse(text)

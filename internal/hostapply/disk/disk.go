@@ -18,6 +18,9 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
 )
 
+// maxReadMiB keeps a file that is read whole well within the pod's memory.
+const maxReadMiB = 16
+
 // Owners sets and reads who owns a file.
 type Owners interface {
 	Chown(name string, uid, gid int) error
@@ -95,7 +98,10 @@ func (d Disk) Read(file string) ([]byte, error) {
 		return nil, failure("read", file, err)
 	}
 	defer func() { _ = f.Close() }()
-	content, err := io.ReadAll(f)
+	content, err := io.ReadAll(io.LimitReader(f, maxReadMiB<<20+1))
+	if len(content) > maxReadMiB<<20 {
+		return nil, fmt.Errorf("cannot read %s: it is larger than %d MiB; shorten it", file, maxReadMiB)
+	}
 	return content, failure("read", file, err)
 }
 
