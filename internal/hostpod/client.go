@@ -55,9 +55,9 @@ func createPrepared(ctx context.Context, c client.Client, pod *corev1.Pod) error
 	return err
 }
 
-// Create creates the pod. One of that name that is already there counts as success.
+// Create creates the pod, and what it needs if that has gone since Check. One of that name that is already there counts as success.
 func Create(ctx context.Context, c client.Client, r Request) error {
-	if err := client.IgnoreAlreadyExists(c.Create(ctx, Pod(r))); err != nil {
+	if err := client.IgnoreAlreadyExists(createPrepared(ctx, c, Pod(r))); err != nil {
 		return fmt.Errorf("creating the reboot pod%s: %w", cure(err), err)
 	}
 	return nil

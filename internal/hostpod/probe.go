@@ -52,11 +52,7 @@ func CreateProbe(ctx context.Context, c client.Client, r ProbeRequest) error {
 
 // ProbeReport gives the probe's report, if the pod carries one.
 func ProbeReport(pod *corev1.Pod) (helper.Report, bool) {
-	ended := helperState(pod).Terminated
-	if ended == nil {
-		return helper.Report{}, false
-	}
-	report, ok := helper.DecodeReport(ended.Message)
+	report, ok := helper.DecodeReport(lastWords(pod))
 	report.BootID, report.Busy, report.Stamp = bound(report.BootID), bound(report.Busy), bound(report.Stamp)
 	return report, ok
 }

@@ -104,11 +104,7 @@ func DeleteProfile(ctx context.Context, c client.Client, pod *corev1.Pod) error 
 
 // ProfileReport gives the helper's report, if the pod carries one.
 func ProfileReport(pod *corev1.Pod) (hostspec.Report, bool) {
-	ended := helperState(pod).Terminated
-	if ended == nil {
-		return hostspec.Report{}, false
-	}
-	return hostspec.Decode(ended.Message)
+	return hostspec.Decode(lastWords(pod))
 }
 
 // ProfileTrouble says why a pod has no report yet or never will, or "" if it shows no fault. The text stays the same

@@ -2,7 +2,6 @@ package hostpod
 
 import (
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,6 +11,8 @@ import (
 
 const (
 	maxTroubleBytes = 300
+	// maxReportBytes is where a kubelet cuts a termination message. The API server takes any length.
+	maxReportBytes = 4096
 
 	// What a container exits with when a shutdown ends it.
 	exitKilled     = 137
@@ -21,11 +22,15 @@ const (
 // Word gives the helper's own report, if the pod carries one. Having none
 // proves nothing: a helper that signals often dies before its kubelet reports.
 func Word(pod *corev1.Pod) (helper.Result, bool) {
-	ended := helperState(pod).Terminated
-	if ended == nil {
-		return helper.Result{}, false
+	return helper.Decode(lastWords(pod))
+}
+
+// lastWords is the helper's termination message. It is empty if there is none that a kubelet could have written.
+func lastWords(pod *corev1.Pod) string {
+	if ended := helperState(pod).Terminated; ended != nil && len(ended.Message) <= maxReportBytes {
+		return ended.Message
 	}
-	return helper.Decode(ended.Message)
+	return ""
 }
 
 // Trouble says what keeps the helper from running, or "" if the pod shows no
@@ -109,5 +114,5 @@ func describe(what string, details ...string) string {
 
 // bound makes one short line of text that came from the node.
 func bound(text string) string {
-	return prose.Cut(strings.Join(strings.Fields(text), " "), maxTroubleBytes)
+	return prose.Cut(prose.Text(text), maxTroubleBytes)
 }
