@@ -11,8 +11,8 @@ SHELL := bash
 export CGO_ENABLED := 0
 
 IMG ?= cluster-api-addon-provider-reboot:dev
-# The release's version, and the platforms to build it for, such as linux/amd64. None means all.
-VERSION ?= v0.1.0
+# The release's version, and its platforms, such as linux/amd64. hack/release has the defaults.
+VERSION ?=
 PLATFORMS ?=
 # Further flags for the end-to-end specs, such as GINKGO_ARGS='--focus=window'.
 GINKGO_ARGS ?=
