@@ -13,7 +13,7 @@ import (
 )
 
 // unitName leaves out templates, such as getty@.service, which systemd cannot be asked about.
-var unitName = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]+)?\.(service|socket|timer|path|mount|automount|swap|target|slice)$`)
+var unitName = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]+)?\.(` + layout.UnitTypes + `)$`)
 
 // unitOf names the unit whose own file a path is, or gives "".
 func unitOf(file string) string {

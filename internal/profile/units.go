@@ -14,8 +14,8 @@ import (
 const unitDirectory = layout.UnitDir + "/"
 
 var (
-	// unitName captures what comes before an @, the @ with the instance, and the type. Devices and scopes have no files.
-	unitName   = regexp.MustCompile(`^([\w:\\-][\w:.\\-]*)(@[\w:.@\\-]*)?(\.(?:service|socket|timer|path|mount|automount|swap|target|slice))$`)
+	// unitName captures what comes before an @, the @ with the instance, and the type.
+	unitName   = regexp.MustCompile(`^([\w:\\-][\w:.\\-]*)(@[\w:.@\\-]*)?(\.(?:` + layout.UnitTypes + `))$`)
 	dropInName = regexp.MustCompile(`^\w[\w:.@+-]*\.conf$`)
 )
 

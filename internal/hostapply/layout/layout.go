@@ -77,5 +77,8 @@ func ReservedPath(file string) string {
 	}
 }
 
+// UnitTypes is a regular expression for the types of unit that a profile may have. Devices and scopes have no files.
+const UnitTypes = "service|socket|timer|path|mount|automount|swap|target|slice"
+
 // ReservedUnit reports whether a unit is one of those that roll an update back.
 func ReservedUnit(name string) bool { return strings.HasPrefix(name, guard+".") }
