@@ -8,16 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metal3"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/replace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -29,7 +26,7 @@ func (s *scope) readDelivery(ctx context.Context, hint *rebootv1.MachineReboot, 
 	onMetal3 := s.Machine != nil && s.Machine.Spec.InfrastructureRef.Kind == rules.Metal3MachineKind
 	switch {
 	case s.pod != nil:
-		s.Delivery = podFacts(s.pod)
+		s.Delivery = hostpod.Delivery(s.pod)
 	case marks.AnnouncedBy(s.Node) == hint.Name:
 		s.Delivery = &lifecycle.Delivery{
 			Order: stored.OrderOf(s.Node), Trouble: "no reboot has been seen since the Node's condition " + rebootv1.RebootReadyCondition + " was set",
@@ -46,23 +43,6 @@ func (s *scope) readDelivery(ctx context.Context, hint *rebootv1.MachineReboot, 
 		}
 	}
 	return nil
-}
-
-func podFacts(pod *corev1.Pod) *lifecycle.Delivery {
-	facts := &lifecycle.Delivery{Order: stored.OrderOf(pod), Trouble: hostpod.Trouble(pod)}
-	facts.Deleting = !pod.DeletionTimestamp.IsZero() && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
-	switch word, spoke := hostpod.Word(pod); {
-	case !spoke || word.Outcome == helper.Signalled:
-	case word.Outcome == helper.Simulated:
-		facts.Simulated = true
-	// OtherBoot may be a second run, after the reboot that the first one caused.
-	case word.Outcome == helper.OtherBoot || word.Outcome == helper.Unconfirmed:
-		facts.Trouble = prose.Because(string(word.Outcome), word.Message)
-	default:
-		facts.Declined = prose.Because(string(word.Outcome), word.Message)
-		facts.Hopeless, facts.Busy = word.Outcome == helper.NotSystemd, word.Outcome == helper.Busy
-	}
-	return facts
 }
 
 // checkMethod says why an order could not be delivered. It changes nothing on the node.

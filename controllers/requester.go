@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -31,19 +30,10 @@ func (e *env) request(ctx context.Context, objects admission.Objects, decision a
 	if objects.Unreachable || !cluster.DeletionTimestamp.IsZero() {
 		return time.Time{}, nil
 	}
-	records := make(map[string]*rebootv1.MachineReboot, len(objects.Reboots))
-	for i := range objects.Reboots {
-		records[objects.Reboots[i].Name] = &objects.Reboots[i]
-	}
-
 	var b batch
-	orphaned := map[string]bool{}
-	for _, v := range decision.Verdicts {
-		name := markedBy(v.Machine, v.Node)
-		if name != "" && records[name] == nil && admission.Paused(cluster, v.Machine) == "" {
-			orphaned[v.Machine.Name] = true
-			b.do(func() error { return e.createStandIn(ctx, cluster, v, name) })
-		}
+	orphans, triggers := lifecycle.Missing(objects, decision)
+	for _, orphan := range orphans {
+		b.do(func() error { return e.createStandIn(ctx, cluster, orphan) })
 	}
 	for _, v := range decision.Verdicts {
 		if until := stored.BorrowedOf(v.Node).Until; !until.IsZero() && !until.After(time.Now()) && admission.Paused(cluster, v.Machine) == "" {
@@ -52,19 +42,11 @@ func (e *env) request(ctx context.Context, objects admission.Objects, decision a
 			})
 		}
 	}
-	for _, r := range decision.Requests {
-		if !r.Recordable() || orphaned[r.Machine.Name] || admission.Paused(cluster, r.Machine) != "" {
-			continue
-		}
-		namesake := records[lifecycle.TriggerRecordName(r.Machine.Name, r.Origin)]
-		b.do(func() error { return e.createForTrigger(ctx, cluster, r, namesake) })
+	for _, trigger := range triggers {
+		b.do(func() error { return e.createForTrigger(ctx, cluster, trigger) })
 	}
 	e.prune(ctx, &b, objects)
 	return b.again, b.err
-}
-
-func markedBy(machine *clusterv1.Machine, node *corev1.Node) string {
-	return cmp.Or(marks.Grantee(machine), marks.MarkedBy(node))
 }
 
 // prune goes last, as the least urgent.
@@ -83,63 +65,47 @@ func (e *env) deleteFinished(ctx context.Context, record *rebootv1.MachineReboot
 	return client.IgnoreNotFound(e.client.Delete(ctx, record, client.Preconditions{UID: &record.UID}))
 }
 
-// createForTrigger asks again whether the trigger is due, this time of the API servers. A record finishes only
-// after its Machine has noted the answer, so no stale cache can ask for a second reboot.
-func (e *env) createForTrigger(ctx context.Context, cluster *clusterv1.Cluster, r *admission.Request, namesake *rebootv1.MachineReboot) error {
-	machine, node, err := e.liveMachineAndNode(ctx, r.Machine)
-	if err != nil || node == nil || !r.StillAsks(machine, node, time.Now()) {
+func (e *env) createForTrigger(ctx context.Context, cluster *clusterv1.Cluster, trigger lifecycle.Unrecorded) error {
+	machine, node, err := e.liveMachineAndNode(ctx, trigger.Machine)
+	if err != nil {
 		return err
 	}
-	if namesake != nil {
-		if !namesake.Phase().Finished() {
-			return nil
-		}
-		if answer, answered := lifecycle.AnswerOf(namesake); answered {
-			noted := machine.DeepCopy()
-			if stored.AdvanceLastBoot(noted, answer); !r.StillAsks(noted, node, time.Now()) {
-				return e.client.Patch(ctx, noted, lockedOn(machine))
-			}
-		}
-		// The trigger went, which cancelled this record, and is back. Or it wants a replacement, and got a reboot.
-		if err := e.deleteFinished(ctx, namesake); err != nil {
+	writes := trigger.Recheck(cluster, machine, node, time.Now())
+	if writes.Machine != nil {
+		return e.client.Patch(ctx, writes.Machine, lockedOn(machine))
+	}
+	if writes.Delete != nil {
+		if err := e.deleteFinished(ctx, writes.Delete); err != nil {
 			return err
 		}
 	}
-	return e.create(ctx, machine, lifecycle.NewTriggerRecord(cluster, r, stored.BootOf(machine, node)))
+	if writes.Create == nil {
+		return nil
+	}
+	return e.create(ctx, machine, writes.Create)
 }
 
-// createStandIn reads the record before the marks, since a record that ends well removes its marks first.
-func (e *env) createStandIn(ctx context.Context, cluster *clusterv1.Cluster, v admission.Verdict, name string) error {
-	record, err := snapshot.Get[rebootv1.MachineReboot](ctx, e.live, cluster.Namespace, name)
+func (e *env) createStandIn(ctx context.Context, cluster *clusterv1.Cluster, orphan lifecycle.Orphan) error {
+	record, err := snapshot.Get[rebootv1.MachineReboot](ctx, e.live, cluster.Namespace, orphan.Record)
 	if err != nil || record != nil {
 		return err
 	}
-	machine, node, err := e.liveMachineAndNode(ctx, v.Machine)
-	if err != nil || machine == nil || markedBy(machine, node) != name {
-		return err
-	}
-	bootID, err := e.bootOfOrphan(ctx, cluster, name, machine, node)
+	machine, node, err := e.liveMachineAndNode(ctx, orphan.Machine)
 	if err != nil {
 		return err
 	}
-	return e.create(ctx, machine, lifecycle.NewStandIn(cluster, name, machine.Name, bootID, v.Origins, time.Now()))
-}
-
-// bootOfOrphan is empty if neither an order nor a Node can tell. The webhook then fills in the Machine's.
-func (e *env) bootOfOrphan(ctx context.Context, cluster *clusterv1.Cluster, record string, machine *clusterv1.Machine, node *corev1.Node) (string, error) {
 	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
 	if err != nil {
-		return "", err
+		return err
 	}
-	switch pod, err := hostpod.Get(ctx, live, lifecycle.PodName(record, machine.Name)); {
-	case err != nil:
-		return "", err
-	case pod != nil:
-		return stored.OrderOf(pod).BootID, nil
-	case marks.AnnouncedBy(node) == record:
-		return stored.OrderOf(node).BootID, nil
+	pod, err := hostpod.Get(ctx, live, lifecycle.PodName(orphan.Record, orphan.Machine.Name))
+	if err != nil {
+		return err
 	}
-	return stored.BootOf(machine, node), nil
+	if standIn := orphan.StandIn(cluster, machine, node, pod, time.Now()); standIn != nil {
+		return e.create(ctx, machine, standIn)
+	}
+	return nil
 }
 
 func (e *env) liveMachineAndNode(ctx context.Context, cached *clusterv1.Machine) (*clusterv1.Machine, *corev1.Node, error) {

@@ -13,7 +13,6 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	admit "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -67,7 +66,7 @@ func (w MachineReboot) judge(ctx context.Context, record *rebootv1.MachineReboot
 	}
 	candidate := *record
 	candidate.Status = rebootv1.MachineRebootStatus{}
-	objects.Machines = snapshot.Overlay(objects.Machines, *machine)
+	objects.Machines = admit.Overlay(objects.Machines, *machine)
 	objects.Reboots = append(slices.DeleteFunc(objects.Reboots, func(r rebootv1.MachineReboot) bool { return r.Name == record.Name }), candidate)
 
 	if err := w.observe(ctx, &objects); err != nil {

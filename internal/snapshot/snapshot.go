@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -78,7 +77,7 @@ func (r Reader) Machine(ctx context.Context, cluster *clusterv1.Cluster, machine
 			return admission.Objects{}, fmt.Errorf("listing the control-plane Machines: %w", err)
 		}
 	}
-	o, err := r.above(ctx, cluster, Overlay(machines.Items, *machine))
+	o, err := r.above(ctx, cluster, admission.Overlay(machines.Items, *machine))
 	if err == nil && admission.InControlPlane(machine) {
 		// A cluster that does not answer is found out when its Nodes are read.
 		o.Kured, _ = r.Workloads.Kured(ctx, client.ObjectKeyFromObject(cluster))
@@ -155,15 +154,6 @@ func (r Reader) controlPlane(ctx context.Context, cluster *clusterv1.Cluster) (*
 	}
 	object.SetGroupVersionKind(mapping.GroupVersionKind)
 	return object, nil
-}
-
-// Overlay returns the Machines with fresher copies of some, which need not be among them.
-func Overlay(machines []clusterv1.Machine, fresher ...clusterv1.Machine) []clusterv1.Machine {
-	replaced := make(map[string]bool, len(fresher))
-	for i := range fresher {
-		replaced[fresher[i].Name] = true
-	}
-	return append(slices.DeleteFunc(slices.Clone(machines), func(m clusterv1.Machine) bool { return replaced[m.Name] }), fresher...)
 }
 
 // Get reads an object, and gives nil if it does not exist.
