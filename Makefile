@@ -19,6 +19,8 @@ GINKGO_ARGS ?=
 # Which specs run, by label: on the guest, and everywhere else. CI leaves out those that are labelled slow as well.
 E2E_SPECS ?= !measure
 VM_SPECS ?= !kexec
+# Flags for the benchmark, such as BENCH_ARGS=--short. `go run ./e2e/bench --help` lists them.
+BENCH_ARGS ?=
 LINT_PACKAGES ?= ./...
 
 CONTROLLER_GEN := bin/controller-gen
@@ -114,6 +116,11 @@ test-e2e: ## Run the end-to-end specs against the lab.
 measure: ## Count the evictions of a pass over 20 nodes, with earlyTaint and without.
 	@echo "Running two passes on the lab. $(COLD)"
 	go tool ginkgo -v --label-filter=evictions $(GINKGO_ARGS) ./e2e
+
+.PHONY: bench
+bench: ## Measure speed, writes and memory at fleet scale; the last line is JSON.
+	@echo "Building the benchmark. $(COLD)" >&2
+	@go run ./e2e/bench $(BENCH_ARGS)
 
 .PHONY: test-vm
 test-vm: ## Reboot a real Debian guest under QEMU.

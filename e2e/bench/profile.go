@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// sliceSeconds is the length of each CPU profile. A measurement's length is not known ahead, and pprof adds them up.
+const sliceSeconds = 3
+
+// profiled does some work and, if that was asked for, saves the manager's CPU profiles during it and its heap after.
+func (r *rig) profiled(ctx context.Context, name string, work func() error) error {
+	if r.profiles == "" {
+		return work()
+	}
+	web, err := r.profiler(ctx)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(r.profiles, name)
+	save := func(file, page string) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+r.lab.Manager.DiagnosticsAddress+"/debug/pprof/"+page, http.NoBody)
+		if err != nil {
+			return err
+		}
+		profile, err := fetch(web, request)
+		if err != nil {
+			return err
+		}
+		return write(dir, file, profile)
+	}
+	// Slices of an earlier, longer run would be added to these.
+	earlier, err := filepath.Glob(filepath.Join(dir, "cpu-*.pprof"))
+	for _, path := range earlier {
+		err = errors.Join(err, os.Remove(path))
+	}
+	var done atomic.Bool
+	ended := make(chan error)
+	go func() {
+		for i := 0; err == nil && !done.Load(); i++ {
+			err = save(fmt.Sprintf("cpu-%03d.pprof", i), fmt.Sprint("profile?seconds=", sliceSeconds))
+		}
+		ended <- err
+	}()
+	failure := work()
+	done.Store(true)
+	return errors.Join(failure, <-ended, save("heap.pprof", "heap"))
+}
+
+// profiler signs in with an account that may read the profiles.
+func (r *rig) profiler(ctx context.Context) (*http.Client, error) {
+	const name = "profiler"
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}}
+	for _, object := range []client.Object{
+		account,
+		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: []rbacv1.PolicyRule{{NonResourceURLs: []string{"/debug/pprof/*"}, Verbs: []string{"get"}}}},
+		&rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: name}},
+		},
+	} {
+		if err := r.management.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
+			return nil, err
+		}
+	}
+	request := &authenticationv1.TokenRequest{}
+	if err := r.management.SubResource("token").Create(ctx, account, request); err != nil {
+		return nil, err
+	}
+	// The diagnostics endpoint makes up a certificate at each start.
+	return rest.HTTPClientFor(&rest.Config{BearerToken: request.Status.Token, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+}
+
+func fetch(web *http.Client, request *http.Request) ([]byte, error) {
+	response, err := web.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s answers %s: %s", request.URL, response.Status, body)
+	}
+	return body, errors.Join(err, response.Body.Close())
+}
