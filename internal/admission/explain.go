@@ -5,12 +5,21 @@ import (
 	"slices"
 	"time"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
+
+const backOffCheck = "back-off"
 
 // Check is one check, and what it found. The Obstacle is zero if it passed.
 type Check struct {
 	Name string
+	// Concludes is a reason to wait, on the last of the checks that can give it. That is the one which reads
+	// the most, such as "gates" for GateClosed.
+	Concludes string
 	Obstacle
 }
 
@@ -32,14 +41,18 @@ func Explain(o Objects, machine string, now time.Time) []Check {
 	var found []Check
 	backOff := c.backOff(r)
 	for i, check := range checks {
-		if found = append(found, Check{check.name, check.run(c, r)}); lastOf(i, backOff.Reason) {
-			found, backOff = append(found, Check{"back-off", backOff}), Obstacle{}
+		made := Check{Name: check.name, Obstacle: check.run(c, r)}
+		if lastOf(i, check.reason) {
+			made.Concludes = check.reason
+		}
+		if found = append(found, made); lastOf(i, backOff.Reason) {
+			found, backOff = append(found, Check{Name: backOffCheck, Obstacle: backOff}), Obstacle{}
 		}
 	}
-	if !slices.ContainsFunc(found, func(k Check) bool { return k.Name == "back-off" }) {
-		found = append(found, Check{"back-off", backOff})
+	if !slices.ContainsFunc(found, func(k Check) bool { return k.Name == backOffCheck }) {
+		found = append(found, Check{Name: backOffCheck, Obstacle: backOff})
 	}
-	return asDecided(append(found, Check{"budget", c.judgeBudget(r)}), r)
+	return asDecided(append(found, Check{Name: "budget", Concludes: rebootv1.BudgetExhaustedReason, Obstacle: c.judgeBudget(r)}), r)
 }
 
 // asDecided lets the request's own answer stand. The checks have seen the starts that came after it in the queue too.
@@ -55,4 +68,9 @@ func asDecided(found []Check, r *Request) []Check {
 		found[i].Obstacle = Obstacle{}
 	}
 	return found
+}
+
+// Owner returns a Machine's MachineDeployment, MachinePool or control plane, with the annotations that count for it.
+func Owner(o Objects, machine *clusterv1.Machine) rules.Source {
+	return (&cluster{Objects: o}).newGroup(keyOf(machine)).owner
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/topology"
 )
 
 // The results of a check.
@@ -36,19 +34,6 @@ type Explanation struct {
 	Checks       []Check       `json:"checks"`
 	Restrictions []rules.Entry `json:"restrictions"`
 	Settings     []rules.Entry `json:"settings"`
-}
-
-// partial gives the reason of each check that may need more than the management cluster's objects.
-var partial = map[string]string{
-	"hold":                  rebootv1.HeldReason,
-	"policies are readable": rebootv1.InvalidPolicyReason,
-	"cluster is reachable":  rebootv1.ClusterUnreachableReason,
-	"machine is ready":      rebootv1.MachineNotReadyReason,
-	"window":                rebootv1.OutsideWindowReason,
-	"control plane":         rebootv1.ControlPlaneUnsafeReason,
-	"gates":                 rebootv1.GateClosedReason,
-	"drain":                 rebootv1.DrainBlockedReason,
-	"budget":                rebootv1.BudgetExhaustedReason,
 }
 
 // Explain makes every check for one of the cluster's Machines.
@@ -79,11 +64,11 @@ func (c *Cluster) checks(v admission.Verdict, made []admission.Check) []Check {
 	}
 	var checks []Check
 	for _, k := range made {
-		switch blind := c.blindTo(v, partial[k.Name]); {
+		switch blind := c.blindTo(v, k.Concludes); {
 		case k.Blocks():
 			checks = append(checks, Check{Name: k.Name, Result: Fail, Reason: k.Reason, Message: k.Explain()})
 		case blind != "":
-			checks = append(checks, unjudged(k.Name, blind, partial[k.Name]))
+			checks = append(checks, unjudged(k.Name, blind, k.Concludes))
 		default:
 			checks = append(checks, Check{Name: k.Name, Result: Pass})
 		}
@@ -115,15 +100,13 @@ func (c *Cluster) sources(v admission.Verdict) rules.Surroundings {
 	m := v.Machine
 	around := rules.Surroundings{
 		Cluster:        rules.Source{Name: "Cluster " + c.Cluster.Name, Annotations: c.Cluster.Annotations},
+		Group:          admission.Owner(c.Objects, m),
 		Machine:        rules.Source{Name: "Machine " + m.Name, Annotations: m.Annotations},
 		InControlPlane: admission.InControlPlane(m),
 	}
-	if md := named(c.MachineDeployments, admission.DeploymentOf(m)); md != nil {
-		around.Group = rules.Source{Name: "MachineDeployment " + md.Name, Annotations: topology.Deployment(c.Cluster, md).Over(md.Annotations)}
-	} else if mp := named(c.MachinePools, admission.PoolOf(m)); mp != nil {
-		around.Group = rules.Source{Name: "MachinePool " + mp.Name, Annotations: topology.Pool(c.Cluster, mp).Over(mp.Annotations)}
-	} else if around.InControlPlane && c.ControlPlane != nil {
-		around.Group = rules.Source{Name: "ControlPlane " + c.ControlPlane.Name, Annotations: topology.ControlPlane(c.Cluster).Over(c.ControlPlane.Annotations)}
+	// Whoever is to edit an annotation there needs the name of the object.
+	if around.InControlPlane && c.ControlPlane != nil {
+		around.Group.Name = "ControlPlane " + c.ControlPlane.Name
 	}
 	if v.Node != nil {
 		around.Node = rules.Source{Name: "Node " + v.Node.Name, Annotations: v.Node.Annotations}
@@ -148,14 +131,13 @@ func (c *Cluster) Holds(covered func(*clusterv1.Machine) bool, now time.Time) []
 
 // GroupOf names a Machine's group as a target is typed. It is empty for a Machine in none.
 func GroupOf(m *clusterv1.Machine) string {
-	prefixed := func(prefix, name string) string {
-		if name == "" {
-			return ""
-		}
-		return prefix + name
-	}
-	if admission.InControlPlane(m) {
+	switch deployment, pool := admission.DeploymentOf(m), admission.PoolOf(m); {
+	case admission.InControlPlane(m):
 		return "controlplane/" + m.Spec.ClusterName
+	case deployment != "":
+		return "md/" + deployment
+	case pool != "":
+		return "mp/" + pool
 	}
-	return cmp.Or(prefixed("md/", admission.DeploymentOf(m)), prefixed("mp/", admission.PoolOf(m)))
+	return ""
 }
