@@ -28,6 +28,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/manifests"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/release/components"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/installed"
 )
 
 const (
@@ -125,7 +126,7 @@ var _ = Describe("config/default", func() {
 	It("is labelled and named so that clusterctl finds all of it", func() {
 		Expect(only[corev1.Namespace]("Namespace").Name).To(Equal(namespace))
 		for _, object := range rendered {
-			Expect(object.GetLabels()).To(HaveKeyWithValue(clusterv1.ProviderNameLabel, "addon-reboot"), object.GetName())
+			Expect(object.GetLabels()).To(HaveKeyWithValue(clusterv1.ProviderNameLabel, installed.Provider), object.GetName())
 			if strings.HasPrefix(object.GetKind(), "ClusterRole") {
 				Expect(object.GetName()).To(HavePrefix(namespace + "-"))
 			}

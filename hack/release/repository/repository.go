@@ -14,11 +14,12 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/image/scratch"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/release/components"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/installed"
 )
 
 // The names that clusterctl looks for, and the file of checksums beside them.
 const (
-	ProviderLabel  = "addon-reboot"
+	ProviderLabel  = installed.Provider
 	ComponentsFile = "addon-components.yaml"
 	MetadataFile   = "metadata.yaml"
 	ChecksumsFile  = "checksums.txt"

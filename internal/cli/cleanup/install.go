@@ -22,13 +22,10 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/management"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/installed"
 )
 
 const (
-	// providerName is the value of Cluster API's provider label on all that the add-on installs.
-	providerName = "addon-reboot"
-	// leasePrefix starts the name of each leader's Lease.
-	leasePrefix = "controller-leader-election-capi-reboot"
 
 	// podPatience outlasts the grace period of a pod whose Deployment has just been deleted.
 	podPatience = 30 * time.Second
@@ -45,7 +42,7 @@ type install struct {
 	webhooks    []client.Object
 }
 
-var provided = client.MatchingLabels{clusterv1.ProviderNameLabel: providerName}
+var provided = client.MatchingLabels{clusterv1.ProviderNameLabel: installed.Provider}
 
 func findInstall(ctx context.Context, c client.Client) (*install, error) {
 	found := &install{client: c}
@@ -114,7 +111,7 @@ func (in *install) checkStopped(ctx context.Context) error {
 		return cannotTell(err)
 	}
 	for _, lease := range pointers(in.leases.Items) {
-		if strings.HasPrefix(lease.Name, leasePrefix) && ptr.Deref(lease.Spec.HolderIdentity, "") != "" {
+		if strings.HasPrefix(lease.Name, installed.LeasePrefix) && ptr.Deref(lease.Spec.HolderIdentity, "") != "" {
 			if err := in.watchLease(ctx, lease); err != nil {
 				return err
 			}
