@@ -2,57 +2,14 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/management"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/target"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
-
-const requestsHelp = `Name a MachineReboot or a RollingReboot;
-a Machine, for its unfinished MachineReboots; or a group, control plane or Cluster, for its unfinished
-RollingReboots. --all is every unfinished request of the namespace, and -A of the fleet.`
-
-var (
-	groupKinds = []target.Kind{target.Deployment, target.Pool, target.ControlPlane, target.Cluster}
-
-	anyRequests = target.Grammar{
-		Kinds: slices.Concat([]target.Kind{target.MachineReboot, target.RollingReboot, target.Machine, target.Node}, groupKinds),
-		Bare:  []target.Kind{target.MachineReboot, target.RollingReboot, target.Machine, target.Node},
-		All:   []target.Kind{target.RollingReboot, target.MachineReboot},
-	}
-	passesOnly = target.Grammar{
-		Kinds: slices.Concat([]target.Kind{target.RollingReboot}, groupKinds),
-		Bare:  []target.Kind{target.RollingReboot},
-		All:   []target.Kind{target.RollingReboot},
-	}
-)
-
-// findRequests is find, but the set holds the requests of the targets that are no requests themselves.
-func (f *scopeFlags) findRequests(cmd *cobra.Command, grammar target.Grammar, args []string) (selection, error) {
-	s, err := f.find(cmd, grammar, args)
-	if err != nil {
-		return s, err
-	}
-	var kinds []target.Kind
-	for _, t := range s.targets {
-		if t.Kind == target.Machine {
-			kinds = append(kinds, target.MachineReboot)
-		} else if slices.Contains(groupKinds, t.Kind) {
-			kinds = append(kinds, target.RollingReboot)
-		}
-	}
-	s.set, err = s.Read(cmd.Context(), s.scope, kinds...)
-	return s, err
-}
 
 func (a *app) cancelCommand() *cobra.Command {
 	o := &changeOptions{}
@@ -74,65 +31,6 @@ To stop reboots only for a while, use hold or pause.`,
 	}
 	o.addTo(a, cmd, anyRequests)
 	return cmd
-}
-
-func (a *app) pauseCommand(paused bool) *cobra.Command {
-	o := &changeOptions{}
-	verb, short := "resume", "Let paused RollingReboots go on"
-	if paused {
-		verb, short = "pause", "Pause RollingReboots, and undo what is not past the point of no return"
-	}
-	cmd := &cobra.Command{
-		Use:     verb + " (NAME | KIND/NAME)... | --all | -A",
-		Short:   short,
-		Long:    short + ".\n\nName them, or their targets. --all is every unfinished one of the namespace, and -A of the fleet.",
-		Example: a.examples(verb+" md-0-7xk2p", verb+" cluster/prod", verb+" -A"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return o.changeRequests(cmd, passesOnly, args, func(ctx context.Context, s session, t target.Target) (string, string, error) {
-				return s.setPaused(ctx, t, paused)
-			})
-		},
-	}
-	o.addTo(a, cmd, passesOnly)
-	return cmd
-}
-
-func (o *changeOptions) changeRequests(cmd *cobra.Command, grammar target.Grammar, args []string,
-	do func(context.Context, session, target.Target) (result, message string, err error),
-) error {
-	s, err := o.findRequests(cmd, grammar, args)
-	if err != nil {
-		return err
-	}
-	requests, idle := target.Requests(s.targets, s.set)
-	if !s.sweeping {
-		warnOfIdle(cmd, idle)
-	} else if len(requests) == 0 {
-		display.Line(cmd.ErrOrStderr(), fmt.Sprintf("There is nothing to %s %s", cmd.Name(), s.scope))
-	}
-	return o.report(cmd, changeEach(requests, func(t target.Target) (string, string, error) {
-		return do(management.About(cmd.Context(), t), s.session, t)
-	}))
-}
-
-// warnOfIdle keeps anyone from taking a group without a pass for one in which nothing reboots.
-func warnOfIdle(cmd *cobra.Command, idle []target.Target) {
-	warnings := make([]string, len(idle))
-	for i, t := range idle {
-		warnings[i] = t.String() + " has no unfinished RollingReboot of its own. Its Machines may reboot for other requests, which status shows and hold stops"
-		if t.Kind == target.Machine {
-			warnings[i] = t.String() + " has no unfinished MachineReboot"
-		}
-	}
-	display.Warnings(cmd.ErrOrStderr(), warnings...)
-}
-
-func keyOf(t target.Target) client.ObjectKey {
-	return client.ObjectKey{Namespace: t.Namespace, Name: t.Name}
-}
-
-func setSpec(field string, value bool) client.Patch {
-	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {%q: %t}}`, field, value))
 }
 
 // cancelReboot goes by the answer to its write: the point of no return is a locked write too, so either came first.
@@ -176,26 +74,6 @@ func (s session) cancelPass(ctx context.Context, t target.Target) (result, messa
 	}
 	err = s.Patch(ctx, pass, setSpec("cancel", true))
 	return changed, "cancelled" + s.issued(ctx, pass), err
-}
-
-func (s session) setPaused(ctx context.Context, t target.Target, paused bool) (result, message string, err error) {
-	pass := &rebootv1.RollingReboot{}
-	switch err := s.Get(ctx, keyOf(t), pass); {
-	case err != nil:
-		return "", "", err
-	case pass.Phase().Finished() && paused:
-		return unchanged, "is already " + string(pass.Phase()), nil
-	case pass.Phase().Finished():
-		return "", "", fmt.Errorf("it is %s, and cannot go on: ask anew with request", pass.Phase())
-	case pass.CancelRequested():
-		return unchanged, "is being cancelled, and does not go on" + s.issued(ctx, pass), nil
-	case pass.Spec.Paused == paused:
-		return unchanged, map[bool]string{true: "is already paused", false: "is not paused"}[paused], nil
-	}
-	if err = s.Patch(ctx, pass, setSpec("paused", paused)); paused {
-		return changed, "paused" + s.issued(ctx, pass), err
-	}
-	return changed, "resumed", err
 }
 
 // issued words the reboots of a pass that can no longer be stopped.

@@ -12,9 +12,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
-// exitLeft means that cleanup has left what is not safe to remove yet.
-const exitLeft = 5
-
 type cleanupOptions struct {
 	scopeFlags
 	output                       format
@@ -46,8 +43,7 @@ What HostProfiles have put on hosts and Nodes stays. To have it put back, delete
 	flags.BoolVar(&o.forget, "forget", false, "also remove each Machine's last boot, each Cluster's failures, and all that is noted of HostProfiles; a later install then obeys every requested-at anew")
 	flags.Var(&o.workloadTimeout, "workload-timeout", "how long to wait for each answer of a workload cluster")
 	flags.Var(&o.hookTimeout, "hook-timeout", "how long to wait for a workload cluster's cleanup hooks")
-	(&choiceFlag[string]{}).addTo(cmd, "dry-run", "change nothing, as without --yes", dryRunClient)
-	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
+	new(dryRunFlag).addTo(cmd, "change nothing, as without --yes", dryRunClient)
 	cmd.MarkFlagsMutuallyExclusive("yes", "dry-run")
 	return cmd
 }

@@ -8,13 +8,22 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 )
 
-// readFiles reads the values of -f, in order.
-func readFiles(paths []string, stdin io.Reader) ([]manifest.File, error) {
+// filesFlag is the values of -f.
+type filesFlag []string
+
+func (f *filesFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP((*[]string)(f), "filename", "f", nil, "a YAML or JSON file, a directory of them, or - for standard input; may be repeated")
+}
+
+// read returns the files in the order given.
+func (f *filesFlag) read(stdin io.Reader) ([]manifest.File, error) {
 	var files []manifest.File
-	for _, path := range paths {
+	for _, path := range *f {
 		if path == "-" {
 			file, err := manifest.ReadFile("stdin", stdin)
 			if err != nil {

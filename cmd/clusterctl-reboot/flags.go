@@ -3,15 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/instant"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 )
@@ -114,68 +111,24 @@ func (f *choiceFlag[S]) Set(text string) error {
 	return manifest.OneOf("it", &f.value, f.choices...)
 }
 
+const (
+	dryRunNone   = "none"
+	dryRunClient = "client"
+	dryRunServer = "server"
+)
+
+// dryRunFlag means client if it is given no value, as in kubectl.
+type dryRunFlag struct{ choiceFlag[string] }
+
+func (f *dryRunFlag) addTo(cmd *cobra.Command, usage string, choices ...string) {
+	f.choiceFlag.addTo(cmd, "dry-run", usage, choices...)
+	cmd.Flags().Lookup("dry-run").NoOptDefVal = dryRunClient
+}
+
 func words[S ~string](values []S) []string {
 	texts := make([]string, len(values))
 	for i, value := range values {
 		texts[i] = string(value)
 	}
 	return texts
-}
-
-const (
-	formatTable = "table"
-	formatWide  = "wide"
-	formatName  = "name"
-	formatJSON  = "json"
-	formatYAML  = "yaml"
-)
-
-// format is the value of --output.
-type format struct {
-	chosen  string
-	choices []string
-}
-
-// addTo takes the default first. With no choices, they are those of a command that lists things.
-func (f *format) addTo(cmd *cobra.Command, choices ...string) {
-	if len(choices) == 0 {
-		choices = []string{formatTable, formatWide, formatJSON, formatYAML}
-	}
-	f.chosen, f.choices = choices[0], choices
-	cmd.Flags().VarP(f, "output", "o", f.list("or"))
-	completeFlag(cmd, "output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
-}
-
-func (f *format) list(conjunction string) string {
-	last := len(f.choices) - 1
-	return strings.Join(f.choices[:last], ", ") + " " + conjunction + " " + f.choices[last]
-}
-
-func (f *format) Type() string { return "format" }
-
-func (f *format) String() string { return f.chosen }
-
-func (f *format) Set(text string) error {
-	if f.chosen = strings.ToLower(strings.TrimSpace(text)); !slices.Contains(f.choices, f.chosen) {
-		return fmt.Errorf("the formats are %s", f.list("and"))
-	}
-	return nil
-}
-
-// structured reports whether the answer is for a program.
-func (f *format) structured() bool { return f.chosen == formatJSON || f.chosen == formatYAML }
-
-// wide returns the cells only for -o wide.
-func (f *format) wide(cells ...string) []string {
-	if f.chosen != formatWide {
-		return nil
-	}
-	return cells
-}
-
-func printStructured[T any](w io.Writer, f format, value T) error {
-	if f.chosen == formatYAML {
-		return display.YAML(w, value)
-	}
-	return display.JSON(w, value)
 }

@@ -164,12 +164,10 @@ func (o *holdOptions) noteOtherHolds(cmd *cobra.Command, s selection, changes []
 				continue
 			}
 			holds := c.Holds(change.Covers, time.Now())
-			for _, hold := range holds[:min(len(holds), maxNotes)] {
-				change.Notes = append(change.Notes, "Still in the way: "+hold)
+			for i, hold := range holds {
+				holds[i] = "Still in the way: " + hold
 			}
-			if more := len(holds) - maxNotes; more > 0 {
-				change.Notes = append(change.Notes, fmt.Sprintf("and %d more", more))
-			}
+			change.Notes = append(change.Notes, display.First(holds, maxNotes)...)
 			if c.NoNodes != "" {
 				change.Notes = append(change.Notes, "Holds on Nodes were not checked: "+c.NoNodes)
 			}

@@ -17,6 +17,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/target"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kured"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kured/convert"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
@@ -26,7 +27,7 @@ import (
 const dumpKured = "kubectl get daemonset kured -n kube-system -o yaml"
 
 type importOptions struct {
-	files                                   []string
+	files                                   filesFlag
 	name, namespace, clusterName, daemonSet string
 	clusters, machines                      selectorFlag
 	output                                  format
@@ -46,7 +47,7 @@ does not show a restriction, it is refused: add the ConfigMaps and Secrets that 
 		RunE:              o.run,
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "a YAML or JSON file, a directory of them, or - for standard input; may be repeated")
+	o.files.addTo(cmd)
 	flags.StringVar(&o.daemonSet, "daemonset", "", "the NAME or NAMESPACE/NAME of the one to import, if several run kured")
 	flags.StringVar(&o.name, "name", "", "the policy's name; by default the DaemonSet's, after that of --cluster-name")
 	flags.StringVarP(&o.namespace, "namespace", "n", "", "the policy's namespace, which must be its Clusters'; by default none is printed")
@@ -76,7 +77,7 @@ func (o *importOptions) run(cmd *cobra.Command, args []string) error {
 	if err := errors.Join(refuseEmpty(cmd, "name", "namespace", "cluster-name", "daemonset"), o.tidyNames()); err != nil {
 		return err
 	}
-	files, err := readFiles(o.files, cmd.InOrStdin())
+	files, err := o.files.read(cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (o *importOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if o.name == "" {
-		o.name = strings.TrimPrefix(o.clusterName+"-"+strings.ToLower(strings.TrimSpace(ds.Name)), "-")
+		o.name = strings.TrimPrefix(o.clusterName+"-"+target.Tidy(ds.Name), "-")
 	}
 	result, err := convert.DaemonSet(ds, convert.Options{
 		Sources: input.Sources, Secret: o.name + "-notifications", MachinesChosen: o.machines.Selector != nil, Now: time.Now(),
@@ -108,7 +109,7 @@ func (o *importOptions) run(cmd *cobra.Command, args []string) error {
 
 func (o *importOptions) tidyNames() error {
 	tidy := func(flag string, name *string, check func(string) []string) error {
-		*name = strings.ToLower(strings.TrimSpace(*name))
+		*name = target.Tidy(*name)
 		if problems := check(*name); *name != "" && len(problems) > 0 {
 			return fmt.Errorf("--%s %q cannot be used: %s", flag, *name, problems[0])
 		}
@@ -124,7 +125,7 @@ func (o *importOptions) choose(all []appsv1.DaemonSet) (*appsv1.DaemonSet, error
 	var names []string
 	var chosen []*appsv1.DaemonSet
 	for i := range all {
-		ds, wanted := &all[i], strings.ToLower(strings.TrimSpace(o.daemonSet))
+		ds, wanted := &all[i], target.Tidy(o.daemonSet)
 		if names = append(names, kured.Name(ds)); wanted == "" || wanted == ds.Name || wanted == kured.Name(ds) {
 			chosen = append(chosen, ds)
 		}

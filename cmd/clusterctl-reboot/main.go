@@ -23,6 +23,7 @@ const (
 	exitFailed      = 2
 	exitCancelled   = 3
 	exitTimedOut    = 4
+	exitLeft        = 5 // cleanup has left what is not safe to remove yet
 	exitInterrupted = 130
 )
 
@@ -85,7 +86,7 @@ func newRootCommand(program string) *cobra.Command {
 	a.kube.AddFlags(root.PersistentFlags())
 	completeFlag(root, "context", a.completeContexts)
 	root.AddCommand(
-		a.statusCommand(), a.whyCommand(), a.planCommand(), a.historyCommand(), newWindowsCommand(a.program),
+		a.statusCommand(), a.whyCommand(), a.planCommand(), a.historyCommand(), a.windowsCommand(),
 		a.requestCommand(), a.waitCommand(), a.cancelCommand(), a.pauseCommand(true), a.pauseCommand(false), a.holdCommand(), a.releaseCommand(),
 		a.cleanupCommand(), a.importCommand(),
 		&cobra.Command{

@@ -28,13 +28,14 @@ const (
 
 type planOptions struct {
 	scopeFlags
-	files, ifRequested []string
-	spec               specFlags
-	at                 timeFlag
-	assume             durationFlag
-	forecast           bool
-	nodes              workloadFlag
-	output             format
+	files       filesFlag
+	ifRequested []string
+	spec        specFlags
+	at          timeFlag
+	assume      durationFlag
+	forecast    bool
+	nodes       workloadFlag
+	output      format
 }
 
 func (a *app) planCommand() *cobra.Command {
@@ -58,7 +59,7 @@ cannot see is listed as not checked. With --if-requested, it takes the flags of 
 	o.output.addTo(cmd)
 	flags := cmd.Flags()
 	flags.Lookup("namespace").Usage += "; with -f, show only this one, and put objects that have none in it"
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "a YAML or JSON file, a directory of them, or - for standard input; may be repeated")
+	o.files.addTo(cmd)
 	flags.StringSliceVar(&o.ifRequested, "if-requested", nil, "suppose a request for a MACHINE or KIND/NAME, or for all of a KIND, such as clusters; may be repeated")
 	completeFlag(cmd, "if-requested", o.completeTargets(machinesAndAbove))
 	flags.Var(&o.at, "at", "the time to judge at, such as 2027-03-26T00:00:00Z")
@@ -118,7 +119,7 @@ func (o *planOptions) foretells(cmd *cobra.Command) bool {
 }
 
 func (o *planOptions) readFiles(cmd *cobra.Command, now time.Time) ([]*plan.Cluster, error) {
-	files, err := readFiles(o.files, cmd.InOrStdin())
+	files, err := o.files.read(cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}

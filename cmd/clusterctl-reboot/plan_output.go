@@ -39,11 +39,16 @@ func forecastOf(r plan.Row) *forecast {
 	if r.Turn.Start.IsZero() {
 		return nil
 	}
-	f := &forecast{Start: r.Turn.Start.UTC().Truncate(time.Second), End: r.Turn.End.UTC().Truncate(time.Second), Assumed: r.Turn.Assumed}
-	if open := r.Turn.Window; !open.Start.IsZero() || !open.End.IsZero() {
-		f.Window = &opening{bound(open.Start), bound(open.End)}
+	return &forecast{Start: r.Turn.Start.UTC().Truncate(time.Second), End: r.Turn.End.UTC().Truncate(time.Second), Window: windowOf(r), Assumed: r.Turn.Assumed}
+}
+
+// windowOf is nil where nothing bounds the time.
+func windowOf(r plan.Row) *opening {
+	open := r.Turn.Window
+	if open.Start.IsZero() && open.End.IsZero() {
+		return nil
 	}
-	return f
+	return &opening{bound(open.Start), bound(open.End)}
 }
 
 // messageOf says why a Machine waits or, if it does not, what asks for its reboot.
@@ -73,7 +78,7 @@ func plannedOf(rows []plan.Row) []planned {
 // table has the forecast's columns only if there is something in them.
 func (o *planOptions) table(rows []plan.Row) [][]string {
 	foretold := slices.ContainsFunc(rows, func(r plan.Row) bool { return !r.Turn.Start.IsZero() })
-	ifForetold := func(cells ...string) []string { return map[bool][]string{true: cells}[foretold] }
+	ifForetold := func(cells ...string) []string { return only(foretold, cells) }
 	table := [][]string{slices.Concat([]string{"NAMESPACE", "CLUSTER", "MACHINE", "VERDICT", "REASON"},
 		ifForetold("START", "WINDOW"), o.output.wide("END", "GROUP", "POLICIES"), []string{"MESSAGE"})}
 	var notes []string
@@ -103,13 +108,13 @@ func (o *planOptions) table(rows []plan.Row) [][]string {
 
 // windowCell is short, since START has the year and the zone.
 func windowCell(r plan.Row) string {
-	end := func(t time.Time) string {
-		if t.IsZero() {
+	end := func(t *time.Time) string {
+		if t == nil {
 			return ""
 		}
 		return t.UTC().Format("Jan02-15:04")
 	}
-	if open := r.Turn.Window; !open.Start.IsZero() || !open.End.IsZero() {
+	if open := windowOf(r); open != nil {
 		return end(open.Start) + ".." + end(open.End)
 	}
 	return "-"

@@ -15,21 +15,16 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/target"
 )
 
-const (
-	dryRunNone   = "none"
-	dryRunClient = "client"
-	dryRunServer = "server"
-)
-
 type requestOptions struct {
 	waitOptions
 	spec   specFlags
-	dryRun choiceFlag[string]
+	dryRun dryRunFlag
 	wait   bool
 }
 
 func (a *app) requestCommand() *cobra.Command {
-	o := &requestOptions{dryRun: choiceFlag[string]{value: dryRunNone}}
+	o := &requestOptions{}
+	o.dryRun.value = dryRunNone
 	cmd := &cobra.Command{
 		Use:   "request (MACHINE | KIND/NAME)... | KIND NAME... | --all | KIND -A",
 		Short: "Ask for reboots",
@@ -54,8 +49,7 @@ Cluster of the namespace with --all, and of the fleet with "clusters -A".
 	flags.Int32Var(&o.spec.maxFailures, "max-failures", 0, "how many Machines may fail before a pass stops (default 1)")
 	flags.BoolVar(&o.spec.noEarlyTaint, "no-early-taint", false, "do not taint the Nodes that are still to go")
 	flags.BoolVar(&o.wait, "wait", false, "show progress until the requests end, and exit by their result")
-	o.dryRun.addTo(cmd, "dry-run", "create nothing; server also gets the webhooks' verdict", dryRunNone, dryRunClient, dryRunServer)
-	flags.Lookup("dry-run").NoOptDefVal = dryRunClient
+	o.dryRun.addTo(cmd, "create nothing; server also gets the webhooks' verdict", dryRunNone, dryRunClient, dryRunServer)
 	return cmd
 }
 

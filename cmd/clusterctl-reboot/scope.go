@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,16 +42,15 @@ func (f *scopeFlags) addTargetsTo(a *app, cmd *cobra.Command, grammar target.Gra
 	f.addTo(a, cmd)
 	cmd.ValidArgsFunction = f.completeTargets(grammar)
 	if len(grammar.All) > 0 {
-		cmd.Flags().BoolVar(&f.all, "all", false, "all in the namespace, of the KIND if one is given, else each "+strings.Join(words(grammar.All), " and "))
+		cmd.Flags().BoolVar(&f.all, "all", false, "all in the namespace, of the KIND if one is given, else each "+display.Series(words(grammar.All), "and"))
 	}
 }
 
 // scope takes the namespace to use if the flags give none.
 func (f *scopeFlags) scope(fallback string) target.Scope {
-	tidy := func(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
-	s := target.Scope{ClusterName: tidy(f.clusterName), Clusters: f.clusters.Selector}
+	s := target.Scope{ClusterName: target.Tidy(f.clusterName), Clusters: f.clusters.Selector}
 	if !f.allNamespaces {
-		s.Namespace = cmp.Or(tidy(f.namespace), fallback)
+		s.Namespace = cmp.Or(target.Tidy(f.namespace), fallback)
 	}
 	return s
 }

@@ -10,14 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	operator "k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/target"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/selector"
 )
 
 // machinesAndAbove is the grammar of what can be rebooted, or held.
@@ -143,36 +142,17 @@ func (f *specFlags) pass(t target.Target, pass *rebootv1.RollingReboot) (client.
 	if at := f.bootedBefore.given; !at.IsZero() {
 		spec.BootedBefore = &metav1.Time{Time: at}
 	}
-	var err error
-	if spec.Selector, err = asField(f.selector.Selector); err != nil {
-		return nil, err
+	if f.selector.Selector != nil {
+		expressions, err := selector.Expressions(f.selector.String())
+		if err != nil {
+			return nil, fmt.Errorf("--selector does not suit a RollingReboot: %w", err)
+		}
+		spec.Selector = &metav1.LabelSelector{MatchExpressions: expressions}
 	}
 	if _, problems := rules.CompilePass(pass); len(problems) > 0 {
 		return nil, fmt.Errorf("the RollingReboot for %s would be invalid: %w", t, problems.ToAggregate())
 	}
 	return pass, nil
-}
-
-// asField is metav1.ParseToLabelSelector, but takes != too.
-func asField(selector labels.Selector) (*metav1.LabelSelector, error) {
-	if selector == nil {
-		return nil, nil
-	}
-	operators := map[operator.Operator]metav1.LabelSelectorOperator{
-		operator.Equals: metav1.LabelSelectorOpIn, operator.DoubleEquals: metav1.LabelSelectorOpIn, operator.In: metav1.LabelSelectorOpIn,
-		operator.NotEquals: metav1.LabelSelectorOpNotIn, operator.NotIn: metav1.LabelSelectorOpNotIn,
-		operator.Exists: metav1.LabelSelectorOpExists, operator.DoesNotExist: metav1.LabelSelectorOpDoesNotExist,
-	}
-	field := &metav1.LabelSelector{}
-	requirements, _ := selector.Requirements()
-	for _, r := range requirements {
-		if operators[r.Operator()] == "" {
-			return nil, fmt.Errorf("--selector has %q, which a RollingReboot cannot hold: use =, !=, in or notin", r.String())
-		}
-		field.MatchExpressions = append(field.MatchExpressions,
-			metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operators[r.Operator()], Values: r.Values().List()})
-	}
-	return field, nil
 }
 
 // drafts returns the request for each target that has a Machine which the selector picks.

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
@@ -147,8 +145,4 @@ func noteRows(report status.Report) [][]string {
 		}
 	}
 	return rows
-}
-
-func timeCell(t *metav1.Time) string {
-	return display.Time(ptr.Deref(t, metav1.Time{}).Time)
 }

@@ -22,8 +22,6 @@ import (
 const exitCodesHelp = `A wait exits 0 if all succeeded, 2 if any failed, else 4 if --timeout passed, else 3 if any was cancelled.
 Ctrl-C ends it with 130, and cancels nothing.`
 
-const formatText = "text"
-
 type waitOptions struct {
 	scopeFlags
 	timeout durationFlag
@@ -112,7 +110,10 @@ func (o *waitOptions) follow(cmd *cobra.Command, s selection, requests []target.
 	case interrupted.Err() != nil:
 		return ending{exitInterrupted, "Stopped waiting: " + outcome.Summary + ". " + goesOn}
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		code := map[bool]int{true: exitFailed, false: exitTimedOut}[outcome.Result == follow.Failed]
+		code := exitTimedOut
+		if outcome.Result == follow.Failed {
+			code = exitFailed
+		}
 		return ending{code, fmt.Sprintf("Timed out after %s: %s. %s", o.timeout, outcome.Summary, goesOn)}
 	case outcome.Result == follow.Failed:
 		return ending{exitFailed, "Failed: " + outcome.Summary}

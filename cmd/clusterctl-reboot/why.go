@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -133,15 +132,4 @@ func entryRows(heading string, entries []rules.Entry) [][]string {
 		rows = append(rows, []string{entry.Name, entry.Origin, entry.Value})
 	}
 	return rows
-}
-
-// printTables leaves out those that have only a heading.
-func printTables(w io.Writer, tables ...[][]string) error {
-	var rows [][]string
-	for _, table := range tables {
-		if len(table) > 1 {
-			rows = slices.Concat(rows, [][]string{nil}, table)
-		}
-	}
-	return display.Table(w, rows[min(len(rows), 1):])
 }

@@ -26,7 +26,7 @@ type opening struct {
 	End   *time.Time `json:"end"`
 }
 
-func newWindowsCommand(program string) *cobra.Command {
+func (a *app) windowsCommand() *cobra.Command {
 	var options windowsOptions
 	cmd := &cobra.Command{
 		Use:   "windows 'WINDOW[; WINDOW...]'",
@@ -37,8 +37,8 @@ A window is [DAYS] [HH:MM-HH:MM] [ZONE].
   DAYS   Mon, Mon-Fri, Sat,Sun, daily, 2nd Tue or last Sun; none means daily
   times  none means the whole day; past midnight, it belongs to the day on which it starts
   ZONE   an IANA name such as Europe/Berlin; none means UTC`,
-		Example: fmt.Sprintf(`  %[1]s windows 'Mon-Fri 22:00-04:00 Europe/Berlin'
-  %[1]s windows 'Sat,Sun; 2nd Tue 08:00-18:00' --from 2027-03-26T00:00:00Z -n 3 -o json`, program),
+		Example: a.examples("windows 'Mon-Fri 22:00-04:00 Europe/Berlin'",
+			"windows 'Sat,Sun; 2nd Tue 08:00-18:00' --from 2027-03-26T00:00:00Z -n 3 -o json"),
 		RunE:              options.run,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -99,10 +99,10 @@ func openingRows(openings []opening, schedule window.Schedule) [][]string {
 	for _, open := range openings {
 		row := []string{"-", "-", "unbounded", "always open"}
 		if open.Start != nil {
-			row[0], row[3] = open.Start.Format(time.RFC3339), "from "+wallClock(*open.Start, zone)
+			row[0], row[3] = display.Time(*open.Start), "from "+wallClock(*open.Start, zone)
 		}
 		if open.End != nil {
-			row[1], row[3] = open.End.Format(time.RFC3339), "until "+wallClock(*open.End, zone)
+			row[1], row[3] = display.Time(*open.End), "until "+wallClock(*open.End, zone)
 		}
 		if open.Start != nil && open.End != nil {
 			row[2], row[3] = length(open.End.Sub(*open.Start)), wallClock(*open.Start, zone)+" to "+wallClock(*open.End, zone)

@@ -73,12 +73,25 @@ func Line(w io.Writer, text string) {
 
 // Warnings prints the first few, and counts the rest.
 func Warnings(w io.Writer, warnings ...string) {
-	for _, warning := range warnings[:min(len(warnings), maxWarnings)] {
+	for _, warning := range First(warnings, maxWarnings) {
 		Line(w, "Warning: "+warning)
 	}
-	if more := len(warnings) - maxWarnings; more > 0 {
-		fmt.Fprintf(w, "Warning: and %d more\n", more)
+}
+
+// First returns the first lines, and then one that counts the rest if there are any.
+func First(lines []string, most int) []string {
+	if len(lines) <= most {
+		return lines
 	}
+	return append(lines[:most:most], fmt.Sprintf("and %d more", len(lines)-most))
+}
+
+// Series lists words as in "a, b or c".
+func Series(words []string, conjunction string) string {
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+	}
+	return strings.Join(words, "")
 }
 
 // Error prints an error, which may have several lines.

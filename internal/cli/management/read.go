@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -156,14 +156,5 @@ func (c *Cluster) metadata(ctx context.Context, kind schema.GroupVersionKind, na
 
 // Each calls do for 0 to n-1, several at a time.
 func Each(n int, do func(i int)) {
-	var group sync.WaitGroup
-	slots := make(chan struct{}, atOnce)
-	for i := range n {
-		slots <- struct{}{}
-		group.Go(func() {
-			defer func() { <-slots }()
-			do(i)
-		})
-	}
-	group.Wait()
+	workqueue.ParallelizeUntil(context.Background(), atOnce, n, do)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
@@ -31,7 +32,7 @@ func (k Kind) Word() string { return strings.ToLower(string(k)) }
 // ParseKind reads a kind as kubectl would. It is stricter than a RollingReboot's field, because here the word may
 // as well be a name, such as kind-control-plane or cp.example.org.
 func ParseKind(text string) (Kind, bool) {
-	word, group, _ := strings.Cut(tidy(text), ".")
+	word, group, _ := strings.Cut(Tidy(text), ".")
 	word = strings.TrimSuffix(word, "s")
 	hyphenated := []string{"control-plane", "machine-deployment", "machine-pool", "machine-reboot", "rolling-reboot"}
 	if (group != "" && !strings.HasSuffix(group, "cluster.x-k8s.io")) || (strings.Contains(word, "-") && !slices.Contains(hyphenated, word)) {
@@ -87,13 +88,13 @@ func (g Grammar) Parse(args []string, all bool) (Query, error) {
 		}
 	}
 	for _, arg := range args {
-		ref := Ref{Kinds: kinds, Name: tidy(arg)}
+		ref := Ref{Kinds: kinds, Name: Tidy(arg)}
 		if word, name, found := strings.Cut(arg, "/"); found {
 			kind, _ := ParseKind(word)
 			if err := g.allows(kind, word); err != nil {
 				return nil, err
 			}
-			ref = Ref{Kinds: []Kind{kind}, Name: tidy(name)}
+			ref = Ref{Kinds: []Kind{kind}, Name: Tidy(name)}
 		}
 		if ref.Name == "" {
 			return nil, fmt.Errorf("the argument %q has no name in it", arg)
@@ -123,7 +124,7 @@ func (g Grammar) words() string {
 	for i, kind := range g.Kinds {
 		words[i] = kind.Word()
 	}
-	return either(words)
+	return display.Series(words, "or")
 }
 
 // Kinds returns those that must be read to answer the query.
@@ -140,14 +141,7 @@ func (q Query) Sweeping() bool {
 	return len(q) > 0 && q[0].Name == ""
 }
 
-// tidy goes by names being in lower case, with no spaces.
-func tidy(text string) string {
+// Tidy forgives how a name was typed. It goes by names being in lower case, with no spaces.
+func Tidy(text string) string {
 	return strings.ToLower(strings.TrimSpace(text))
-}
-
-func either(words []string) string {
-	if last := len(words) - 1; last > 0 {
-		return strings.Join(words[:last], ", ") + " or " + words[last]
-	}
-	return strings.Join(words, "")
 }

@@ -10,6 +10,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -181,5 +182,5 @@ func (r Ref) check(found []Target, set *manifest.Set, scope Scope) error {
 	if len(r.Kinds) > 1 {
 		cure += "; anything else needs its kind, as in md/NAME or cluster/NAME"
 	}
-	return fmt.Errorf("there is no %s %q %s: %s", either(words), r.Name, scope, cure)
+	return fmt.Errorf("there is no %s %q %s: %s", display.Series(words, "or"), r.Name, scope, cure)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 )
 
 // looksInContainerSince is the release from which the sentinel's path is the container's, and no longer the host's.
@@ -75,7 +76,7 @@ func (c *conversion) mountOf(file string) *corev1.VolumeMount {
 }
 
 // signalMethods are by the signals on which systemd reboots, and goes through kexec.
-var signalMethods = map[int]rebootv1.MethodType{39: rebootv1.MethodSignal, 40: rebootv1.MethodKexec}
+var signalMethods = map[int]rebootv1.MethodType{helper.RebootSignal: rebootv1.MethodSignal, helper.KexecSignal: rebootv1.MethodKexec}
 
 func (c *conversion) method() {
 	switch method := strings.ToLower(strings.TrimSpace(c.Method)); {

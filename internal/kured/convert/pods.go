@@ -1,12 +1,9 @@
 package convert
 
 import (
-	"errors"
 	"math"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
@@ -72,35 +69,4 @@ func (c *conversion) podSelector(flag, text string) *metav1.LabelSelector {
 		c.refuse("%s %q cannot be used%s: %w", flag, text, quotesHint(text), err)
 	}
 	return selector
-}
-
-var operators = map[selection.Operator]metav1.LabelSelectorOperator{
-	selection.Equals: metav1.LabelSelectorOpIn, selection.DoubleEquals: metav1.LabelSelectorOpIn, selection.In: metav1.LabelSelectorOpIn,
-	selection.NotEquals: metav1.LabelSelectorOpNotIn, selection.NotIn: metav1.LabelSelectorOpNotIn,
-	selection.Exists: metav1.LabelSelectorOpExists, selection.DoesNotExist: metav1.LabelSelectorOpDoesNotExist,
-}
-
-// Selector reads a label selector, and never returns nil. metav1.ParseToLabelSelector refuses !=, and drops one of
-// two values for a key.
-func Selector(text string) (*metav1.LabelSelector, error) {
-	selector := &metav1.LabelSelector{}
-	requirements, err := labels.ParseToRequirements(text)
-	for _, r := range requirements {
-		if operators[r.Operator()] == "" {
-			return selector, errComparison
-		}
-		Require(selector, r.Key(), operators[r.Operator()], r.Values().List()...)
-	}
-	return selector, err
-}
-
-var errComparison = errors.New("a policy cannot compare numbers: list the values, as in \"key in (1,2)\"")
-
-// Require narrows a selector.
-func Require(selector *metav1.LabelSelector, key string, operator metav1.LabelSelectorOperator, values ...string) {
-	if _, taken := selector.MatchLabels[key]; !taken && operator == metav1.LabelSelectorOpIn && len(values) == 1 {
-		selector.MatchLabels = labels.Merge(selector.MatchLabels, labels.Set{key: values[0]})
-		return
-	}
-	selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: values})
 }
