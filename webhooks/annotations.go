@@ -10,7 +10,6 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -65,11 +64,7 @@ func (w Annotations) Handle(ctx context.Context, req admission.Request) admissio
 			warnings = append(warnings, c.advice(req.Kind.Kind, places[0], time.Now(), byPolicy)...)
 		}
 	}
-	if len(errs) == 0 {
-		return admission.Allowed("").WithWarnings(warnings...)
-	}
-	invalid := apierrors.NewInvalid(schema.GroupKind{Group: req.Kind.Group, Kind: req.Kind.Kind}, object.Metadata.Name, errs)
-	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &invalid.ErrStatus, Warnings: warnings}}
+	return verdictOn(schema.GroupKind{Group: req.Kind.Group, Kind: req.Kind.Kind}, object.Metadata.Name, errs).WithWarnings(warnings...)
 }
 
 // annotationChange is an annotation under our prefix that a write adds or changes.

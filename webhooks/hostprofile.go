@@ -43,14 +43,14 @@ func (w HostProfile) SetupWithManager(mgr ctrl.Manager) error {
 
 // ValidateCreate judges a new profile.
 func (w HostProfile) ValidateCreate(ctx context.Context, source *rebootv1.HostProfile) (admission.Warnings, error) {
-	return w.validate(ctx, nil, source, true)
+	return w.validate(ctx, &rebootv1.HostProfile{}, source, true)
 }
 
 // ValidateUpdate judges a changed profile. Whatever is wrong with one, it can be paused and resumed.
 func (w HostProfile) ValidateUpdate(ctx context.Context, old, source *rebootv1.HostProfile) (admission.Warnings, error) {
 	before := old.Spec
 	before.Paused = source.Spec.Paused
-	return w.validate(ctx, old.Annotations, source, !equality.Semantic.DeepEqual(before, source.Spec))
+	return w.validate(ctx, old, source, !equality.Semantic.DeepEqual(before, source.Spec))
 }
 
 // ValidateDelete allows every deletion.
@@ -58,14 +58,18 @@ func (HostProfile) ValidateDelete(context.Context, *rebootv1.HostProfile) (admis
 	return nil, nil
 }
 
-func (w HostProfile) validate(ctx context.Context, annotated map[string]string, source *rebootv1.HostProfile, newSpec bool) (admission.Warnings, error) {
-	warnings, errs := judgeProfileAnnotations(annotated, source.Annotations, time.Now())
+func (w HostProfile) validate(ctx context.Context, old, source *rebootv1.HostProfile, newSpec bool) (admission.Warnings, error) {
+	warnings, errs := judgeProfileAnnotations(old.Annotations, source.Annotations, time.Now())
 	if !newSpec {
 		return warnings, invalidProfile(source.Name, errs)
 	}
 	if w.Off {
 		return nil, invalidProfile(source.Name, field.ErrorList{field.Forbidden(field.NewPath("spec"),
 			"HostProfiles are switched off: ask for the manager to be run without --host-profiles=false")})
+	}
+	before := scopeSelectors(old.Spec.ClusterSelector, old.Spec.MachineSelector)
+	if errs := oversized(before, scopeSelectors(source.Spec.ClusterSelector, source.Spec.MachineSelector)); len(errs) > 0 {
+		return nil, invalidProfile(source.Name, errs)
 	}
 	compiled, specErrs := profile.Compile(source)
 	if errs = append(errs, specErrs...); len(errs) > 0 {
@@ -81,10 +85,7 @@ func (w HostProfile) validate(ctx context.Context, annotated map[string]string, 
 }
 
 func invalidProfile(name string, errs field.ErrorList) error {
-	if len(errs) == 0 {
-		return nil
-	}
-	return apierrors.NewInvalid(rebootv1.GroupVersion.WithKind("HostProfile").GroupKind(), name, errs)
+	return invalid(ourKind("HostProfile"), name, errs)
 }
 
 // authorizeSources asks about old references too, since a change can send their content to another path or Machine.

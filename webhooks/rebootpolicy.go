@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -25,6 +24,8 @@ import (
 
 // A warning is not worth the write: the API server gives up on this webhook after ten seconds.
 const comparisonTimeout = 5 * time.Second
+
+var policyKind = ourKind("RebootPolicy")
 
 // RebootPolicy refuses a policy that cannot be read, and warns of one that leaves Machines no window.
 type RebootPolicy struct {
@@ -51,6 +52,9 @@ func (w RebootPolicy) ValidateCreate(ctx context.Context, source *rebootv1.Reboo
 
 // ValidateUpdate judges a changed policy.
 func (w RebootPolicy) ValidateUpdate(ctx context.Context, old, source *rebootv1.RebootPolicy) (admission.Warnings, error) {
+	if errs := oversized(policySelectors(&old.Spec), policySelectors(&source.Spec)); len(errs) > 0 {
+		return nil, invalid(policyKind, source.Name, errs)
+	}
 	spec := field.NewPath("spec")
 	policy, errs := rules.Compile(source)
 	errs = slices.Concat(errs,
@@ -62,7 +66,7 @@ func (w RebootPolicy) ValidateUpdate(ctx context.Context, old, source *rebootv1.
 		errs = append(errs, forbiddenURLs(spec.Child("gates"), old.Spec.Gates, source.Spec.Gates)...)
 	}
 	if len(errs) > 0 {
-		return nil, invalidPolicy(source.Name, errs)
+		return nil, invalid(policyKind, source.Name, errs)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, comparisonTimeout)
@@ -73,10 +77,6 @@ func (w RebootPolicy) ValidateUpdate(ctx context.Context, old, source *rebootv1.
 	}
 	return slices.Concat(warnings, gateWarnings(spec.Child("gates"), source.Spec.Gates), uptimeWarnings(policy), methodWarnings(source.Spec.Method),
 		w.notificationWarnings(ctx, spec.Child("notifications"), source)), nil
-}
-
-func invalidPolicy(name string, errs field.ErrorList) *apierrors.StatusError {
-	return apierrors.NewInvalid(rebootv1.GroupVersion.WithKind("RebootPolicy").GroupKind(), name, errs)
 }
 
 // ValidateDelete allows every deletion.

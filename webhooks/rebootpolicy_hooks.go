@@ -26,9 +26,7 @@ const templateShape = "see `kubectl explain cronjob.spec.jobTemplate`"
 func strictTemplates(next admission.Handler) admission.HandlerFunc {
 	return func(ctx context.Context, request admission.Request) admission.Response {
 		if errs := decodeTemplates(request.Object.Raw); len(errs) > 0 {
-			var response admission.Response
-			response.Result = &invalidPolicy(request.Name, errs).ErrStatus
-			return response
+			return verdictOn(policyKind, request.Name, errs)
 		}
 		return next.Handle(ctx, request)
 	}

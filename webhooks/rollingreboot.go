@@ -5,8 +5,8 @@ import (
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -87,9 +87,13 @@ func restoreOmitted(old, pass *rebootv1.RollingReboot) {
 
 // ValidateCreate refuses a pass that cannot be read, or that does more than its creator may.
 func (w RollingReboot) ValidateCreate(ctx context.Context, source *rebootv1.RollingReboot) (admission.Warnings, error) {
+	kind := ourKind("RollingReboot")
+	if errs := oversized(nil, []selectorAt{{field.NewPath("spec", "selector"), source.Spec.Selector}}); len(errs) > 0 {
+		return nil, invalid(kind, source.Name, errs)
+	}
 	pass, errs := rules.CompilePass(source)
 	if len(errs) > 0 {
-		return nil, apierrors.NewInvalid(rebootv1.GroupVersion.WithKind("RollingReboot").GroupKind(), source.Name, errs)
+		return nil, invalid(kind, source.Name, errs)
 	}
 	if err := w.authorize(ctx, pass); err != nil || carriesOn(source) || source.Spec.Cancel {
 		return nil, err

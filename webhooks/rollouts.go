@@ -6,11 +6,8 @@ import (
 	"slices"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -82,15 +79,7 @@ func (w Rollouts) judgeDeployment(ctx context.Context, old, next *clusterv1.Mach
 		return allowed, err
 	}
 	change := deploymentChange{old: old, next: next, sets: sets.Items, now: time.Now()}
-	return refuseRollout(next, change.judge(bounds)), nil
-}
-
-func refuseRollout(md *clusterv1.MachineDeployment, errs field.ErrorList) admission.Response {
-	if len(errs) == 0 {
-		return admission.Allowed("")
-	}
-	invalid := apierrors.NewInvalid(clusterv1.GroupVersion.WithKind("MachineDeployment").GroupKind(), md.Name, errs)
-	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &invalid.ErrStatus}}
+	return verdictOn(clusterv1.GroupVersion.WithKind("MachineDeployment").GroupKind(), next.Name, change.judge(bounds)), nil
 }
 
 // policiesIfEnforced returns all policies of a namespace, or nil if none of them binds rollouts.

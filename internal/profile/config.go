@@ -17,6 +17,8 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
+const maxErrors = 100
+
 var typeMeta = map[string]string{"apiVersion": kubeletv1.SchemeGroupVersion.String(), "kind": "KubeletConfiguration"}
 
 func (p *Profile) compileConfig(at *field.Path, raw json.RawMessage) {
@@ -49,6 +51,10 @@ func (p *Profile) compileSetting(at *field.Path, path []string, kind reflect.Typ
 		return
 	}
 	for _, name := range sortedKeys(members) {
+		// A configuration has no schema, and so may have any number of wrong fields.
+		if len(p.Errors) >= maxErrors {
+			return
+		}
 		if path == nil && p.checkTopField(at.Child(name), name, members[name]) {
 			continue
 		}
