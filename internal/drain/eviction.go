@@ -57,7 +57,7 @@ var budgetName = regexp.MustCompile(`disruption budget (\S+)`)
 func refusal(pod client.Object, err error) string {
 	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
 		if match := budgetName.FindStringSubmatch(cause.Message); match != nil {
-			return fmt.Sprintf("PodDisruptionBudget %s/%s allows no disruption now", pod.GetNamespace(), match[1])
+			return fmt.Sprintf("PodDisruptionBudget %s/%s allows no disruption now", pod.GetNamespace(), prose.Text(match[1]))
 		}
 	}
 	var answer apierrors.APIStatus

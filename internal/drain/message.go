@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	capidrain "sigs.k8s.io/cluster-api/core/reconcilers/machine/drain"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 const (
@@ -41,13 +43,15 @@ func explainRefusals(podsByReason map[string][]*corev1.Pod) string {
 }
 
 // enumerate gives the first few names. It does not count the rest, since a count changes with each pod.
+// A volume's name is the node's own text.
 func enumerate(noun string, names []string) string {
+	shown := prose.Text(strings.Join(names[:min(len(names), maxNames)], ", "))
 	switch {
 	case len(names) == 1:
-		return noun + " " + names[0]
+		return noun + " " + shown
 	case len(names) <= maxNames:
-		return noun + "s " + strings.Join(names, ", ")
+		return noun + "s " + shown
 	default:
-		return noun + "s " + strings.Join(names[:maxNames], ", ") + " and others"
+		return noun + "s " + shown + " and others"
 	}
 }

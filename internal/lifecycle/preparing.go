@@ -204,8 +204,11 @@ func (r reboot) startDrain() Step {
 	case r.Baseline.Problem != "":
 		return r.undo(stored.Cause{Reason: rebootv1.DrainBlockedReason, Message: "The Node's workloads could not be read: " + r.Baseline.Problem}, fault)
 	}
-	attempt := &r.progress.Attempt
-	attempt.DrainFrom, attempt.Before = r.Now.UTC(), r.Baseline.Baseline
-	attempt.Before.Allocatable = devices(r.Node)
+	before := r.Baseline.Baseline
+	before.Allocatable = devices(r.Node)
+	if err := before.CheckSize(); err != nil {
+		return r.undo(stored.Cause{Reason: rebootv1.DrainBlockedReason, Message: "The drain cannot begin: " + err.Error()}, fault)
+	}
+	r.progress.Attempt.DrainFrom, r.progress.Attempt.Before = r.Now.UTC(), before
 	return r.save(rebootv1.PhaseDraining).tell(string(rebootv1.PhaseDraining), "Node "+r.Node.Name+" is cordoned, and is being drained")
 }

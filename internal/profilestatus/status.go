@@ -40,7 +40,7 @@ func (f Facts) Status() (rebootv1.HostProfileStatus, time.Time) {
 
 	ready := metav1.Condition{Type: rebootv1.ReadyCondition, Status: metav1.ConditionFalse, ObservedGeneration: p.Generation}
 	cause := cmp.Or(f.off(), f.invalid(), f.conflict(members), f.stopped(members), f.pending(behind), drift(drifted))
-	if ready.Reason, ready.Message = cause.Reason, cause.Message; cause.Reason == "" {
+	if ready.Reason, ready.Message = cause.Reason, prose.Message(cause.Message); cause.Reason == "" {
 		ready.Status, ready.Reason = metav1.ConditionTrue, rebootv1.UpToDateReason
 		if status.Machines == 0 {
 			ready.Message = "It selects no Machine"

@@ -198,7 +198,7 @@ func Status(request *rebootv1.RebootRemediation, machine *clusterv1.Machine, cau
 	}
 	meta.SetStatusCondition(&status.Conditions, metav1.Condition{
 		Type: rebootv1.ReadyCondition, Status: metav1.ConditionFalse,
-		Reason: cause.Reason, Message: cause.Message, ObservedGeneration: request.Generation,
+		Reason: cause.Reason, Message: prose.Message(cause.Message), ObservedGeneration: request.Generation,
 	})
 	return status
 }
