@@ -1,0 +1,30 @@
+package pace
+
+import "time"
+
+const (
+	// restFactor leaves a job a tenth of a core for each key, however many events there are.
+	restFactor   = 9
+	shortestRest = 100 * time.Millisecond
+	longestRest  = time.Second
+)
+
+// Rests makes one pass serve a burst of events: after each, the job rests in proportion to what the pass cost.
+type Rests[K comparable] struct {
+	times[K]
+}
+
+// Earn starts the rest after a pass.
+func (r *Rests[K]) Earn(key K, cost time.Duration, now time.Time) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.sweep(now)
+	r.byKey[key] = now.Add(min(max(restFactor*cost, shortestRest), longestRest))
+}
+
+// Until returns when the rest ends, or zero if a pass may run now.
+func (r *Rests[K]) Until(key K, now time.Time) time.Time {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return ahead(r.byKey[key], now)
+}
