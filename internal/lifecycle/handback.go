@@ -40,21 +40,23 @@ func (r reboot) checkCluster() (Step, bool) {
 		return Step{}, false
 	}
 	missing := cmp.Or(r.bootFault(), r.gateFault())
-	switch {
-	case missing == "" && !workloads && verify.Settle == 0:
-		return Step{}, false
-	case attempt.UncordonedAt.IsZero():
-		attempt.UncordonedAt = r.Now.UTC()
-		return r.resume(), true
-	case missing == "" && workloads && r.Recovery == nil:
-		return Step{Action: InspectWorkloads, Workloads: attempt.Before.Workloads}, true
-	case missing == "" && workloads && r.Recovery.Problem == "":
-		attempt.Before.Workloads = nil
-		return r.resume(), true
-	case missing == "" && workloads:
+	if missing == "" && workloads {
+		if r.Recovery == nil {
+			return Step{Action: InspectWorkloads, Workloads: attempt.Before.Workloads}, true
+		}
 		missing = r.Recovery.Problem
 	}
-	if missing != "" {
+	// Times and recovery are written down only if a wait follows.
+	switch recovered := missing == "" && workloads; {
+	case missing == "" && verify.Settle == 0 && (!recovered || !attempt.Hooked):
+		return Step{}, false
+	case recovered:
+		attempt.Before.Workloads = nil
+		fallthrough
+	case attempt.UncordonedAt.IsZero():
+		attempt.UncordonedAt = cmp.Or(attempt.UncordonedAt, r.Now.UTC())
+		return r.resume(), true
+	case missing != "":
 		return r.awaitCluster(missing), true
 	}
 	settled := attempt.UncordonedAt.Add(verify.Settle)
