@@ -24,6 +24,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/controllers"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/gates"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/installed"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kinds"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metal3"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metrics"
@@ -79,6 +80,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 		return nil, err
 	}
 	cacheOptions := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: cache.TransformStripManagedFields(), ByObject: sources.CacheOptions()}
+	cacheOptions.ByObject[&clusterv1.Machine{}] = cache.ByObject{Transform: snapshot.StripMachine}
 	if o.namespace != "" {
 		cacheOptions.DefaultNamespaces = map[string]cache.Config{o.namespace: {}}
 	}
@@ -105,7 +107,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 
 // leaseName lets managers that split a fleet between them share a namespace.
 func leaseName(o *options) string {
-	lease := "controller-leader-election-capi-reboot"
+	lease := installed.LeasePrefix
 	for _, part := range []string{o.namespace, o.watchFilter} {
 		if part != "" {
 			lease += "-" + strings.ToLower(strings.NewReplacer("_", "-", ".", "-").Replace(part))

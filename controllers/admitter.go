@@ -2,9 +2,11 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,6 +14,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/grant"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 )
 
 // stepBackJitter spreads the retries of two leaders that keep meeting over one to five seconds.
@@ -22,24 +25,16 @@ const stepBackJitter = 4
 
 // admit reads what the package grant asks for, and makes its writes.
 func (e *env) admit(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
+	var b batch
+	e.takeOut(ctx, &b, decision)
 	work := grant.WorkFor(decision)
 	if !work.Any {
-		return time.Time{}, nil
-	}
-	if work.LiveRules {
-		reader := e.snapshots(e.client)
-		reader.Rules = e.live
-		fresh, err := reader.Cluster(ctx, objects.Cluster)
-		if err != nil {
-			return time.Time{}, err
-		}
-		fresh.Observed, fresh.Fleet = objects.Observed, objects.Fleet
-		objects = fresh
+		return b.again, b.err
 	}
 	if work.FreshGates {
 		objects.Observed = e.Observer.Look(ctx, client.ObjectKeyFromObject(objects.Cluster), decision.Needs)
 	}
-	granted, err := e.liveGrants(ctx, objects)
+	objects, granted, err := e.readForGrants(ctx, objects, work)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -47,12 +42,27 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 	if view.Fleet, err = e.Ledger.For(ctx, view.Objects, granted); err != nil {
 		return time.Time{}, err
 	}
-
-	var b batch
 	for _, answer := range view.Answers(time.Now(), func() time.Duration { return wait.Jitter(retrySoon, stepBackJitter) }) {
 		b.do(func() error { return e.answer(ctx, answer) })
 	}
 	return b.again, b.err
+}
+
+func (e *env) readForGrants(ctx context.Context, cached admission.Objects, work grant.Work) (admission.Objects, []clusterv1.Machine, error) {
+	objects := cached
+	var reads errgroup.Group
+	if work.LiveRules {
+		reads.Go(func() (err error) {
+			reader := e.snapshots(e.client)
+			reader.Rules = e.live
+			objects, err = reader.Cluster(ctx, cached.Cluster)
+			objects.Observed, objects.Fleet = cached.Observed, cached.Fleet
+			return err
+		})
+	}
+	granted, err := e.liveGrants(ctx, cached)
+	err = errors.Join(err, reads.Wait())
+	return objects, granted, err
 }
 
 // liveGrants lists the Machines that hold slots: of the cluster or, if the fleet has a limit, of all.
@@ -71,7 +81,7 @@ func (e *env) liveGrants(ctx context.Context, objects admission.Objects) ([]clus
 func (e *env) answer(ctx context.Context, a grant.Answer) error {
 	r := a.Request
 	if a.Record != nil {
-		if err := e.client.Patch(ctx, a.Record, lockedOn(r.Record)); err != nil {
+		if err := e.client.Patch(ctx, a.Record, locked.On(r.Record)); err != nil {
 			return err
 		}
 	}
@@ -82,5 +92,5 @@ func (e *env) answer(ctx context.Context, a grant.Answer) error {
 	if a.Machine == nil {
 		return nil
 	}
-	return e.client.Patch(ctx, a.Machine, lockedOn(r.Machine))
+	return e.client.Patch(ctx, a.Machine, locked.On(r.Machine))
 }

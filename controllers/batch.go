@@ -3,6 +3,10 @@ package controllers
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
@@ -34,4 +38,11 @@ func (b *batch) do(write func() error) {
 // comeBack asks for another pass no later than a time, unless that is zero.
 func (b *batch) comeBack(at time.Time) {
 	b.again = rules.Earliest(b.again, at)
+}
+
+// held reports whether an object's status is to wait a moment for what comes next, and asks to come back then.
+func (b *batch) held(holds *pace.Holds[types.UID], object client.Object) bool {
+	until := holds.Until(object.GetUID(), time.Now())
+	b.comeBack(until)
+	return !until.IsZero()
 }

@@ -18,6 +18,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 )
@@ -37,6 +38,10 @@ type clusterJob struct {
 	pass clusterPass
 	// watchesPods also wakes it for our pods in the workload cluster.
 	watchesPods bool
+	// watchesSources wakes it for the status of HostProfiles, which tells of a changed Secret or ConfigMap.
+	watchesSources bool
+	// urgent means that the next Machine waits for it, so it never rests between passes.
+	urgent bool
 }
 
 // clusterController runs a pass whenever anything that admission reads has changed.
@@ -44,12 +49,17 @@ type clusterController struct {
 	*env
 	clusterJob
 	watches *lateWatches
+	rests   pace.Rests[ctrl.Request]
 }
 
 func setupClusterController(mgr ctrl.Manager, e *env, name string, job clusterJob) error {
 	c := &clusterController{env: e, clusterJob: job}
 	wake := handler.EnqueueRequestsFromMapFunc(c.clustersOf)
-	built, err := e.withProfiles(ctrl.NewControllerManagedBy(mgr), wake).
+	var profileFilter []builder.WatchesOption
+	if !job.watchesSources {
+		profileFilter = append(profileFilter, builder.WithPredicates(rulesChanged()))
+	}
+	built, err := e.withProfiles(ctrl.NewControllerManagedBy(mgr), wake, profileFilter...).
 		Named(name).
 		WithOptions(controllerOptions(e.ClusterConcurrency)).
 		For(&clusterv1.Cluster{}).
@@ -85,6 +95,10 @@ func controllerOptions(concurrency int) controller.Options {
 
 // Reconcile makes one pass over a Cluster.
 func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	began := time.Now()
+	if until := c.rests.Until(req, began); !until.IsZero() {
+		return wakeAt(until), nil
+	}
 	cluster, err := snapshot.Get[clusterv1.Cluster](ctx, c.client, req.Namespace, req.Name)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -127,7 +141,12 @@ func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	if decision.Needs.Any() || (objects.Fleet != nil && len(decision.Requests) > 0) {
 		decision.WakeAt = rules.Earliest(decision.WakeAt, now.Add(observe.Period))
 	}
+	cost := time.Since(began)
 	again, err := c.pass(ctx, objects, decision)
+	// A rest would reset the back-off after an error.
+	if err == nil && !c.urgent {
+		c.rests.Earn(req, cost, time.Now())
+	}
 	switch decision.WakeAt = rules.Earliest(decision.WakeAt, again); {
 	case err != nil && lostRace(err):
 		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(retrySoon))), nil
@@ -150,11 +169,5 @@ func (c *clusterController) clustersOf(ctx context.Context, object client.Object
 	if name := clusterNameOf(object); name != "" {
 		return []ctrl.Request{requestFor(object.GetNamespace(), name)}
 	}
-	var clusters clusterv1.ClusterList
-	c.listFromCache(ctx, &clusters, object.GetNamespace())
-	requests := make([]ctrl.Request, len(clusters.Items))
-	for i := range clusters.Items {
-		requests[i] = requestFor(object.GetNamespace(), clusters.Items[i].Name)
-	}
-	return requests
+	return c.allBeside(&clusterv1.ClusterList{}, nil)(ctx, object)
 }

@@ -14,21 +14,18 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/history"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metrics"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/sources"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
@@ -37,6 +34,8 @@ import (
 const (
 	// retrySoon follows a lost race. The winner's write usually wakes us first.
 	retrySoon = time.Second
+	// workloadTimeout leaves a step time to report that a cluster does not answer.
+	workloadTimeout = 10 * time.Second
 	// longestSleep bounds how late a timer fires after the machine's clock is stepped.
 	longestSleep = 5 * time.Minute
 )
@@ -71,13 +70,13 @@ type env struct {
 	events events.EventRecorder
 	// queues are those of the controllers that work on whole Clusters.
 	queues queues
+	// holds are on the status of records, Machines and MachineDeployments.
+	holds pace.Holds[types.UID]
 	// probeLimiters holds a *rate.Limiter for each Cluster that is probed.
 	probeLimiters sync.Map
 	// starting lets one RollingReboot at a time find that it may begin, and do so.
 	starting sync.Mutex
 }
-
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 // Setup adds the controllers to a manager.
 func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
@@ -91,10 +90,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	options.Observer.Changed, options.Ledger.Changed = e.queues.add, e.queues.add
 	jobs := map[string]clusterJob{
 		"detector": {pass: e.detect, watchesPods: true}, "roller": {pass: e.roll},
-		"requester": {pass: e.request}, "admitter": {pass: e.admit}, "reporter": {pass: e.report},
+		"requester": {pass: e.request}, "admitter": {pass: e.admit, urgent: true}, "reporter": {pass: e.report},
 	}
 	if e.Workloads.HostProfiles() {
-		jobs["profiler"] = clusterJob{pass: e.applyProfiles, watchesPods: true}
+		jobs["profiler"] = clusterJob{pass: e.applyProfiles, watchesPods: true, watchesSources: true}
 	}
 	for name, job := range jobs {
 		if err := setupClusterController(mgr, e, name, job); err != nil {
@@ -132,11 +131,6 @@ func (e *env) snapshots(reader client.Reader) snapshot.Reader {
 	return snapshot.Reader{Rules: reader, Fleet: reader, Mapper: e.mapper, Workloads: e.Workloads}
 }
 
-// lockedOn makes a patch that fails if the object has changed since it was read as old.
-func lockedOn(old client.Object) client.Patch {
-	return client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{})
-}
-
 // lostRace reports an error that only means that our view was stale.
 func lostRace(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsNotFound(err)
@@ -147,32 +141,4 @@ func wakeAt(at time.Time) ctrl.Result {
 		return ctrl.Result{}
 	}
 	return ctrl.Result{RequeueAfter: min(max(time.Until(at), time.Millisecond), longestSleep)}
-}
-
-// editNode patches a Node, locked on the version that was read.
-func (e *env) editNode(ctx context.Context, cluster *clusterv1.Cluster, old *corev1.Node, edit func(*corev1.Node)) error {
-	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
-	if err != nil {
-		return err
-	}
-	node := old.DeepCopy()
-	edit(node)
-	return live.Patch(ctx, node, lockedOn(old))
-}
-
-// tell emits an event on a record and on its Machine, which may be nil.
-func (e *env) tell(ctx context.Context, record *rebootv1.MachineReboot, machine *clusterv1.Machine, event lifecycle.Event) {
-	kind, message := eventType(event.Warning), prose.Note(event.Message)
-	ctrl.LoggerFrom(ctx).Info(message, "reason", event.Reason, "record", record.Name, "Machine", record.Spec.MachineName)
-	e.events.Eventf(record, nil, kind, event.Reason, "Reboot", "%s", message)
-	if machine != nil {
-		e.events.Eventf(machine, record, kind, "Reboot"+event.Reason, "Reboot", "%s", message)
-	}
-}
-
-func eventType(warning bool) string {
-	if warning {
-		return corev1.EventTypeWarning
-	}
-	return corev1.EventTypeNormal
 }

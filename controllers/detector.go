@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,9 +20,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// probesAtOnce bounds the probe pods of one cluster, and the burst in which they are created.
-const probesAtOnce = 10
-
 // probe is a Machine and its next step.
 type probe struct {
 	detect.Subject
@@ -33,7 +29,7 @@ type probe struct {
 // detect keeps what each Machine knows of its need up to date, and runs the probe pods for that.
 func (e *env) detect(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
 	cluster := objects.Cluster
-	if objects.Unreachable || admission.Paused(cluster, nil) != "" || !cluster.DeletionTimestamp.IsZero() {
+	if !mayRunPods(objects) {
 		return time.Time{}, nil
 	}
 	pods, err := e.hostPods(ctx, cluster, rebootv1.HostPodProbe)
@@ -62,7 +58,7 @@ func (e *env) detect(ctx context.Context, objects admission.Objects, decision ad
 		}
 	}
 	for _, pod := range pods {
-		b.do(func() error { return e.deleteProbe(ctx, cluster, pod) })
+		b.do(func() error { return e.deletePod(ctx, cluster, pod, hostpod.Delete) })
 	}
 	// Those beyond the bound wait for a pod to go, which wakes us.
 	slices.SortStableFunc(due, func(a, b probe) int { return a.At.Compare(b.At) })
@@ -73,36 +69,6 @@ func (e *env) detect(ctx context.Context, objects admission.Objects, decision ad
 		b.do(func() error { return e.createProbe(ctx, cluster, p) })
 	}
 	return b.again, b.err
-}
-
-// mayProbe takes one of the Cluster's probes of this minute, or else asks to come back when there is one.
-func (e *env) mayProbe(b *batch, cluster *clusterv1.Cluster) bool {
-	pause := time.Minute / time.Duration(e.ProbesPerMinute)
-	found, _ := e.probeLimiters.LoadOrStore(client.ObjectKeyFromObject(cluster), rate.NewLimiter(rate.Every(pause), min(probesAtOnce, e.ProbesPerMinute)))
-	if limiter, _ := found.(*rate.Limiter); limiter.Allow() {
-		return true
-	}
-	b.comeBack(time.Now().Add(pause))
-	return false
-}
-
-// hostPods returns a cluster's pods of some jobs by name, from the cache.
-func (e *env) hostPods(ctx context.Context, cluster *clusterv1.Cluster, jobs ...string) (map[string]*corev1.Pod, error) {
-	ctx, cancel := context.WithTimeout(ctx, workloadTimeout)
-	defer cancel()
-	reader, err := e.Workloads.Cached(ctx, client.ObjectKeyFromObject(cluster))
-	if err != nil {
-		return nil, err
-	}
-	var list corev1.PodList
-	err = reader.List(ctx, &list, client.InNamespace(rebootv1.HostNamespace), client.HasLabels{rebootv1.HostPodLabel})
-	pods := make(map[string]*corev1.Pod, len(list.Items))
-	for i := range list.Items {
-		if pod := &list.Items[i]; slices.Contains(jobs, pod.Labels[rebootv1.HostPodLabel]) {
-			pods[pod.Name] = pod
-		}
-	}
-	return pods, err
 }
 
 func probeFacts(pod *corev1.Pod) *detect.Pod {
@@ -137,7 +103,7 @@ func (e *env) noteFinding(ctx context.Context, p probe) error {
 
 // createProbe stores a refusal as the probe's result, so that it shows and is not tried again at once.
 func (e *env) createProbe(ctx context.Context, cluster *clusterv1.Cluster, p probe) error {
-	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
+	live, err := e.Workloads.Live(ctx, cluster)
 	if err != nil {
 		return err
 	}
@@ -153,12 +119,4 @@ func (e *env) createProbe(ctx context.Context, cluster *clusterv1.Cluster, p pro
 	}
 	p.Step = detect.Refused(p.Subject, prose.Failure(err))
 	return e.noteFinding(ctx, p)
-}
-
-func (e *env) deleteProbe(ctx context.Context, cluster *clusterv1.Cluster, pod *corev1.Pod) error {
-	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
-	if err != nil || !pod.DeletionTimestamp.IsZero() {
-		return err
-	}
-	return hostpod.Delete(ctx, live, pod)
 }

@@ -35,7 +35,7 @@ type hostProfileController struct {
 // setupHostProfileController does so with profiles off too, so that they say so, and one that no Machine has can go.
 func setupHostProfileController(mgr ctrl.Manager, e *env) error {
 	c := &hostProfileController{env: e}
-	wake := handler.EnqueueRequestsFromMapFunc(c.profilesBeside)
+	wake := handler.EnqueueRequestsFromMapFunc(e.allBeside(&rebootv1.HostProfileList{}, nil))
 	b := ctrl.NewControllerManagedBy(mgr).
 		For(&rebootv1.HostProfile{}).
 		Watches(&rebootv1.HostProfile{}, wake, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -156,16 +156,6 @@ func (c *hostProfileController) freeTurn(ctx context.Context, p *rebootv1.HostPr
 		rollout.WriteTo(p)
 	}
 	return err
-}
-
-func (c *hostProfileController) profilesBeside(ctx context.Context, object client.Object) []ctrl.Request {
-	var profiles rebootv1.HostProfileList
-	c.listFromCache(ctx, &profiles, object.GetNamespace())
-	requests := make([]ctrl.Request, len(profiles.Items))
-	for i := range profiles.Items {
-		requests[i] = requestFor(object.GetNamespace(), profiles.Items[i].Name)
-	}
-	return requests
 }
 
 // profileStandingChanged passes over all that happens to a Machine but its profiles and its deletion.

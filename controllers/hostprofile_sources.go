@@ -50,13 +50,8 @@ func (c *sourceController) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 }
 
 func (e *env) profilesReading(ctx context.Context, kind profile.Kind, source client.Object) []ctrl.Request {
-	var profiles rebootv1.HostProfileList
-	e.listFromCache(ctx, &profiles, source.GetNamespace())
-	var requests []ctrl.Request
-	for _, p := range profiles.Items {
-		if slices.Contains(sources.UsedBy(p), profile.Source{Kind: kind, Name: source.GetName()}) {
-			requests = append(requests, requestFor(p.Namespace, p.Name))
-		}
-	}
-	return requests
+	return e.allBeside(&rebootv1.HostProfileList{}, func(object client.Object) bool {
+		p, ok := object.(*rebootv1.HostProfile)
+		return ok && slices.Contains(profile.SourcesOf(p), profile.Source{Kind: kind, Name: source.GetName()})
+	})(ctx, source)
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -14,8 +13,8 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/notify"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -209,7 +208,6 @@ func (n *notifier) account(letter notify.Letter, result notify.Result, err error
 	if err == nil {
 		return
 	}
-	message := prose.Note("Could not notify the receiver " + letter.Secret + ": " + err.Error())
-	ctrl.Log.WithName("notifier").Info(message, "RebootPolicy", client.ObjectKeyFromObject(letter.Policy), "event", letter.Event)
-	n.events.Eventf(letter.Policy, nil, corev1.EventTypeWarning, "NotificationFailed", "Notify", "%s", message)
+	n.publish(ctrl.LoggerInto(context.Background(), ctrl.Log.WithName("notifier").WithValues("event", letter.Event)), letter.Policy, notifyAction,
+		lifecycle.Event{Warning: true, Reason: "NotificationFailed", Message: "Could not notify the receiver " + letter.Secret + ": " + err.Error()})
 }

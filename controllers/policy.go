@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
@@ -25,11 +25,12 @@ import (
 // agree on what they write. Nothing else depends on it.
 type policyController struct {
 	*env
+	rests pace.Rests[ctrl.Request]
 }
 
 func setupPolicyController(mgr ctrl.Manager, e *env) error {
 	c := &policyController{env: e}
-	wake, relabelled := handler.EnqueueRequestsFromMapFunc(c.policiesBeside), builder.WithPredicates(predicate.LabelChangedPredicate{})
+	wake, relabelled := handler.EnqueueRequestsFromMapFunc(e.allBeside(&rebootv1.RebootPolicyList{}, nil)), builder.WithPredicates(predicate.LabelChangedPredicate{})
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&rebootv1.RebootPolicy{}).
 		Watches(&clusterv1.Cluster{}, wake, relabelled).
@@ -39,6 +40,10 @@ func setupPolicyController(mgr ctrl.Manager, e *env) error {
 
 // Reconcile writes one policy's status.
 func (c *policyController) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	began := time.Now()
+	if until := c.rests.Until(req, began); !until.IsZero() {
+		return wakeAt(until), nil
+	}
 	old, err := snapshot.Get[rebootv1.RebootPolicy](ctx, c.client, req.Namespace, req.Name)
 	if err != nil || old == nil {
 		return ctrl.Result{}, err
@@ -48,14 +53,14 @@ func (c *policyController) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	cost := time.Since(began)
 	status, changesAt := report.Policy(compiled, selected, time.Now())
 	if !equality.Semantic.DeepEqual(status, old.Status) {
-		policy := old.DeepCopy()
-		policy.Status = status
-		if err := c.client.Status().Patch(ctx, policy, locked.On(old)); err != nil && !lostRace(err) {
+		if err := editStatus(ctx, c.env, old, func(p *rebootv1.RebootPolicy) { p.Status = status }); err != nil && !lostRace(err) {
 			return ctrl.Result{}, err
 		}
 	}
+	c.rests.Earn(req, cost, time.Now())
 	return wakeAt(changesAt), nil
 }
 
@@ -79,14 +84,4 @@ func (c *policyController) countMachines(ctx context.Context, policy *rules.Poli
 		}
 	}
 	return selected, nil
-}
-
-func (c *policyController) policiesBeside(ctx context.Context, object client.Object) []ctrl.Request {
-	var policies rebootv1.RebootPolicyList
-	c.listFromCache(ctx, &policies, object.GetNamespace())
-	requests := make([]ctrl.Request, len(policies.Items))
-	for i := range policies.Items {
-		requests[i] = requestFor(object.GetNamespace(), policies.Items[i].Name)
-	}
-	return requests
 }

@@ -45,7 +45,7 @@ type profileSum struct {
 // applyProfiles takes each Machine one step towards its HostProfiles. Each write wakes it for the next.
 func (e *env) applyProfiles(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
 	cluster := objects.Cluster
-	if objects.Unreachable || admission.Paused(cluster, nil) != "" || !cluster.DeletionTimestamp.IsZero() {
+	if !mayRunPods(objects) {
 		return time.Time{}, nil
 	}
 	p := &profiling{env: e, cluster: cluster, profiles: objects.Profiles, sums: map[string]profileSum{}}

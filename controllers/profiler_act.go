@@ -9,12 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
@@ -39,7 +38,7 @@ func (p *profiling) take(ctx context.Context, f converge.Facts, step converge.St
 		final := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
 		return p.noteRefusal(ctx, f.Machine, converge.NodeRefused(f, prose.Failure(err), final), err)
 	case converge.DeletePod:
-		return p.deletePod(ctx, pod)
+		return p.deletePod(ctx, p.cluster, pod, hostpod.DeleteProfile)
 	case converge.CreatePod:
 		return p.createPod(ctx, f, step)
 	default:
@@ -79,17 +78,14 @@ func versionsOf(profiles []rebootv1.HostProfile) []string {
 }
 
 func (p *profiling) tellNews(ctx context.Context, step converge.Step) {
-	if step.News.Reason == "" {
-		return
+	if step.News.Reason != "" {
+		p.publish(ctx, step.Machine, updateAction, lifecycle.Event{Warning: step.Warning, Reason: "HostProfile" + step.News.Reason, Message: step.News.Message})
 	}
-	kind, message := eventType(step.Warning), prose.Note(step.News.Message)
-	ctrl.LoggerFrom(ctx).Info(message, "reason", step.News.Reason, "Machine", step.Machine.Name)
-	p.events.Eventf(step.Machine, nil, kind, "HostProfile"+step.News.Reason, "Update", "%s", message)
 }
 
 // createPod stores a refusal on the Machine, where it shows.
 func (p *profiling) createPod(ctx context.Context, f converge.Facts, step converge.Step) error {
-	live, err := p.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(p.cluster))
+	live, err := p.Workloads.Live(ctx, p.cluster)
 	if err != nil {
 		return err
 	}
@@ -115,19 +111,11 @@ func (p *profiling) noteRefusal(ctx context.Context, old, noted *clusterv1.Machi
 	return p.client.Patch(ctx, noted, locked.On(old))
 }
 
-func (p *profiling) deletePod(ctx context.Context, pod *corev1.Pod) error {
-	live, err := p.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(p.cluster))
-	if err != nil || !pod.DeletionTimestamp.IsZero() {
-		return err
-	}
-	return hostpod.DeleteProfile(ctx, live, pod)
-}
-
 // deleteOrphan spares a pod whose Machine only the cache lacks.
 func (p *profiling) deleteOrphan(ctx context.Context, pod *corev1.Pod) error {
 	machine, err := snapshot.Get[clusterv1.Machine](ctx, p.live, p.cluster.Namespace, stored.ProfileJobOf(pod).Machine)
 	if err != nil || (machine != nil && converge.PodName(machine.Name) == pod.Name) {
 		return err
 	}
-	return p.deletePod(ctx, pod)
+	return p.deletePod(ctx, p.cluster, pod, hostpod.DeleteProfile)
 }

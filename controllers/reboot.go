@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/wait"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -15,44 +15,32 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-const (
-	byMachine = "spec.machineName"
-	byNode    = "nodeName"
-
-	// stepsPerReconcile is more than any reboot takes between two waits.
-	stepsPerReconcile = 30
-	// stepTimeout bounds the age of the facts that a write rests on.
-	stepTimeout = 30 * time.Second
-)
+// retryCrowded is when a record tries again whose cluster has its share of the workers.
+const retryCrowded = 200 * time.Millisecond
 
 // rebootController carries out MachineReboots, one step of the lifecycle after another.
 type rebootController struct {
 	*env
 	watches *lateWatches
+	// workers are shared out by Cluster, so that a slow one delays no other.
+	workers pace.Shares[client.ObjectKey]
 }
 
 func setupRebootController(ctx context.Context, mgr ctrl.Manager, e *env) error {
-	for field, value := range map[string]func(*rebootv1.MachineReboot) string{byMachine: machineOf, byNode: nodeUnderWay} {
-		err := mgr.GetFieldIndexer().IndexField(ctx, &rebootv1.MachineReboot{}, field, func(o client.Object) []string {
-			if record, ok := o.(*rebootv1.MachineReboot); ok && value(record) != "" {
-				return []string{value(record)}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
+	if err := indexRecords(ctx, mgr); err != nil {
+		return err
 	}
-
 	const name = "machinereboot"
 	c := &rebootController{env: e}
+	c.workers.Workers = e.RebootConcurrency
 	below, changed := handler.EnqueueRequestsFromMapFunc(c.recordsBelow), builder.WithPredicates(rulesChanged())
 	built, err := e.withProfiles(ctrl.NewControllerManagedBy(mgr), below, changed).
 		Named(name).
@@ -70,70 +58,82 @@ func setupRebootController(ctx context.Context, mgr ctrl.Manager, e *env) error 
 	return err
 }
 
-func machineOf(record *rebootv1.MachineReboot) string {
-	return record.Spec.MachineName
-}
-
-func nodeUnderWay(record *rebootv1.MachineReboot) string {
-	if !record.Phase().UnderWay() {
-		return ""
-	}
-	progress, _ := stored.ProgressOf(record)
-	return progress.Attempt.NodeName
-}
-
 // Reconcile takes steps until one says to wait.
 func (c *rebootController) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	record, err := snapshot.Get[rebootv1.MachineReboot](ctx, c.client, req.Namespace, req.Name)
 	if err != nil || record == nil {
 		return ctrl.Result{}, err
 	}
-	// The caches may say that a record which is not under way has nothing to do. All else rests on live reads.
-	live := record.Phase().UnderWay()
-	for range stepsPerReconcile {
-		result, done, err := c.step(ctx, record, live)
-		if lostRace(err) && live {
-			continue
-		}
-		if done || (err != nil && !lostRace(err)) {
-			return result, err
-		}
-		live = true
+	if at, idle, err := c.glance(ctx, record); idle || err != nil {
+		return wakeAt(at), err
 	}
-	return ctrl.Result{RequeueAfter: retrySoon}, nil
+	cluster := client.ObjectKey{Namespace: record.Namespace, Name: clusterNameOf(record)}
+	if !c.workers.Take(cluster) {
+		return ctrl.Result{RequeueAfter: wait.Jitter(retryCrowded, 1)}, nil
+	}
+	defer c.workers.Give(cluster)
+	at, err := takeSteps(ctx, func(ctx context.Context) (time.Time, bool, error) { return c.look(ctx, record) })
+	return wakeAt(at), err
 }
 
-// step reports whether there is nothing more to do for now. It brings the hint up to date.
-func (c *rebootController) step(ctx context.Context, hint *rebootv1.MachineReboot, live bool) (ctrl.Result, bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	s, err := c.gather(ctx, hint, live)
+// glance reports whether the caches say that there is nothing to do, and until when. If they are behind, the change
+// that they lack will wake us. All else rests on live reads.
+func (c *rebootController) glance(ctx context.Context, record *rebootv1.MachineReboot) (time.Time, bool, error) {
+	s, err := c.gather(ctx, record, false)
+	if err != nil || s.Record == nil {
+		return s.retryAt, err == nil, err
+	}
+	step, underWay := lifecycle.Next(s.Facts), s.Record.Phase().UnderWay()
+	if step.Action != lifecycle.Wait || (underWay && (s.Unreachable != "" || s.onHost)) {
+		return time.Time{}, false, nil
+	}
+	status, heldUntil := c.statusToShow(s.Record, step.Status)
 	switch {
-	case err != nil:
-		return ctrl.Result{}, false, err
-	case s.connecting:
-		return ctrl.Result{RequeueAfter: retrySoon}, true, nil
-	case s.Record == nil:
-		return ctrl.Result{}, true, nil
-	case live && s.Record.ResourceVersion != hint.ResourceVersion:
-		// The record may be newer than the other facts: started, say, beside a Machine read before its grant.
-		*hint = *s.Record
-		return ctrl.Result{}, false, nil
+	case status != nil && underWay:
+		return time.Time{}, false, nil
+	case status != nil:
+		if err := c.writeStatus(ctx, s.Record, *status); lostRace(err) {
+			return time.Time{}, false, nil
+		} else if err != nil {
+			return time.Time{}, false, err
+		}
+	}
+	return rules.Earliest(rules.Earliest(step.WakeAt, heldUntil), s.retryAt), true, nil
+}
+
+// look takes the steps that one live look allows, and reports whether there is nothing more to do for now. It
+// brings the hint up to date.
+func (c *rebootController) look(ctx context.Context, hint *rebootv1.MachineReboot) (time.Time, bool, error) {
+	s, err := c.gather(ctx, hint, true)
+	if err != nil || s.Record == nil {
+		return s.retryAt, true, err
 	}
 	defer func() { *hint = *s.Record }()
-
-	step := lifecycle.Next(s.Facts)
-	for live && s.answer(ctx, step) {
-		step = lifecycle.Next(s.Facts)
+	if s.Record.ResourceVersion != hint.ResourceVersion {
+		// The record may be newer than the other facts: started, say, beside a Machine read before its grant.
+		return time.Time{}, false, nil
 	}
-	if step.Action == lifecycle.Wait {
-		err := c.show(ctx, s.Record, step.Status)
-		return wakeAt(step.WakeAt), err == nil, err
+	for range stepsPerReconcile {
+		step := lifecycle.Next(s.Facts)
+		for s.answer(ctx, step) {
+			step = lifecycle.Next(s.Facts)
+		}
+		if step.Action == lifecycle.Wait {
+			status, heldUntil := c.statusToShow(s.Record, step.Status)
+			if status != nil {
+				err = c.writeStatus(ctx, s.Record, *status)
+			}
+			return rules.Earliest(step.WakeAt, heldUntil), true, err
+		}
+		if err := c.take(ctx, s, step); err != nil {
+			return time.Time{}, false, err
+		}
+		var goOn bool
+		if s.Facts, goOn = s.After(step, time.Now()); !goOn {
+			break
+		}
 	}
-	if !live {
-		return ctrl.Result{}, false, nil
-	}
-	return ctrl.Result{}, false, c.take(ctx, s, step)
+	return time.Time{}, false, nil
 }
 
 // take does a step, and shows on the record what it has to say, or why it could not.
@@ -152,62 +152,31 @@ func (c *rebootController) take(ctx context.Context, s *scope, step lifecycle.St
 }
 
 func (c *rebootController) show(ctx context.Context, record *rebootv1.MachineReboot, cause stored.Cause) error {
+	if status := changedStatus(record, cause); status != nil {
+		return c.writeStatus(ctx, record, *status)
+	}
+	return nil
+}
+
+// statusToShow is changedStatus for a wait. It holds back what a reboot that is going well may leave behind at once,
+// but never a record's first status, which notes that this manager has seen it with its Machine.
+func (c *rebootController) statusToShow(record *rebootv1.MachineReboot, cause stored.Cause) (_ *rebootv1.MachineRebootStatus, heldUntil time.Time) {
+	status := changedStatus(record, cause)
+	if status != nil && status.Phase.UnderWay() && status.Phase != rebootv1.PhaseFailed && record.Status.Phase != "" {
+		if heldUntil = c.holds.Until(record.UID, time.Now()); !heldUntil.IsZero() {
+			return nil, heldUntil
+		}
+	}
+	return status, time.Time{}
+}
+
+// changedStatus is nil if the record shows the cause already, or there is none.
+func changedStatus(record *rebootv1.MachineReboot, cause stored.Cause) *rebootv1.MachineRebootStatus {
 	if cause.Reason == "" {
 		return nil
 	}
-	status := report.Record(record, cause)
-	if equality.Semantic.DeepEqual(status, record.Status) {
-		return nil
+	if status := report.Record(record, cause); !equality.Semantic.DeepEqual(status, record.Status) {
+		return &status
 	}
-	return c.writeStatus(ctx, record, status)
-}
-
-func (c *rebootController) watchWorkload(ctx context.Context, cluster client.ObjectKey) error {
-	ofNode := func(ctx context.Context, object client.Object) []ctrl.Request {
-		requests := c.records(ctx, cluster.Namespace, client.MatchingFields{byNode: object.GetName()})
-		node, _ := object.(*corev1.Node)
-		if owner := marks.MarkedBy(node); owner != "" {
-			requests = append(requests, requestFor(cluster.Namespace, owner))
-		}
-		return requests
-	}
-	ofPod := func(_ context.Context, object client.Object) []ctrl.Request {
-		if pod, ok := object.(*corev1.Pod); ok && stored.OrderOf(pod).Reboot != "" {
-			return []ctrl.Request{requestFor(cluster.Namespace, stored.OrderOf(pod).Reboot)}
-		}
-		return nil
-	}
-	if err := c.watches.inWorkload(ctx, cluster, &corev1.Node{}, "nodes", ofNode); err != nil {
-		return err
-	}
-	return c.watches.inWorkload(ctx, cluster, &corev1.Pod{}, "pods", ofPod)
-}
-
-// recordsOfMachine includes the finished record that a Machine's marks name.
-func (c *rebootController) recordsOfMachine(ctx context.Context, object client.Object) []ctrl.Request {
-	requests := c.records(ctx, object.GetNamespace(), client.MatchingFields{byMachine: object.GetName()})
-	if machine, ok := object.(*clusterv1.Machine); ok && marks.Grantee(machine) != "" {
-		requests = append(requests, requestFor(machine.Namespace, marks.Grantee(machine)))
-	}
-	return requests
-}
-
-// recordsBelow returns the unfinished records of an object's Cluster or, if it names none, of its namespace.
-func (c *rebootController) recordsBelow(ctx context.Context, object client.Object) []ctrl.Request {
-	if name := clusterNameOf(object); name != "" {
-		return c.records(ctx, object.GetNamespace(), client.MatchingLabels{clusterv1.ClusterNameLabel: name})
-	}
-	return c.records(ctx, object.GetNamespace())
-}
-
-func (c *rebootController) records(ctx context.Context, namespace string, options ...client.ListOption) []ctrl.Request {
-	var records rebootv1.MachineRebootList
-	c.listFromCache(ctx, &records, namespace, options...)
-	var requests []ctrl.Request
-	for i := range records.Items {
-		if record := &records.Items[i]; !record.Phase().Finished() {
-			requests = append(requests, requestFor(namespace, record.Name))
-		}
-	}
-	return requests
+	return nil
 }

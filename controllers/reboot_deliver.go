@@ -1,18 +1,17 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metal3"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/replace"
@@ -23,7 +22,7 @@ import (
 // readDelivery finds the record's order, wherever it is. BareMetalHosts are not cached, so only a live look sees theirs.
 func (s *scope) readDelivery(ctx context.Context, hint *rebootv1.MachineReboot, live bool) error {
 	progress, _ := stored.ProgressOf(hint)
-	onMetal3 := s.Machine != nil && s.Machine.Spec.InfrastructureRef.Kind == rules.Metal3MachineKind
+	s.onHost = progress.Attempt.Method == rebootv1.MethodMetal3 || (s.Machine != nil && s.Machine.Spec.InfrastructureRef.Kind == rules.Metal3MachineKind)
 	switch {
 	case s.pod != nil:
 		s.Delivery = hostpod.Delivery(s.pod)
@@ -33,7 +32,7 @@ func (s *scope) readDelivery(ctx context.Context, hint *rebootv1.MachineReboot, 
 		}
 		// The annotation may be gone.
 		s.Delivery.Order.Method = rebootv1.MethodExternal
-	case live && (onMetal3 || progress.Attempt.Method == rebootv1.MethodMetal3):
+	case live && s.onHost:
 		var err error
 		if s.ordered, err = s.hosts().Ordered(ctx, hint.Namespace, lifecycle.PodName(hint.Name, hint.Spec.MachineName)); err != nil || s.ordered == nil {
 			return err
@@ -74,7 +73,7 @@ func (s *scope) deliver(ctx context.Context, order stored.Order) error {
 	case rules.MethodReplace:
 		return s.client.Delete(ctx, s.Machine, client.Preconditions{UID: &s.Machine.UID})
 	default:
-		return s.createPod(ctx, order)
+		return hostpod.Create(ctx, s.workload, s.podRequest(order))
 	}
 }
 
@@ -92,19 +91,7 @@ func (s *scope) retract(ctx context.Context) error {
 func (s *scope) editNodeStatus(ctx context.Context, edit func(*corev1.Node)) error {
 	node := s.Node.DeepCopy()
 	edit(node)
-	return s.workload.Status().Patch(ctx, node, lockedOn(s.Node))
-}
-
-func (s *scope) createPod(ctx context.Context, order stored.Order) error {
-	err := hostpod.Create(ctx, s.workload, s.podRequest(order))
-	if !apierrors.IsNotFound(err) {
-		return err
-	}
-	// Someone has deleted the namespace since the dry run, which makes it anew.
-	if err := hostpod.Check(ctx, s.workload, s.podRequest(order)); err != nil {
-		return err
-	}
-	return hostpod.Create(ctx, s.workload, s.podRequest(order))
+	return s.workload.Status().Patch(ctx, node, locked.On(s.Node))
 }
 
 func (s *scope) podRequest(order stored.Order) hostpod.Request {
@@ -118,12 +105,6 @@ func (s *scope) podRequest(order stored.Order) hostpod.Request {
 		request.Sentinels = settings.Detection.Checks.Sentinels
 	}
 	return request
-}
-
-func (e *env) podOptions(settings rules.Settings) rebootv1.HostPod {
-	options := settings.HostPod
-	options.Image = cmp.Or(options.Image, e.HostHelperImage)
-	return options
 }
 
 func (s *scope) orderName() string {

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -20,16 +20,18 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
-// workloadTimeout leaves a step time to report that a cluster does not answer.
-const workloadTimeout = 10 * time.Second
+// cacheTimeout only ever ends a wait for a workload cluster's cache that is still filling.
+const cacheTimeout = 5 * time.Millisecond
 
-// scope is the facts for one step, and the means to take it. Its Record is nil if the record is gone, or is
-// another manager's.
+// scope is the facts for one step, and the means to take it. Its Record is nil if the record is gone, is
+// another manager's, or it is too early to say anything.
 type scope struct {
 	*env
 	lifecycle.Facts
-	// connecting means that it is too early to say anything.
-	connecting bool
+	// retryAt is set if the workload cluster's connection or cache is not ready, which no event would announce.
+	retryAt time.Time
+	// onHost means that an order may be on a BareMetalHost. Those are not cached.
+	onHost bool
 	// workload is uncached. It is set only for live facts, and only if the cluster is reachable.
 	workload client.Client
 	// pod and ordered carry the record's order, if anything but the Node does. host is the one that may be given it.
@@ -39,41 +41,39 @@ type scope struct {
 	peers []string
 }
 
-// gather reads the record last, as lifecycle.Facts asks. The hint is an older copy that says what to read.
+// gather reads the record last, as lifecycle.Facts asks. The hint is an older copy that says what to read. The
+// scope is never nil.
 func (c *rebootController) gather(ctx context.Context, hint *rebootv1.MachineReboot, live bool) (*scope, error) {
 	var reader client.Reader = c.client
 	if live {
 		reader = c.live
 	}
 	s := &scope{env: c.env}
-	if err := s.readOwners(ctx, reader, hint); err != nil {
-		return nil, err
+	var err error
+	if s.Cluster, s.Machine, err = snapshot.Owners(ctx, reader, hint); err != nil {
+		return s, err
 	}
 
-	objects := admission.Objects{Cluster: s.Cluster}
-	if s.Cluster != nil {
-		if !c.Workloads.Ours(s.Cluster) {
-			return s, nil
-		}
-		if s.connecting = c.Workloads.Connecting(ctx, s.Cluster); s.connecting {
-			return s, nil
-		}
-		var err error
-		if objects, err = c.readCluster(ctx, s, hint, reader); err != nil {
-			return nil, err
-		}
-		if err := s.readWorkload(ctx, hint, &objects, live); err != nil {
-			s.Unreachable, s.Node, s.pod, objects.Nodes, objects.AllNodes = prose.Text(err.Error()), nil, nil, nil, false
+	var objects admission.Objects
+	switch {
+	case s.Cluster == nil:
+	case !c.Workloads.Ours(s.Cluster):
+		return s, nil
+	case c.Workloads.Connecting(ctx, s.Cluster):
+		s.retryAt = time.Now().Add(retrySoon)
+		return s, nil
+	default:
+		if objects, err = c.readCluster(ctx, s, hint, reader, live); err != nil {
+			return s, err
 		}
 	}
 
 	if err := s.readDelivery(ctx, hint, live); err != nil {
-		return nil, err
+		return s, err
 	}
-	if live && hint.Phase().UnderWay() {
-		var err error
+	if hint.Phase().UnderWay() {
 		if s.FleetStopped, err = c.Ledger.Stopped(ctx); err != nil {
-			return nil, err
+			return s, err
 		}
 	}
 
@@ -86,59 +86,77 @@ func (c *rebootController) gather(ctx context.Context, hint *rebootv1.MachineReb
 	return s, nil
 }
 
-func (s *scope) readOwners(ctx context.Context, reader client.Reader, hint *rebootv1.MachineReboot) error {
-	var err error
-	if s.Machine, err = snapshot.Get[clusterv1.Machine](ctx, reader, hint.Namespace, hint.Spec.MachineName); err != nil {
-		return err
-	}
-	name := hint.Labels[clusterv1.ClusterNameLabel]
-	if s.Machine != nil {
-		name = s.Machine.Spec.ClusterName
-	}
-	s.Cluster, err = snapshot.Get[clusterv1.Cluster](ctx, reader, hint.Namespace, name)
-	return err
-}
-
-func (c *rebootController) readCluster(ctx context.Context, s *scope, hint *rebootv1.MachineReboot, reader client.Reader) (admission.Objects, error) {
+// readCluster reads both API servers at once. A workload cluster that cannot be read is a fact, and no error.
+func (c *rebootController) readCluster(ctx context.Context, s *scope, hint *rebootv1.MachineReboot, reader client.Reader, live bool) (admission.Objects, error) {
 	objects := admission.Objects{Cluster: s.Cluster}
-	if err := c.watchWorkload(ctx, client.ObjectKeyFromObject(s.Cluster)); err != nil || s.Machine == nil {
+	if err := c.watchWorkload(ctx, client.ObjectKeyFromObject(s.Cluster)); err != nil {
 		return objects, err
 	}
-	objects, err := c.snapshots(reader).Machine(ctx, s.Cluster, s.Machine)
-	if err != nil {
-		return objects, err
+	var reads errgroup.Group
+	var pass *rebootv1.RollingReboot
+	if s.Machine != nil {
+		reads.Go(snapshot.Into(ctx, reader, hint.Namespace, stored.OriginOf(hint).Pass, &pass))
+		reads.Go(func() (err error) {
+			objects, err = c.snapshots(reader).Machine(ctx, s.Cluster, s.Machine)
+			return err
+		})
 	}
-	pass, err := snapshot.Get[rebootv1.RollingReboot](ctx, reader, hint.Namespace, stored.OriginOf(hint).Pass)
-	if err != nil {
+	unreachable := s.inWorkload(ctx, live, func(ctx context.Context, reader client.Reader) error { return s.readNodeAndPod(ctx, reader, hint) })
+	if err := reads.Wait(); err != nil {
 		return objects, err
 	}
 	if pass != nil {
 		objects.Passes = []rebootv1.RollingReboot{*pass}
 	}
+	if unreachable == nil {
+		unreachable = s.inWorkload(ctx, live, func(ctx context.Context, reader client.Reader) error { return s.addNodes(ctx, reader, &objects) })
+	}
+	if objects.AllNodes = unreachable == nil; !objects.AllNodes {
+		s.Unreachable, s.Node, s.pod, objects.Nodes = prose.Text(unreachable.Error()), nil, nil, nil
+	}
 	return objects, c.watches.onControlPlane(objects.ControlPlane, c.recordsBelow)
 }
 
-// readWorkload reads the Nodes of the Machines in objects, and the record's pod.
-func (s *scope) readWorkload(ctx context.Context, hint *rebootv1.MachineReboot, objects *admission.Objects, live bool) error {
-	ctx, cancel := context.WithTimeout(ctx, workloadTimeout)
-	defer cancel()
-	cluster := client.ObjectKeyFromObject(s.Cluster)
-	reader, err := s.Workloads.Cached(ctx, cluster)
+// inWorkload runs some reads on the workload cluster's API server, or on its cache.
+func (s *scope) inWorkload(ctx context.Context, live bool, read func(context.Context, client.Reader) error) (err error) {
 	if live {
-		s.workload, err = s.Workloads.GetUncachedClient(ctx, cluster)
-		reader = s.workload
+		ctx, cancel := context.WithTimeout(ctx, workloadTimeout)
+		defer cancel()
+		if s.workload, err = s.Workloads.Live(ctx, s.Cluster); err != nil {
+			return err
+		}
+		return read(ctx, s.workload)
 	}
+	cached, err := s.Workloads.Cached(ctx, client.ObjectKeyFromObject(s.Cluster))
 	if err != nil {
 		return err
 	}
-
-	if s.Node, err = workload.Node(ctx, reader, s.nodeName(hint), s.Machine); err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
+	defer cancel()
+	if err = read(ctx, cached); err != nil {
+		s.retryAt = time.Now().Add(retrySoon)
 	}
-	objects.AllNodes = true
+	return err
+}
+
+func (s *scope) readNodeAndPod(ctx context.Context, reader client.Reader, hint *rebootv1.MachineReboot) error {
+	var reads errgroup.Group
+	reads.Go(func() (err error) {
+		s.Node, err = workload.Node(ctx, reader, s.nodeName(hint), s.Machine)
+		return err
+	})
+	reads.Go(func() (err error) {
+		s.pod, err = hostpod.Get(ctx, reader, lifecycle.PodName(hint.Name, hint.Spec.MachineName))
+		return err
+	})
+	return reads.Wait()
+}
+
+// addNodes gives the Machines in objects their Nodes: the record's own, and those of a control plane's other members.
+func (s *scope) addNodes(ctx context.Context, reader client.Reader, objects *admission.Objects) (err error) {
 	for i := range objects.Machines {
 		machine, node := &objects.Machines[i], s.Node
-		if machine.Name != hint.Spec.MachineName {
+		if machine.Name != s.Machine.Name {
 			s.peers = append(s.peers, machine.Status.NodeRef.Name)
 			if node, err = workload.Node(ctx, reader, machine.Status.NodeRef.Name, machine); err != nil {
 				return err
@@ -148,9 +166,7 @@ func (s *scope) readWorkload(ctx context.Context, hint *rebootv1.MachineReboot, 
 			objects.Nodes = append(objects.Nodes, *node)
 		}
 	}
-
-	s.pod, err = hostpod.Get(ctx, reader, lifecycle.PodName(hint.Name, hint.Spec.MachineName))
-	return err
+	return nil
 }
 
 // nodeName falls back on the stored name, since a Machine loses its status in a move, and may be gone.

@@ -5,12 +5,10 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
@@ -51,40 +49,4 @@ func (c *remediationController) unwatched(ctx context.Context, machine *clusterv
 		_, paused := check.Annotations[clusterv1.PausedAnnotation]
 		return !paused && slices.Contains(check.Status.Targets, machine.Name)
 	}), nil
-}
-
-// nodeOf reads a Machine's Node from its API server. It is nil if there is none. A move drops the Machine's link
-// to it, and a Node that is merely not linked must not pass for a dead one.
-func (e *env) nodeOf(ctx context.Context, machine *clusterv1.Machine) (*corev1.Node, error) {
-	ctx, cancel := context.WithTimeout(ctx, workloadTimeout)
-	defer cancel()
-	if machine.Status.NodeRef.IsDefined() {
-		return e.Workloads.LiveNode(ctx, machine)
-	}
-	nodes, err := e.Workloads.Nodes(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
-	i := slices.IndexFunc(nodes, func(n corev1.Node) bool { return n.Spec.ProviderID == machine.Spec.ProviderID })
-	if err != nil || i < 0 || machine.Spec.ProviderID == "" {
-		return nil, err
-	}
-	linked := machine.DeepCopy()
-	linked.Status.NodeRef.Name = nodes[i].Name
-	return e.Workloads.LiveNode(ctx, linked)
-}
-
-// keepOff returns the pause, hold or unreadable policy that forbids touching a Machine at all. The Node may be nil.
-func (e *env) keepOff(ctx context.Context, cluster *clusterv1.Cluster, machine *clusterv1.Machine, node *corev1.Node) (admission.Obstacle, error) {
-	objects, err := e.snapshots(e.live).Machine(ctx, cluster, machine)
-	if err != nil {
-		return admission.Obstacle{}, err
-	}
-	if node != nil {
-		objects.Nodes = []corev1.Node{*node}
-	}
-	draft := &rebootv1.MachineReboot{Spec: rebootv1.MachineRebootSpec{MachineName: machine.Name}}
-	switch obstacle := admission.Recheck(objects, draft, time.Now()).Obstacle; obstacle.Reason {
-	case rebootv1.PausedReason, rebootv1.HeldReason, rebootv1.InvalidPolicyReason:
-		return obstacle, nil
-	default:
-		return admission.Obstacle{}, nil
-	}
 }

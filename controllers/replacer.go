@@ -3,12 +3,10 @@ package controllers
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -86,19 +84,6 @@ func (c *replacer) concerned(ctx context.Context, cluster *clusterv1.Cluster) ([
 	return slices.Compact(names), err
 }
 
-// takeSteps repeats a step until it says to wait, and returns until when.
-func takeSteps(ctx context.Context, step func(context.Context) (wakeAt time.Time, done bool, err error)) (time.Time, error) {
-	for range stepsPerReconcile {
-		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-		at, done, err := step(ctx)
-		cancel()
-		if !lostRace(err) && (done || err != nil) {
-			return at, err
-		}
-	}
-	return time.Now().Add(retrySoon), nil
-}
-
 func (c *replacer) step(ctx context.Context, cluster client.ObjectKey, name string) (time.Time, bool, error) {
 	facts, err := c.gather(ctx, cluster, name)
 	if err != nil || facts.Cluster == nil {
@@ -141,32 +126,6 @@ func (c *replacer) gather(ctx context.Context, cluster client.ObjectKey, name st
 	return f, err
 }
 
-// ownerOf reads a worker's MachineSet or MachinePool. It is nil if there is none.
-func (e *env) ownerOf(ctx context.Context, machine *clusterv1.Machine) (*metav1.PartialObjectMetadata, error) {
-	owner := replace.WorkerOwner(machine)
-	if owner == nil {
-		return nil, nil
-	}
-	return e.metadataOf(ctx, machine.Namespace, clusterv1.ContractVersionedObjectReference{APIGroup: clusterv1.GroupVersion.Group, Kind: owner.Kind, Name: owner.Name})
-}
-
-// metadataOf reads an object of any provider's kind from the API server. It is nil only if that says there is none.
-func (e *env) metadataOf(ctx context.Context, namespace string, ref clusterv1.ContractVersionedObjectReference) (*metav1.PartialObjectMetadata, error) {
-	mapping, err := e.mapper.RESTMapping(ref.GroupKind())
-	if err != nil {
-		return nil, err
-	}
-	object := &metav1.PartialObjectMetadata{}
-	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	if err := e.live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, object); err != nil {
-		if noSuchObject(err) {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("reading %s %s: %w", ref.Kind, ref.Name, err)
-	}
-	return object, nil
-}
-
 func (c *replacer) act(ctx context.Context, f replace.Facts, step replace.Step) error {
 	switch step.Action {
 	case replace.WriteCluster:
@@ -184,14 +143,4 @@ func (c *replacer) act(ctx context.Context, f replace.Facts, step replace.Step) 
 	default:
 		return nil
 	}
-}
-
-// announce emits an event, which may be nil, on any object but a record.
-func (e *env) announce(ctx context.Context, subject client.Object, event *lifecycle.Event) {
-	if event == nil {
-		return
-	}
-	kind, message := eventType(event.Warning), prose.Note(event.Message)
-	ctrl.LoggerFrom(ctx).Info(message, "reason", event.Reason, "subject", subject.GetName())
-	e.events.Eventf(subject, nil, kind, "Reboot"+event.Reason, "Reboot", "%s", message)
 }

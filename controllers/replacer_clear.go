@@ -7,27 +7,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/replace"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=*,verbs=get
 
-// noSuchObject tells the API server's word that an object is gone from the 404 for a version that it has
-// stopped serving.
-func noSuchObject(err error) bool {
-	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
-}
-
 func (c *replacer) inspect(ctx context.Context, cluster *clusterv1.Cluster, entry stored.Replacement) *replace.Remains {
-	infrastructure, err := c.metadataOf(ctx, cluster.Namespace, entry.Infrastructure)
+	infrastructure, err := snapshot.Metadata(ctx, c.live, c.mapper, cluster.Namespace, entry.Infrastructure)
 	remains := &replace.Remains{InfrastructureGone: err == nil && infrastructure == nil}
 	// Without a name, the list would be of the pods that are on no Node.
 	if remains.InfrastructureGone && entry.NodeName != "" {
@@ -43,7 +37,7 @@ func (c *replacer) inspect(ctx context.Context, cluster *clusterv1.Cluster, entr
 func (c *replacer) leftovers(ctx context.Context, cluster *clusterv1.Cluster, nodeName string) (replace.Leftovers, error) {
 	ctx, cancel := context.WithTimeout(ctx, workloadTimeout)
 	defer cancel()
-	live, err := c.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
+	live, err := c.Workloads.Live(ctx, cluster)
 	if err != nil {
 		return replace.Leftovers{}, err
 	}
@@ -62,7 +56,7 @@ func (c *replacer) leftovers(ctx context.Context, cluster *clusterv1.Cluster, no
 
 // deleteLeftovers goes by UID, since a StatefulSet gives a new pod the old one's name at once.
 func (c *replacer) deleteLeftovers(ctx context.Context, cluster *clusterv1.Cluster, left replace.Leftovers) error {
-	live, err := c.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
+	live, err := c.Workloads.Live(ctx, cluster)
 	if err != nil {
 		return err
 	}
@@ -85,7 +79,7 @@ func (c *replacer) deleteLeftovers(ctx context.Context, cluster *clusterv1.Clust
 }
 
 func (c *replacer) releaseAttachments(ctx context.Context, cluster *clusterv1.Cluster, left replace.Leftovers) error {
-	live, err := c.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
+	live, err := c.Workloads.Live(ctx, cluster)
 	if err != nil {
 		return err
 	}

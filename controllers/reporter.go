@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,23 +11,22 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 )
 
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters/status;machines/status;machinedeployments/status,verbs=patch
 // +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=machinereboots/status,verbs=patch
 
-// report is the only writer of our conditions on Clusters, Machines and MachineDeployments. Machines under way go
-// first, since their reboots wait for InService.
+// report writes our conditions on Clusters, Machines and MachineDeployments, and the status of the records that
+// wait. Machines under way go first, since their reboots wait for InService if takeOut could not write it.
 func (e *env) report(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
 	var b batch
 	b.comeBack(e.Metrics.Observe(objects, decision))
 	for _, underWay := range []bool{true, false} {
-		for _, v := range decision.Verdicts {
-			if (v.Outcome == admission.Rebooting) == underWay {
-				e.reportMachine(ctx, &b, v)
+		for i := range decision.Verdicts {
+			if v := &decision.Verdicts[i]; (v.Outcome == admission.Rebooting) == underWay {
+				e.reportMachine(ctx, &b, v, v.Outcome == admission.Start || underWay || outOfService(v.Machine.Status.Conditions))
 			}
 		}
 	}
@@ -49,51 +47,59 @@ func (e *env) report(ctx context.Context, objects admission.Objects, decision ad
 		if request.Record == nil || provisional(request.Obstacle, request.Record.Status.Conditions) {
 			continue
 		}
-		if status := report.Request(request); !equality.Semantic.DeepEqual(status, request.Record.Status) {
+		if status := report.Request(request); !equality.Semantic.DeepEqual(status, request.Record.Status) &&
+			(request.Outcome != admission.Start || !b.held(&e.holds, request.Record)) {
 			b.do(func() error { return e.writeStatus(ctx, request.Record, status) })
 		}
 	}
 	return b.again, b.err
 }
 
+// takeOut is the part of a report that a reboot waits for: InService, on a Machine that has just started.
+func (e *env) takeOut(ctx context.Context, b *batch, decision admission.Decision) {
+	for i := range decision.Verdicts {
+		if v := &decision.Verdicts[i]; v.Phase == rebootv1.PhasePreparing && !outOfService(v.Machine.Status.Conditions) {
+			e.reportMachine(ctx, b, v, false)
+		}
+	}
+}
+
+func outOfService(conditions []metav1.Condition) bool {
+	return meta.IsStatusConditionFalse(conditions, rebootv1.InServiceCondition)
+}
+
 // provisional keeps a restart of the manager from rewriting every reason twice while the gates are checked.
 func provisional(obstacle admission.Obstacle, have []metav1.Condition) bool {
-	return obstacle.Provisional && meta.IsStatusConditionFalse(have, rebootv1.RebootAllowedCondition) &&
-		!meta.IsStatusConditionFalse(have, rebootv1.InServiceCondition)
+	return obstacle.Provisional && meta.IsStatusConditionFalse(have, rebootv1.RebootAllowedCondition) && !outOfService(have)
 }
 
-func (e *env) reportMachine(ctx context.Context, b *batch, v admission.Verdict) {
-	if provisional(v.Obstacle, v.Machine.Status.Conditions) {
+func (e *env) reportMachine(ctx context.Context, b *batch, v *admission.Verdict, inFlux bool) {
+	old := v.Machine
+	if provisional(v.Obstacle, old.Status.Conditions) {
 		return
 	}
-	conditions, changed := report.Merge(v.Machine.Status.Conditions, report.Machine(v), v.Machine.Generation)
-	if !changed {
+	conditions, changed := report.Merge(old.Status.Conditions, report.Machine(*v), old.Generation)
+	if !changed || (inFlux && b.held(&e.holds, old)) {
 		return
 	}
 	b.do(func() error {
-		machine := v.Machine.DeepCopy()
-		machine.Status.Conditions = conditions
-		if err := e.client.Status().Patch(ctx, machine, locked.On(v.Machine)); err != nil {
-			return err
+		err := editStatus(ctx, e, old, func(m *clusterv1.Machine) { m.Status.Conditions = conditions })
+		before := meta.FindStatusCondition(old.Status.Conditions, rebootv1.RebootAllowedCondition)
+		if err == nil && v.Outcome == admission.Wait && (before == nil || before.Reason != v.Reason) {
+			e.emit(old, nil, rebootAction, lifecycle.Event{Reason: "RebootWaiting", Message: v.Reason + ": " + v.Explain()})
 		}
-		before := meta.FindStatusCondition(v.Machine.Status.Conditions, rebootv1.RebootAllowedCondition)
-		if v.Outcome == admission.Wait && (before == nil || before.Reason != v.Reason) {
-			e.events.Eventf(machine, nil, corev1.EventTypeNormal, "RebootWaiting", "Reboot", "%s", prose.Note(v.Reason+": "+v.Explain()))
-		}
-		return nil
+		return err
 	})
 }
 
+// reportDeployment holds every change back, so that one Machine's end and the next one's start make one write.
 func (e *env) reportDeployment(ctx context.Context, b *batch, old *clusterv1.MachineDeployment, verdicts []admission.Verdict) {
 	conditions, changed := report.Merge(old.Status.Conditions, report.Deployment(verdicts), old.Generation)
-	if !changed {
-		return
+	if changed && !b.held(&e.holds, old) {
+		b.do(func() error {
+			return editStatus(ctx, e, old, func(d *clusterv1.MachineDeployment) { d.Status.Conditions = conditions })
+		})
 	}
-	b.do(func() error {
-		deployment := old.DeepCopy()
-		deployment.Status.Conditions = conditions
-		return e.client.Status().Patch(ctx, deployment, locked.On(old))
-	})
 }
 
 // reportCluster leaves the condition as it is while nothing is known, and while the Cluster may be moving.
@@ -104,20 +110,10 @@ func (e *env) reportCluster(ctx context.Context, b *batch, objects admission.Obj
 		return
 	}
 	b.do(func() error {
-		cluster := old.DeepCopy()
-		cluster.Status.Conditions = conditions
-		if err := e.client.Status().Patch(ctx, cluster, locked.On(old)); err != nil {
-			return err
+		err := editStatus(ctx, e, old, func(c *clusterv1.Cluster) { c.Status.Conditions = conditions })
+		if err == nil && objects.Kured.Runs() && !meta.IsStatusConditionFalse(old.Status.Conditions, rebootv1.KuredAbsentCondition) {
+			e.emit(old, nil, rebootAction, lifecycle.Event{Warning: true, Reason: rebootv1.KuredRunningReason, Message: report.KuredRuns(objects.Kured)})
 		}
-		if objects.Kured.Runs() && !meta.IsStatusConditionFalse(old.Status.Conditions, rebootv1.KuredAbsentCondition) {
-			e.events.Eventf(cluster, nil, corev1.EventTypeWarning, rebootv1.KuredRunningReason, "Reboot", "%s", prose.Note(report.KuredRuns(objects.Kured)))
-		}
-		return nil
+		return err
 	})
-}
-
-func (e *env) writeStatus(ctx context.Context, old *rebootv1.MachineReboot, status rebootv1.MachineRebootStatus) error {
-	record := old.DeepCopy()
-	record.Status = status
-	return e.client.Status().Patch(ctx, record, locked.On(old))
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/history"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
@@ -72,7 +72,7 @@ func (e *env) createForTrigger(ctx context.Context, cluster *clusterv1.Cluster, 
 	}
 	writes := trigger.Recheck(cluster, machine, node, time.Now())
 	if writes.Machine != nil {
-		return e.client.Patch(ctx, writes.Machine, lockedOn(machine))
+		return e.client.Patch(ctx, writes.Machine, locked.On(machine))
 	}
 	if writes.Delete != nil {
 		if err := e.deleteFinished(ctx, writes.Delete); err != nil {
@@ -94,7 +94,7 @@ func (e *env) createStandIn(ctx context.Context, cluster *clusterv1.Cluster, orp
 	if err != nil {
 		return err
 	}
-	live, err := e.Workloads.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
+	live, err := e.Workloads.Live(ctx, cluster)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (e *env) create(ctx context.Context, machine *clusterv1.Machine, record *re
 	case apierrors.IsAlreadyExists(err):
 		return nil
 	case err != nil:
-		e.events.Eventf(machine, nil, corev1.EventTypeWarning, "RebootNotRecorded", "Reboot", "%s", prose.Note("Could not create a MachineReboot: "+err.Error()))
+		e.emit(machine, nil, rebootAction, lifecycle.Event{Warning: true, Reason: "RebootNotRecorded", Message: "Could not create a MachineReboot: " + err.Error()})
 		return fmt.Errorf("creating MachineReboot %s: %w", record.Name, err)
 	}
 	e.tell(ctx, record, machine, lifecycle.Event{Reason: "Requested", Message: record.Spec.Reason})

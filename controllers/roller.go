@@ -110,12 +110,6 @@ func (e *env) turnOf(ctx context.Context, reader client.Reader, own *rebootv1.Ro
 	return rolling.TurnOf(own, rivals, e.MaxPasses, time.Now()), nil
 }
 
-func (e *env) writePassStatus(ctx context.Context, old *rebootv1.RollingReboot, status rebootv1.RollingRebootStatus) error {
-	pass := old.DeepCopy()
-	pass.Status = status
-	return e.client.Status().Patch(ctx, pass, locked.On(old))
-}
-
 // taint also clears the Nodes whose Machines are gone.
 func (e *env) taint(ctx context.Context, b *batch, objects admission.Objects, decision admission.Decision) {
 	wanted := map[string]bool{}

@@ -34,7 +34,7 @@ type passController struct {
 
 func setupPassController(mgr ctrl.Manager, e *env) error {
 	c := &passController{env: e}
-	wake, changed := handler.EnqueueRequestsFromMapFunc(c.passesBeside), builder.WithPredicates(rulesChanged())
+	wake, changed := handler.EnqueueRequestsFromMapFunc(e.allBeside(&rebootv1.RollingRebootList{}, unfinishedPass)), builder.WithPredicates(rulesChanged())
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&rebootv1.RollingReboot{}).
 		Watches(&clusterv1.Cluster{}, wake, changed).
@@ -109,14 +109,7 @@ func (c *passController) keep(ctx context.Context, pass *rules.Pass, cluster *cl
 	return nil
 }
 
-func (c *passController) passesBeside(ctx context.Context, object client.Object) []ctrl.Request {
-	var passes rebootv1.RollingRebootList
-	c.listFromCache(ctx, &passes, object.GetNamespace())
-	var requests []ctrl.Request
-	for i := range passes.Items {
-		if pass := &passes.Items[i]; !pass.Phase().Finished() {
-			requests = append(requests, requestFor(pass.Namespace, pass.Name))
-		}
-	}
-	return requests
+func unfinishedPass(object client.Object) bool {
+	pass, ok := object.(*rebootv1.RollingReboot)
+	return ok && !pass.Phase().Finished()
 }

@@ -10,7 +10,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -120,6 +122,22 @@ func requestFor(namespace, name string) ctrl.Request {
 func (e *env) listFromCache(ctx context.Context, list client.ObjectList, namespace string, options ...client.ListOption) {
 	if err := e.client.List(ctx, list, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Could not find what to reconcile after a change")
+	}
+}
+
+// allBeside wakes the objects of a kind in the namespace of one that has changed: all, if wanted is nil.
+func (e *env) allBeside(kind client.ObjectList, wanted func(client.Object) bool) handler.MapFunc {
+	return func(ctx context.Context, changed client.Object) (requests []ctrl.Request) {
+		list, _ := kind.DeepCopyObject().(client.ObjectList)
+		e.listFromCache(ctx, list, changed.GetNamespace())
+		// It fails only on what is no list.
+		_ = meta.EachListItem(list, func(item runtime.Object) error {
+			if object, ok := item.(client.Object); ok && (wanted == nil || wanted(object)) {
+				requests = append(requests, requestFor(object.GetNamespace(), object.GetName()))
+			}
+			return nil
+		})
+		return requests
 	}
 }
 

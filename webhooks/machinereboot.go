@@ -1,11 +1,13 @@
 package webhooks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -82,11 +84,13 @@ func (w MachineReboot) fillIn(ctx context.Context, record *rebootv1.MachineReboo
 	if err != nil {
 		return err
 	}
-	if err := w.pinBoot(ctx, record, machine); err != nil || carriesOn(record) {
-		return err
+	if carriesOn(record) {
+		return w.pinBoot(ctx, record, machine)
 	}
-	objects, err := snapshots(w.Client, w.Live, w.Workloads, record.Namespace).Machine(ctx, cluster, machine)
-	if err != nil {
+	var pinning errgroup.Group
+	pinning.Go(func() error { return w.pinBoot(ctx, record, machine) })
+	objects, err := snapshots(w.Client, w.Live, w.Workloads, cluster.Namespace).Machine(ctx, cluster, machine)
+	if err := cmp.Or(pinning.Wait(), err); err != nil {
 		return err
 	}
 	// A new request starts with a clean slate, whatever it was copied from.
@@ -137,15 +141,12 @@ func (w MachineReboot) target(ctx context.Context, record *rebootv1.MachineReboo
 	if len(validation.IsDNS1123Subdomain(record.Spec.MachineName)) > 0 {
 		return nil, nil, invalid(missing)
 	}
-	machine, err := snapshot.Get[clusterv1.Machine](ctx, w.Live, record.Namespace, record.Spec.MachineName)
-	if err != nil {
-		return nil, nil, err
-	}
-	if machine == nil {
-		return nil, nil, invalid(missing)
-	}
-	cluster, err := snapshot.Get[clusterv1.Cluster](ctx, w.Live, record.Namespace, machine.Spec.ClusterName)
-	if err == nil && cluster == nil {
+	cluster, machine, err := snapshot.Owners(ctx, w.Live, record)
+	switch {
+	case err != nil:
+	case machine == nil:
+		err = invalid(missing)
+	case cluster == nil:
 		err = invalid("its Cluster " + machine.Spec.ClusterName + " does not exist")
 	}
 	return cluster, machine, err

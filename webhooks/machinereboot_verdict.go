@@ -69,10 +69,10 @@ func (w MachineReboot) judge(ctx context.Context, record *rebootv1.MachineReboot
 	objects.Machines = admit.Overlay(objects.Machines, *machine)
 	objects.Reboots = append(slices.DeleteFunc(objects.Reboots, func(r rebootv1.MachineReboot) bool { return r.Name == record.Name }), candidate)
 
-	if err := w.observe(ctx, &objects); err != nil {
+	decision, err := w.decide(ctx, objects)
+	if err != nil {
 		return admit.Verdict{}, nil, err
 	}
-	decision := admit.Decide(objects, time.Now())
 	verdict := decision.Verdicts[slices.IndexFunc(decision.Verdicts, func(v admit.Verdict) bool { return v.Machine.Name == machine.Name })]
 	for _, request := range decision.Requests {
 		if request.Record != nil && request.Record.Name == record.Name {
@@ -85,18 +85,20 @@ func (w MachineReboot) judge(ctx context.Context, record *rebootv1.MachineReboot
 // gateTimeout leaves time to answer. A gate that is slower reads as closed.
 const gateTimeout = 5 * time.Second
 
-// observe adds the gates' answers and the fleet's share, as the admitter does before a start.
-func (w MachineReboot) observe(ctx context.Context, objects *admit.Objects) error {
+// decide adds the fleet's share and the gates' answers, as the admitter does before a start.
+func (w MachineReboot) decide(ctx context.Context, objects admit.Objects) (admit.Decision, error) {
 	var err error
-	if objects.Fleet, err = w.Ledger.Peek(ctx, *objects); err != nil {
-		return err
+	if objects.Fleet, err = w.Ledger.Peek(ctx, objects); err != nil {
+		return admit.Decision{}, err
 	}
-	if needs := admit.Decide(*objects, time.Now()).Needs; needs.Any() && objects.AllNodes {
-		ctx, cancel := context.WithTimeout(ctx, gateTimeout)
-		defer cancel()
-		objects.Observed = w.Observer.Peek(ctx, client.ObjectKeyFromObject(objects.Cluster), needs)
+	decision := admit.Decide(objects, time.Now())
+	if !decision.Needs.Any() || !objects.AllNodes {
+		return decision, nil
 	}
-	return nil
+	ctx, cancel := context.WithTimeout(ctx, gateTimeout)
+	defer cancel()
+	objects.Observed = w.Observer.Peek(ctx, client.ObjectKeyFromObject(objects.Cluster), decision.Needs)
+	return admit.Decide(objects, time.Now()), nil
 }
 
 // ValidateUpdate guards the override, and warns of a cancel that comes too late.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,18 +41,19 @@ type Reader struct {
 func (r Reader) Cluster(ctx context.Context, cluster *clusterv1.Cluster) (admission.Objects, error) {
 	var machines clusterv1.MachineList
 	var reboots rebootv1.MachineRebootList
-	var passes rebootv1.RollingRebootList
-	if err := errors.Join(listOf(ctx, r.Fleet, cluster, &machines, &reboots), listOf(ctx, r.Rules, cluster, &passes)); err != nil {
+	// In this order no Machine shows what follows from a start that its record does not show yet.
+	if err := listOf(ctx, r.Fleet, cluster, &machines, &reboots); err != nil {
 		return admission.Objects{}, err
 	}
+	var passes rebootv1.RollingRebootList
+	var reads errgroup.Group
+	reads.Go(func() error { return listOf(ctx, r.Rules, cluster, &passes) })
 	o, err := r.above(ctx, cluster, machines.Items)
+	err = errors.Join(err, reads.Wait())
 	o.Reboots, o.Passes = reboots.Items, passes.Items
 	// A pass must see a group that has no Machine, as while its only one is being replaced.
 	if err == nil && len(o.Passes) > 0 {
-		var deployments clusterv1.MachineDeploymentList
-		var pools clusterv1.MachinePoolList
-		err = listOf(ctx, r.Rules, cluster, &deployments, &pools)
-		o.MachineDeployments, o.MachinePools = deployments.Items, pools.Items
+		err = r.readGroups(ctx, &o, o.MachineDeployments == nil, o.MachinePools == nil)
 	}
 	if err != nil || !r.Workloads.Ours(cluster) {
 		return o, err
@@ -85,32 +87,28 @@ func (r Reader) Machine(ctx context.Context, cluster *clusterv1.Cluster, machine
 	return o, err
 }
 
-// above reads the policies, the profiles and the owners of some Machines.
+// above reads the policies, the profiles and the owners of some Machines, all at once.
 func (r Reader) above(ctx context.Context, cluster *clusterv1.Cluster, machines []clusterv1.Machine) (admission.Objects, error) {
-	var policies rebootv1.RebootPolicyList
-	if err := r.Rules.List(ctx, &policies, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return admission.Objects{}, fmt.Errorf("listing RebootPolicies: %w", err)
-	}
-
-	var deployments clusterv1.MachineDeploymentList
-	var pools clusterv1.MachinePoolList
-	var owners []client.ObjectList
-	if some(machines, func(m *clusterv1.Machine) bool { return admission.DeploymentOf(m) != "" }) {
-		owners = append(owners, &deployments)
-	}
-	if some(machines, func(m *clusterv1.Machine) bool { return admission.PoolOf(m) != "" }) {
-		owners = append(owners, &pools)
-	}
-	if err := listOf(ctx, r.Rules, cluster, owners...); err != nil {
-		return admission.Objects{}, err
-	}
-
-	o := admission.Objects{Cluster: cluster, Machines: machines, Policies: policies.Items, MachineDeployments: deployments.Items, MachinePools: pools.Items}
-	if o.ProfilesOff = !r.Workloads.HostProfiles(); !o.ProfilesOff && some(machines, hasProfiles) {
-		var err error
-		if o.Profiles, err = Profiles(ctx, r.Rules, cluster.Namespace); err != nil {
-			return admission.Objects{}, err
+	o := admission.Objects{Cluster: cluster, Machines: machines, ProfilesOff: !r.Workloads.HostProfiles()}
+	var reads errgroup.Group
+	reads.Go(func() error {
+		var policies rebootv1.RebootPolicyList
+		if err := r.Rules.List(ctx, &policies, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+			return fmt.Errorf("listing RebootPolicies: %w", err)
 		}
+		o.Policies = policies.Items
+		return nil
+	})
+	reads.Go(func() error {
+		return r.readGroups(ctx, &o,
+			some(machines, func(m *clusterv1.Machine) bool { return admission.DeploymentOf(m) != "" }),
+			some(machines, func(m *clusterv1.Machine) bool { return admission.PoolOf(m) != "" }))
+	})
+	if !o.ProfilesOff && some(machines, hasProfiles) {
+		reads.Go(func() (err error) {
+			o.Profiles, err = Profiles(ctx, r.Rules, cluster.Namespace)
+			return err
+		})
 	}
 	if cluster.Spec.ControlPlaneRef.IsDefined() && some(machines, admission.InControlPlane) {
 		var err error
@@ -118,7 +116,26 @@ func (r Reader) above(ctx context.Context, cluster *clusterv1.Cluster, machines 
 			o.ControlPlaneError = err.Error()
 		}
 	}
-	return o, nil
+	err := reads.Wait()
+	return o, err
+}
+
+// readGroups adds a cluster's MachineDeployments, its MachinePools, or both.
+func (r Reader) readGroups(ctx context.Context, o *admission.Objects, withDeployments, withPools bool) error {
+	if withDeployments {
+		var deployments clusterv1.MachineDeploymentList
+		if err := listOf(ctx, r.Rules, o.Cluster, &deployments); err != nil {
+			return err
+		}
+		o.MachineDeployments = deployments.Items
+	}
+	if !withPools {
+		return nil
+	}
+	var pools clusterv1.MachinePoolList
+	err := listOf(ctx, r.Rules, o.Cluster, &pools)
+	o.MachinePools = pools.Items
+	return err
 }
 
 func hasProfiles(machine *clusterv1.Machine) bool {
@@ -134,41 +151,15 @@ func Profiles(ctx context.Context, reader client.Reader, namespace string) ([]re
 	return profiles.Items, nil
 }
 
-// controlPlane reads only metadata, which every provider's kind has in the same form.
 func (r Reader) controlPlane(ctx context.Context, cluster *clusterv1.Cluster) (*metav1.PartialObjectMetadata, error) {
-	ref := cluster.Spec.ControlPlaneRef
-	mapping, err := r.Mapper.RESTMapping(ref.GroupKind())
-	if err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(ctx, controlPlaneTimeout)
 	defer cancel()
-	object := &metav1.PartialObjectMetadata{}
-	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	err = r.Rules.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: ref.Name}, object)
+	ref := cluster.Spec.ControlPlaneRef
+	object, err := Metadata(ctx, r.Rules, r.Mapper, cluster.Namespace, ref)
 	if apierrors.IsTimeout(err) {
-		return nil, fmt.Errorf("the manager may lack the right to get, list and watch %s", mapping.Resource.GroupResource())
+		return nil, fmt.Errorf("the manager may lack the right to get, list and watch the kind %s", ref.GroupKind())
 	}
-	if err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	return object, nil
-}
-
-// Get reads an object, and gives nil if it does not exist.
-func Get[T any, P interface {
-	*T
-	client.Object
-}](ctx context.Context, reader client.Reader, namespace, name string) (P, error) {
-	if name == "" {
-		return nil, nil
-	}
-	object := P(new(T))
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return object, nil
+	return object, err
 }
 
 func listOf(ctx context.Context, reader client.Reader, cluster *clusterv1.Cluster, lists ...client.ObjectList) error {

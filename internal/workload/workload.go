@@ -57,6 +57,7 @@ func Connect(ctx context.Context, mgr ctrl.Manager, options Options) (*Clusters,
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Pod{}:       {Namespaces: map[string]cache.Config{rebootv1.HostNamespace: {}}},
+				&corev1.Node{}:      {Transform: stripNode},
 				&appsv1.DaemonSet{}: {Transform: stripDaemonSet},
 			},
 		},
@@ -109,39 +110,7 @@ func (c *Clusters) Cached(ctx context.Context, cluster client.ObjectKey) (client
 	return c.GetReader(ctx, cluster)
 }
 
-// Nodes lists a cluster's Nodes from the cache. They must not be changed.
-func (c *Clusters) Nodes(ctx context.Context, cluster client.ObjectKey) ([]corev1.Node, error) {
-	reader, err := c.Cached(ctx, cluster)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	var nodes corev1.NodeList
-	err = reader.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
-	return nodes.Items, err
-}
-
-// Node reads a Machine's Node by name. It is nil if there is none, or the name has passed to another host.
-func Node(ctx context.Context, reader client.Reader, name string, machine *clusterv1.Machine) (*corev1.Node, error) {
-	if name == "" {
-		return nil, nil
-	}
-	node := &corev1.Node{}
-	if err := reader.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	if machine != nil && node.Spec.ProviderID != "" && node.Spec.ProviderID != machine.Spec.ProviderID {
-		return nil, nil
-	}
-	return node, nil
-}
-
-// LiveNode reads a Machine's Node from its API server. It is nil if there is none.
-func (c *Clusters) LiveNode(ctx context.Context, machine *clusterv1.Machine) (*corev1.Node, error) {
-	live, err := c.GetUncachedClient(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
-	if err != nil {
-		return nil, err
-	}
-	return Node(ctx, live, machine.Status.NodeRef.Name, machine)
+// Live returns a client of a cluster that has no cache.
+func (c *Clusters) Live(ctx context.Context, cluster *clusterv1.Cluster) (client.Client, error) {
+	return c.GetUncachedClient(ctx, client.ObjectKeyFromObject(cluster))
 }
