@@ -49,7 +49,7 @@ linters:
             - pkg: github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/webhooks
               desc: the checker must not share the logic that it checks
         host-helper:
-          files: ["**/internal/helper/**", "**/internal/hostapply/**", "**/internal/hostspec/**", "**/cmd/host-helper/**", "!$test"]
+          files: ["**/internal/helper/**", "**/internal/hostapply/**", "**/internal/hostfs/**", "**/internal/hostspec/**", "**/internal/systembus/**", "**/cmd/host-helper/**", "!$test"]
           deny:
             - pkg: k8s.io
               desc: the host helper stays small and never talks to Kubernetes

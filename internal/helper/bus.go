@@ -3,18 +3,18 @@ package helper
 import (
 	"context"
 	"net"
-	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/godbus/dbus/v5"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/systembus"
 )
 
 const managerInterface = "org.freedesktop.login1.Manager."
 
 // DialLogind implements Host.
 func (l Linux) DialLogind(ctx context.Context) (LoginManager, error) {
-	socket, err := resolve(l.Files(), "/run/dbus/system_bus_socket")
+	socket, err := resolve(l.Files(), systembus.Socket)
 	if err != nil {
 		return nil, err
 	}
@@ -23,14 +23,8 @@ func (l Linux) DialLogind(ctx context.Context) (LoginManager, error) {
 		return nil, err
 	}
 	// The end of ctx closes the connection, which fails whatever waits on it.
-	bus, err := dbus.NewConn(stream, dbus.WithContext(ctx))
+	bus, err := systembus.Open(stream, dbus.WithContext(ctx))
 	if err != nil {
-		return nil, err
-	}
-	if err := bus.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))}); err != nil {
-		return nil, err
-	}
-	if err := bus.Hello(); err != nil {
 		return nil, err
 	}
 	return busManager{bus.Object("org.freedesktop.login1", "/org/freedesktop/login1")}, nil

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 )
 
 // enterNamespaces moves this thread into the namespaces in dir, which is that of a process in procfs.
@@ -22,7 +24,7 @@ func enterNamespaces(dir string) error {
 			err = errors.Join(unix.Setns(int(namespace.Fd()), 0), namespace.Close())
 		}
 		if err != nil {
-			return fmt.Errorf("namespace %s: %w", name, cause(err))
+			return fmt.Errorf("namespace %s: %w", name, hostfs.Cause(err))
 		}
 	}
 	return nil

@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 )
 
 // hostPath is root's PATH on the usual distributions, with the directories that Flatcar and NixOS add.
@@ -50,7 +52,7 @@ func runProgram(ctx context.Context, args []string) (Exit, error) {
 	// A child that is left behind may keep the output open.
 	cmd.WaitDelay = time.Second
 	if err := cmd.Start(); err != nil {
-		return Exit{}, fmt.Errorf("%w %s: %w", ErrNotStarted, args[0], cause(err))
+		return Exit{}, fmt.Errorf("%w %s: %w", ErrNotStarted, args[0], hostfs.Cause(err))
 	}
 	err = cmd.Wait()
 	if cmd.ProcessState == nil || !cmd.ProcessState.Exited() {

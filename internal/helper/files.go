@@ -1,14 +1,14 @@
 package helper
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"strings"
-	"syscall"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 )
 
 // resolve turns a path on the host into a name in root. It follows links as the host would, so that
@@ -33,10 +33,10 @@ func find(root fs.FS, hostPath string) (fs.FileInfo, error) {
 		info, err = fs.Stat(root, name)
 	}
 	switch {
-	case absent(err):
+	case hostfs.Absent(err):
 		return nil, nil
 	case err != nil:
-		return nil, fmt.Errorf("cannot look for %s: %w", hostPath, cause(err))
+		return nil, fmt.Errorf("cannot look for %s: %w", hostPath, hostfs.Cause(err))
 	default:
 		return info, nil
 	}
@@ -47,16 +47,6 @@ func checkMounted(root fs.FS) error {
 	etc, err := find(root, "/etc")
 	if err == nil && etc == nil {
 		return fmt.Errorf("the host's files are not mounted at %s", HostRoot)
-	}
-	return err
-}
-
-func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
-
-// cause drops the path from an error, as it is not the host's or holds a PID.
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
 	}
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"time"
 )
 
@@ -71,17 +70,6 @@ func Main(args []string, h Host) (message string, exitCode int) {
 	}
 	result := Run(args, h)
 	return result.Encode(), result.ExitCode()
-}
-
-func readBootID(h Host) (string, error) {
-	bootID, err := h.BootID()
-	if err != nil {
-		return "", fmt.Errorf("cannot read the boot ID: %w", err)
-	}
-	if bootID = strings.TrimSpace(bootID); bootID == "" {
-		return "", errors.New("the kernel reports an empty boot ID")
-	}
-	return bootID, nil
 }
 
 // execute words the ways in which a program can fail to give an exit code.

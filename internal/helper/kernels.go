@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kernel"
 )
 
@@ -19,7 +20,7 @@ var (
 func checkKernel(h Host) finding {
 	content, err := fs.ReadFile(h.Procfs(), "sys/kernel/osrelease")
 	if err != nil {
-		return failed(fmt.Errorf("cannot read the running kernel's release: %w", cause(err)))
+		return failed(fmt.Errorf("cannot read the running kernel's release: %w", hostfs.Cause(err)))
 	}
 	running := strings.TrimSpace(string(content))
 	newest, files, err := newestKernel(h.Files(), running)
@@ -63,8 +64,8 @@ func releasesLike(root fs.FS, running string) (releases []string, err error) {
 	if err == nil {
 		entries, err = fs.ReadDir(root, dir)
 	}
-	if err != nil && !absent(err) {
-		return nil, fmt.Errorf("cannot list /lib/modules: %w", cause(err))
+	if err != nil && !hostfs.Absent(err) {
+		return nil, fmt.Errorf("cannot list /lib/modules: %w", hostfs.Cause(err))
 	}
 	for _, entry := range entries {
 		if kernel.Check(entry.Name()) == nil && kernel.Flavour(entry.Name()) == kernel.Flavour(running) {

@@ -2,14 +2,12 @@ package helper
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/godbus/dbus/v5"
-
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/systembus"
 )
 
 const (
@@ -18,7 +16,6 @@ const (
 	// rootCheckInhibitors is logind's flag SD_LOGIND_ROOT_CHECK_INHIBITORS. A soft reboot would take other flags.
 	rootCheckInhibitors = uint64(1)
 
-	busError     = "org.freedesktop.DBus.Error."
 	blockedError = "org.freedesktop.login1.BlockedByInhibitorLock"
 )
 
@@ -53,7 +50,7 @@ func (o Order) askLogind(h Host) Result {
 	}
 	return o.inTime(h, func(Host) Result {
 		err := logind.Call("RebootWithFlags", rootCheckInhibitors)
-		if errorName(err) != busError+"UnknownMethod" {
+		if systembus.ErrorName(err) != systembus.Standard+"UnknownMethod" {
 			return o.logindResult(err)
 		}
 		// Before systemd 248.
@@ -73,20 +70,15 @@ func blockers(inhibitors []Inhibitor) (holders []string) {
 
 // logindResult takes only the replies that come before logind acts for proof that it did not.
 func (o Order) logindResult(err error) Result {
-	switch name := errorName(err); {
+	switch name := systembus.ErrorName(err); {
 	case err == nil:
 		return report(Signalled, "asked logind to end boot %s", o.BootID)
-	case name == blockedError, name == busError+"AccessDenied" && strings.Contains(err.Error(), "inhibitor"):
+	case name == blockedError, name == systembus.Standard+"AccessDenied" && strings.Contains(err.Error(), "inhibitor"):
 		return report(Busy, "the shutdown is blocked by an inhibitor")
-	case name == busError+"AccessDenied", name == busError+"InteractiveAuthorizationRequired",
-		name == busError+"UnknownMethod", name == busError+"InvalidArgs", name == busError+"ServiceUnknown":
+	case name == systembus.Standard+"AccessDenied", name == systembus.Standard+"InteractiveAuthorizationRequired",
+		name == systembus.Standard+"UnknownMethod", name == systembus.Standard+"InvalidArgs", name == systembus.Standard+"ServiceUnknown":
 		return report(Failed, "logind refused: %v", err)
 	default:
 		return report(Unconfirmed, "logind was asked, and did not confirm: %v", err)
 	}
-}
-
-func errorName(err error) string {
-	reply, _ := errors.AsType[dbus.Error](err)
-	return reply.Name
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 )
 
+const rebootCommand = "reboot"
+
 const usage = "usage: host-helper reboot --boot-id=ID --deadline=2027-03-01T04:00:00Z [--method=METHOD] " +
 	"[--ignore-package-manager] [--sentinel=PATH]... [-- PROGRAM ARGUMENT...]"
 
@@ -40,7 +42,7 @@ type Order struct {
 // RebootArgs gives the arguments that make Run end one boot before a deadline, by a signal.
 // A fraction of a second is dropped, which only makes the deadline earlier.
 func RebootArgs(bootID string, deadline time.Time) []string {
-	return []string{"reboot", "--boot-id=" + bootID, "--deadline=" + deadline.UTC().Format(time.RFC3339)}
+	return []string{rebootCommand, "--boot-id=" + bootID, "--deadline=" + deadline.UTC().Format(time.RFC3339)}
 }
 
 // Args gives the arguments that make Run carry out the order.
@@ -67,7 +69,7 @@ const IgnorePackageManagerVariable = "IGNORE_PACKAGE_MANAGER"
 
 // WithEnvironment returns the arguments with those added that the environment stands for.
 func WithEnvironment(args []string, getenv func(string) string) []string {
-	if len(args) == 0 || args[0] != "reboot" || getenv(IgnorePackageManagerVariable) != "true" {
+	if len(args) == 0 || args[0] != rebootCommand || getenv(IgnorePackageManagerVariable) != "true" {
 		return args
 	}
 	return slices.Insert(slices.Clone(args), 1, "--ignore-package-manager")
@@ -77,7 +79,7 @@ func parseOrder(args []string) (Order, error) {
 	if len(args) == 0 {
 		return Order{}, errors.New("no command given")
 	}
-	if args[0] != "reboot" {
+	if args[0] != rebootCommand {
 		return Order{}, fmt.Errorf("unknown command %q", args[0])
 	}
 	o := Order{Method: Signal}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 )
 
 // maxNameBytes is how much of a program's name the kernel keeps.
@@ -60,7 +62,7 @@ func PackageManagerAtWork(proc fs.FS) (string, error) {
 }
 
 func cannotTell(err error) error {
-	return fmt.Errorf("cannot tell whether a package manager is at work: %w", cause(err))
+	return fmt.Errorf("cannot tell whether a package manager is at work: %w", hostfs.Cause(err))
 }
 
 // writeLockHolders reads lines such as "1: POSIX ADVISORY WRITE 812 08:01:1234 0 EOF". A waiter's line has
@@ -79,7 +81,7 @@ func writeLockHolders(proc fs.FS) (map[string]bool, error) {
 // hostProcessName gives "" for a process that has ended, and for one in a container, whose packages are its own.
 func hostProcessName(proc fs.FS, pid string) (name string, err error) {
 	status, err := fs.ReadFile(proc, pid+"/status")
-	if absent(err) || errors.Is(err, syscall.ESRCH) {
+	if hostfs.Absent(err) || errors.Is(err, syscall.ESRCH) {
 		return "", nil
 	}
 	for line := range strings.Lines(string(status)) {

@@ -23,7 +23,7 @@ func failed(err error) finding { return finding{need: Unknown, message: err.Erro
 
 // Probe does the checks in args, which are those after the program's name.
 func Probe(args []string, h Host) Report {
-	bootID, err := readBootID(h)
+	bootID, err := ReadBootID(h)
 	if err != nil {
 		return Report{Need: Unknown, Message: err.Error()}
 	}

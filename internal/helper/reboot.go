@@ -20,12 +20,12 @@ func Run(args []string, h Host) Result {
 	}
 	// The boot comes first: a pod that runs again after its reboot is usually
 	// late too, and Expired would wrongly say that this boot is still to end.
-	bootID, err := readBootID(h)
+	bootID, err := ReadBootID(h)
 	if err != nil {
 		return report(Failed, "%v", err)
 	}
-	if !strings.EqualFold(bootID, o.BootID) {
-		return report(OtherBoot, "the node is in boot %s, not %s", bootID, o.BootID)
+	if err := CheckBoot(bootID, o.BootID); err != nil {
+		return report(OtherBoot, "%v", err)
 	}
 	o.BootID = bootID
 	if o.Method == Simulate {
@@ -69,8 +69,8 @@ func (o Order) refusal(h Host) (Result, bool) {
 
 // inTime is the last check, so that nothing slow lies between the clock and the act.
 func (o Order) inTime(h Host, act func(Host) Result) Result {
-	if !h.Now().Before(o.Deadline) {
-		return report(Expired, "the deadline %s has passed by the node's clock", prose.Time(o.Deadline))
+	if err := CheckDeadline(h.Now(), o.Deadline); err != nil {
+		return report(Expired, "%v", err)
 	}
 	return act(h)
 }

@@ -7,12 +7,13 @@ import (
 	"path"
 	"strings"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 const (
-	// packagesSuffix names the file beside a sentinel in which Debian lists the packages that asked.
-	packagesSuffix   = ".pkgs"
+	// PackagesSuffix names the file beside a sentinel in which Debian lists the packages that asked.
+	PackagesSuffix   = ".pkgs"
 	maxPackagesBytes = 64 << 10
 )
 
@@ -26,9 +27,9 @@ func checkSentinel(root fs.FS, sentinel string) finding {
 	}
 	found := finding{need: Yes, message: sentinel + " exists", files: []fs.FileInfo{info}}
 	// The list only adds detail, so the answer stands without it. Opening a pipe would block.
-	if list, _ := find(root, sentinel+packagesSuffix); list != nil && list.Mode().IsRegular() {
+	if list, _ := find(root, sentinel+PackagesSuffix); list != nil && list.Mode().IsRegular() {
 		found.files = append(found.files, list)
-		if packages := readPackages(root, sentinel+packagesSuffix); len(packages) > 0 {
+		if packages := readPackages(root, sentinel+PackagesSuffix); len(packages) > 0 {
 			found.message += ", asked for by " + prose.Names(packages)
 		}
 	}
@@ -54,14 +55,14 @@ func clearSentinels(h Host, sentinels []string) error {
 		if err := checkMounted(h.Files()); err != nil {
 			return err
 		}
-		for _, file := range []string{sentinel + packagesSuffix, sentinel} {
+		for _, file := range []string{sentinel + PackagesSuffix, sentinel} {
 			// Of a sentinel that is a link, the link goes, and not what it points to.
 			dir, err := resolve(h.Files(), path.Dir(file))
 			if err == nil {
 				err = h.Remove(path.Join(dir, path.Base(file)))
 			}
-			if err != nil && !absent(err) {
-				return fmt.Errorf("cannot remove %s: %w", file, cause(err))
+			if err != nil && !hostfs.Absent(err) {
+				return fmt.Errorf("cannot remove %s: %w", file, hostfs.Cause(err))
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package hostapply
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,13 +10,13 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 // kubeletPatience lets a kubelet that is just restarting come up before it counts as unhealthy.
@@ -68,7 +69,7 @@ func (r *run) apply(ctx context.Context, id string) error {
 func (r *run) readOrder(id string) (order hostspec.Order, err error) {
 	content, err := os.ReadFile(r.files(layout.OrderFile))
 	if err != nil {
-		return order, fmt.Errorf("cannot read the order: %w", disk.Cause(err))
+		return order, fmt.Errorf("cannot read the order: %w", hostfs.Cause(err))
 	}
 	// The decoder's error may quote the content.
 	if json.Unmarshal(content, &order) != nil || order.ID != id {
@@ -79,13 +80,7 @@ func (r *run) readOrder(id string) (order hostspec.Order, err error) {
 }
 
 func (r *run) timely(order hostspec.Order) error {
-	if !strings.EqualFold(order.BootID, r.bootID) {
-		return fmt.Errorf("the node is in boot %s, not %s", r.bootID, order.BootID)
-	}
-	if !r.host.Now().Before(order.Deadline) {
-		return fmt.Errorf("the deadline %s has passed by the node's clock", prose.Time(order.Deadline))
-	}
-	return nil
+	return cmp.Or(helper.CheckBoot(r.bootID, order.BootID), helper.CheckDeadline(r.host.Now(), order.Deadline))
 }
 
 // ready says why the host cannot take any bundle now, if it cannot.

@@ -80,11 +80,15 @@ func (r *run) put(ctx context.Context, file string, e disk.Entry, sources map[st
 	if now, err := r.disk.Look(file); err == nil && now.Same(e) {
 		return nil
 	}
-	source := sources[e.Digest]
-	if source == nil {
-		source = r.kept(e.Digest)
+	return r.disk.Put(ctx, file, e, r.source(sources, e.Digest))
+}
+
+// source is the content that a plan has at hand, or else that of an old file.
+func (r *run) source(planned map[string]disk.Source, digest string) disk.Source {
+	if source := planned[digest]; source != nil {
+		return source
 	}
-	return r.disk.Put(ctx, file, e, source)
+	return r.kept(digest)
 }
 
 // kept is the content of an old file.

@@ -5,13 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/kubelet"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
 const (
@@ -50,13 +44,15 @@ func (u Unit) fault(name string) error {
 
 func (t *transaction) patience() time.Duration { return time.Duration(t.CheckSeconds) * time.Second }
 
+var errShuttingDown = errors.New("the host is shutting down")
+
 // interrupted says why nothing can be judged now, if so.
 func (r *run) interrupted(ctx context.Context) error {
 	switch state, err := r.host.SystemState(ctx); {
 	case err != nil:
 		return fmt.Errorf("cannot reach systemd: %w", err)
 	case state == "stopping":
-		return errors.New("the host is shutting down")
+		return errShuttingDown
 	default:
 		return nil
 	}
@@ -86,7 +82,7 @@ func (r *run) check(ctx context.Context, units []unitChange, args []string) (fau
 			return nil, nil
 		}
 		if state, _ := r.host.SystemState(ctx); state == "stopping" {
-			return nil, errors.New("the host is shutting down")
+			return nil, errShuttingDown
 		} else if (state == "initializing" || state == "starting") && now < bootPatience {
 			end = now + patience
 		}
@@ -122,79 +118,4 @@ func (r *run) look(ctx context.Context, units []unitChange, args []string) (map[
 		}
 	}
 	return starts, r.kubeletFault(ctx, args)
-}
-
-// kubeletFault takes one look. The health endpoint does not depend on the API server.
-func (r *run) kubeletFault(ctx context.Context, args []string) error {
-	command, err := r.kubeletCommand(ctx)
-	if err != nil {
-		return err
-	}
-	for _, arg := range args {
-		if name, _, _ := strings.Cut(arg, "="); !slices.Contains(command, arg) {
-			return fmt.Errorf("the kubelet runs without the extra argument %s", name)
-		}
-	}
-	flags := kubelet.ParseFlags(command)
-	var configs []kubelet.Config
-	for _, file := range append([]string{flags["config"]}, r.configDropIns(flags["config-dir"])...) {
-		// What cannot be read leaves the defaults.
-		if config, err := r.readConfig(file); err == nil {
-			configs = append(configs, config)
-		}
-	}
-	if address := flags.Healthz(configs); address != "" {
-		if err := r.host.Healthz(ctx, address); err != nil {
-			return fmt.Errorf("the kubelet's health check at %s fails: %w", address, err)
-		}
-	}
-	return nil
-}
-
-// kubeletCommand is that of the running process, in which systemd has put in all variables.
-func (r *run) kubeletCommand(ctx context.Context) ([]string, error) {
-	unit, err := r.host.Unit(ctx, hostspec.KubeletUnit)
-	if err != nil {
-		return nil, unitFailure("ask for", hostspec.KubeletUnit, err)
-	}
-	if unit.ActiveState != active {
-		return nil, fmt.Errorf("%s is %s", hostspec.KubeletUnit, unit.ActiveState)
-	}
-	command, err := r.host.CommandLine(unit.MainPID)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the kubelet's command line: %w", err)
-	}
-	return command, nil
-}
-
-func (r *run) readConfig(file string) (kubelet.Config, error) {
-	content, err := r.disk.Read(file)
-	if err != nil {
-		return kubelet.Config{}, err
-	}
-	return parseConfig(file, content)
-}
-
-func parseConfig(file string, content []byte) (kubelet.Config, error) {
-	config, err := kubelet.Parse(content)
-	if err != nil {
-		return config, fmt.Errorf("cannot use the kubelet's configuration in %s: %w", file, err)
-	}
-	return config, nil
-}
-
-// configDropIns lists the files of --config-dir in the order in which the kubelet reads them.
-func (r *run) configDropIns(dir string) (files []string) {
-	if dir == "" {
-		return nil
-	}
-	entries, _ := r.disk.List(dir) // The kubelet would not run if it could not list them.
-	for _, entry := range entries {
-		if file := path.Join(dir, entry.Name()); entry.IsDir() {
-			files = append(files, r.configDropIns(file)...)
-		} else if path.Ext(file) == ".conf" {
-			files = append(files, file)
-		}
-	}
-	return files
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/kubelet"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
@@ -30,7 +31,7 @@ func (r *run) probe(ctx context.Context) hostspec.Report {
 // drift lists the keys that are no longer as they were made. It goes on past those that it cannot judge.
 func (r *run) drift(ctx context.Context) (keys []string, failures error) {
 	note := func(key string, holds bool, err error) {
-		if err != nil && !errors.Is(err, disk.ErrUnfit) && !disk.Absent(err) {
+		if err != nil && !errors.Is(err, disk.ErrUnfit) && !hostfs.Absent(err) {
 			failures = errors.Join(failures, err)
 		} else if !holds {
 			keys = append(keys, key)

@@ -12,6 +12,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
@@ -81,7 +82,7 @@ func (r *run) arm(ctx context.Context) error {
 	program := r.files(helper.Path)
 	digest, err := disk.DigestOf(program)
 	if err != nil {
-		return fmt.Errorf("cannot read the helper: %w", disk.Cause(err))
+		return fmt.Errorf("cannot read the helper: %w", hostfs.Cause(err))
 	}
 	helperCopy := disk.Entry{Digest: digest, Mode: 0o700}
 	if r.disk.Has("/sys/fs/selinux/enforce") {

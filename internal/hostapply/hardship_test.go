@@ -34,6 +34,11 @@ func (r refusing) Restart(ctx context.Context, name string) error {
 	return r.Host.Restart(ctx, name)
 }
 
+// nameless is a host whose boot ID is masked by an empty file.
+type nameless struct{ *simhost.Host }
+
+func (nameless) BootID() (string, error) { return "", nil }
+
 // full is a host whose files may have so many bytes. Each new file passes through Chown.
 type full struct {
 	*simhost.Host
@@ -83,6 +88,12 @@ var _ = Describe("A host in hardship", func() {
 		Entry("twice, and is checked again", 2, hostspec.Applied),
 		Entry("three times, and is rolled back", 3, hostspec.RolledBack),
 	)
+
+	It("does not take a boot ID that it cannot see for a new boot", func(ctx SpecContext) {
+		Expect(n.apply(config(`{"maxPods":200}`), stage)).To(be(hostspec.Staged))
+		Expect(n.tickAs(ctx, nameless{n.Host})).To(ContainSubstring("empty boot ID"))
+		Expect(n.run(hostspec.Settle, n.last())).To(be(hostspec.Staged))
+	})
 
 	It("restarts a kubelet that booted with a bad file and runs on unwell", func(ctx SpecContext) {
 		Expect(n.apply(files(file("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--v="+simhost.Deaf)), stage)).To(be(hostspec.Staged))

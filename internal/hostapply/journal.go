@@ -10,6 +10,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
@@ -140,7 +141,7 @@ type answer struct {
 
 func loadJournal(d disk.Disk) (journal, error) {
 	content, err := d.Read(journalFile)
-	if disk.Absent(err) {
+	if hostfs.Absent(err) {
 		return journal{Version: journalVersion}, nil
 	} else if err != nil {
 		return journal{}, err

@@ -10,11 +10,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
@@ -51,7 +51,7 @@ func Main(ctx context.Context, args []string, h Host, files Files) (message stri
 	if report.Outcome == hostspec.Unknown {
 		exitCode = 1
 	}
-	return encode(report, *limit), exitCode
+	return report.EncodeWithin(*limit), exitCode
 }
 
 func runJob(ctx context.Context, job hostspec.Job, id string, h Host, files Files) hostspec.Report {
@@ -79,23 +79,9 @@ func quietly(err error) (string, int) {
 	return "", 0
 }
 
-// encode shortens a report, since one that the kubelet has cut cannot be read.
-func encode(r hostspec.Report, limit int) string {
-	for {
-		switch encoded := r.Encode(); {
-		case len(encoded) <= limit || (len(r.Drift) == 0 && r.Message == ""):
-			return encoded
-		case len(r.Drift) > 0:
-			r.Drift = r.Drift[:len(r.Drift)-1]
-		default:
-			r.Message = strings.ToValidUTF8(r.Message[:len(r.Message)*3/4], "")
-		}
-	}
-}
-
 func share(files Files) error {
 	if err := copyOut(files(helper.Path), files(layout.SharedHelper), 0o755); err != nil {
-		return fmt.Errorf("cannot copy the helper: %w", disk.Cause(err))
+		return fmt.Errorf("cannot copy the helper: %w", hostfs.Cause(err))
 	}
 	return nil
 }
@@ -109,7 +95,7 @@ func fetch(files Files, pairs []string) error {
 		case errors.Is(err, os.ErrPermission):
 			return fmt.Errorf("cannot copy %s, which must be readable by every user", pairs[1])
 		case err != nil:
-			return fmt.Errorf("cannot copy %s: %w", pairs[1], disk.Cause(err))
+			return fmt.Errorf("cannot copy %s: %w", pairs[1], hostfs.Cause(err))
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
@@ -101,7 +102,7 @@ func (p *plan) content(file hostspec.File) (digest string, err error) {
 	}
 	name := p.files(layout.Fetched(file.Path))
 	if digest, err = disk.DigestOf(name); err != nil {
-		return "", notApplied(fmt.Errorf("cannot read the copy from its image: %w", disk.Cause(err)))
+		return "", notApplied(fmt.Errorf("cannot read the copy from its image: %w", hostfs.Cause(err)))
 	}
 	p.sources[digest] = disk.File(name)
 	return digest, nil
@@ -236,7 +237,7 @@ func (p *plan) future(file string) ([]byte, error) {
 		return nil, nil
 	}
 	content, err := p.disk.Read(file)
-	if disk.Absent(err) {
+	if hostfs.Absent(err) {
 		return nil, nil
 	}
 	return content, err
@@ -246,13 +247,9 @@ func (p *plan) read(e disk.Entry) ([]byte, error) {
 	if e.Digest == "" {
 		return nil, nil
 	}
-	source := p.sources[e.Digest]
-	if source == nil {
-		source = p.kept(e.Digest)
-	}
-	content, err := source()
+	content, err := p.source(p.sources, e.Digest)()
 	if err != nil {
-		return nil, fmt.Errorf("cannot read an original in %s: %w", keptDir, disk.Cause(err))
+		return nil, fmt.Errorf("cannot read an original in %s: %w", keptDir, hostfs.Cause(err))
 	}
 	defer func() { _ = content.Close() }()
 	return io.ReadAll(content)

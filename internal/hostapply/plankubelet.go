@@ -82,8 +82,8 @@ func (p *plan) merged(file string, fragment kubelet.Config) (disk.Entry, error) 
 		return own, err
 	}
 	config.Merge(fragment)
-	if content, err = config.Bytes(); err != nil {
-		return own, fmt.Errorf("cannot write the kubelet's configuration for %s", file)
+	if content, err = formatConfig(file, config); err != nil {
+		return own, err
 	}
 	own.Digest = p.offer(content)
 	return own, nil
@@ -116,8 +116,8 @@ func (p *plan) adoptEdits() error {
 		}
 	}
 	if edited := configs[0]; edited.Unmerge(configs[1], configs[2]) {
-		if content, err = edited.Bytes(); err != nil {
-			return fmt.Errorf("cannot write the kubelet's configuration for %s", claim.Path)
+		if content, err = formatConfig(claim.Path, edited); err != nil {
+			return err
 		}
 	}
 	claim.Original, claim.Original.Digest = now, p.offer(content)

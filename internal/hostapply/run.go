@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
@@ -38,11 +39,10 @@ func newRun(h Host, files Files, root string) (*run, error) {
 	if !r.disk.Has("/etc") {
 		return nil, fmt.Errorf("the host's files are not mounted at %s", root)
 	}
-	bootID, err := h.BootID()
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the boot ID: %w", err)
+	var err error
+	if r.bootID, err = helper.ReadBootID(h); err != nil {
+		return nil, err
 	}
-	r.bootID = strings.TrimSpace(bootID)
 	return r, nil
 }
 
@@ -54,7 +54,7 @@ func (r *run) open(ctx context.Context, patience time.Duration) (unlock func(), 
 	}
 	dir, err := os.Open(name)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w", layout.StateDir, disk.Cause(err))
+		return nil, fmt.Errorf("cannot open %s: %w", layout.StateDir, hostfs.Cause(err))
 	}
 	// Closing alone would leave it held by a child that this process has just forked.
 	unlock = func() { _, _ = unix.Flock(int(dir.Fd()), unix.LOCK_UN), dir.Close() }

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 )
 
@@ -216,13 +217,13 @@ func (r *run) taintedBoot() string {
 
 // askForReboot says so as a package would, and adds to what others have written.
 func (r *run) askForReboot(ctx context.Context) error {
-	packages, err := r.disk.Read(sentinel + ".pkgs")
-	if err != nil && !disk.Absent(err) {
+	packages, err := r.disk.Read(sentinel + helper.PackagesSuffix)
+	if err != nil && !hostfs.Absent(err) {
 		return err
 	}
 	if names := strings.Fields(string(packages)); !slices.Contains(names, sentinelName) {
 		list := strings.Join(append(names, sentinelName), "\n") + "\n"
-		if err := r.disk.Write(ctx, sentinel+".pkgs", 0o644, []byte(list)); err != nil {
+		if err := r.disk.Write(ctx, sentinel+helper.PackagesSuffix, 0o644, []byte(list)); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package hostspec
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
@@ -72,14 +73,21 @@ type Report struct {
 }
 
 // Encode gives the report as a termination message.
-func (r Report) Encode() string {
-	r.Message = prose.Cut(r.Message, maxMessageBytes)
+func (r Report) Encode() string { return r.EncodeWithin(maxReportBytes) }
+
+// EncodeWithin drops keys of drift, and then the message's end, until the report has at most so many bytes.
+// One that the kubelet has cut cannot be read.
+func (r Report) EncodeWithin(limit int) string {
+	limit, r.Message = min(limit, maxReportBytes), prose.Cut(r.Message, maxMessageBytes)
 	for {
-		encoded, _ := json.Marshal(r) // Strings and booleans always marshal.
-		if len(encoded) <= maxReportBytes || len(r.Drift) == 0 {
+		switch encoded, _ := json.Marshal(r); { // Strings and booleans always marshal.
+		case len(encoded) <= limit || (len(r.Drift) == 0 && r.Message == ""):
 			return string(encoded)
+		case len(r.Drift) > 0:
+			r.Drift = r.Drift[:len(r.Drift)-1]
+		default:
+			r.Message = strings.ToValidUTF8(r.Message[:len(r.Message)*3/4], "")
 		}
-		r.Drift = r.Drift[:len(r.Drift)-1]
 	}
 }
 

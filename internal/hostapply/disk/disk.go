@@ -4,7 +4,6 @@ package disk
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -16,6 +15,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 )
 
 // maxReadMiB keeps a file that is read whole well within the pod's memory.
@@ -112,7 +112,7 @@ func (d Disk) List(dir string) ([]fs.DirEntry, error) {
 		return nil, err
 	}
 	entries, err := os.ReadDir(name)
-	if Absent(err) {
+	if hostfs.Absent(err) {
 		return nil, nil
 	}
 	return entries, failure("list", dir, err)
@@ -134,7 +134,7 @@ func (d Disk) Look(file string) (Entry, error) {
 		return Entry{}, err
 	}
 	info, err := os.Lstat(name)
-	if Absent(err) {
+	if hostfs.Absent(err) {
 		return Entry{}, nil
 	} else if err != nil {
 		return Entry{}, failure("read", file, err)
@@ -180,24 +180,10 @@ func DigestOf(name string) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
-// Absent reports whether an error says that there is no such file.
-func Absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
-
 // failure names the path as the host has it, in place of this process's name.
 func failure(verb, file string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot %s %s: %w", verb, file, Cause(err))
-}
-
-// Cause drops the file's name from an error.
-func Cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	if linkErr, ok := errors.AsType[*os.LinkError](err); ok {
-		return linkErr.Err
-	}
-	return err
+	return fmt.Errorf("cannot %s %s: %w", verb, file, hostfs.Cause(err))
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 )
 
 // UID finds a user in the host's /etc/passwd, or takes a number.
@@ -21,7 +23,7 @@ func (d Disk) id(noun, name, file string) (int, error) {
 		return id, nil
 	}
 	content, err := d.Read(file)
-	if err != nil && !Absent(err) {
+	if err != nil && !hostfs.Absent(err) {
 		return 0, err
 	}
 	for line := range strings.Lines(string(content)) {

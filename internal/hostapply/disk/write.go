@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 )
 
 // chunkBytes bounds the dirty pages, which count toward the pod's memory limit and cannot be reclaimed at once.
@@ -129,7 +130,7 @@ func (d Disk) Remove(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Lstat(name); Absent(err) {
+	if _, err := os.Lstat(name); hostfs.Absent(err) {
 		return nil
 	}
 	if err := ctx.Err(); err != nil {
@@ -176,7 +177,7 @@ func (d Disk) Missing(dir string) (missing []string, existing string, err error)
 			return missing, existing, nil
 		case err == nil:
 			return nil, "", failure("write in", existing, syscall.ENOTDIR)
-		case !Absent(err) || existing == "/":
+		case !hostfs.Absent(err) || existing == "/":
 			return nil, "", failure("read", existing, err)
 		}
 		missing, existing = append([]string{existing}, missing...), path.Dir(existing)
@@ -240,7 +241,7 @@ func (d Disk) RemoveDir(ctx context.Context, dir string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := unix.Rmdir(name); !Absent(err) && !errors.Is(err, unix.ENOTEMPTY) && !errors.Is(err, unix.EBUSY) {
+	if err := unix.Rmdir(name); !hostfs.Absent(err) && !errors.Is(err, unix.ENOTEMPTY) && !errors.Is(err, unix.EBUSY) {
 		return failure("remove", dir, err)
 	}
 	return nil

@@ -3,11 +3,9 @@ package linux
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"net"
-	"os"
+	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,10 +14,10 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/systembus"
 )
 
 const (
-	systemSocket = "/run/dbus/system_bus_socket"
 	// privateSocket is systemd's own, and works also when an update has broken the bus.
 	privateSocket = "/run/systemd/private"
 
@@ -45,7 +43,7 @@ func (b *bus) call(ctx context.Context, do func(context.Context, *systemd.Conn) 
 		b.Close()
 	}
 	if b.conn == nil {
-		if b.conn, err = b.connect(systemSocket); err != nil {
+		if b.conn, err = b.connect(systembus.Socket); err != nil {
 			var privateErr error
 			if b.conn, privateErr = b.connect(privateSocket); privateErr != nil {
 				return err
@@ -70,8 +68,8 @@ func (b *bus) call(ctx context.Context, do func(context.Context, *systemd.Conn) 
 
 // lost reports whether an error is not systemd's answer. A bus that has restarted answers for it until it has joined again.
 func lost(err error) bool {
-	if answer, ok := errors.AsType[dbus.Error](err); ok {
-		return slices.Contains([]string{"ServiceUnknown", "NameHasNoOwner", "NoReply"}, strings.TrimPrefix(answer.Name, "org.freedesktop.DBus.Error."))
+	if name := systembus.ErrorName(err); name != "" {
+		return slices.Contains([]string{"ServiceUnknown", "NameHasNoOwner", "NoReply"}, strings.TrimPrefix(name, systembus.Standard))
 	}
 	return err != nil
 }
@@ -98,14 +96,10 @@ func (b *bus) connect(socket string) (*systemd.Conn, error) {
 		streams = append(streams, stream)
 		// A bus that cannot start leaves its socket open, and never answers.
 		_ = stream.SetDeadline(time.Now().Add(dialTimeout))
-		conn, err := dbus.NewConn(stream)
-		if err == nil {
-			err = conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))})
+		if socket == privateSocket {
+			return systembus.OpenPeer(stream)
 		}
-		if err == nil && socket == systemSocket {
-			err = conn.Hello()
-		}
-		return conn, err
+		return systembus.Open(stream)
 	})
 	for _, stream := range streams {
 		if _ = stream.SetDeadline(time.Time{}); err != nil {
@@ -211,12 +205,8 @@ func (b *bus) queue(ctx context.Context, job func(*systemd.Conn, context.Context
 }
 
 func ignoreUnknown(err error) error {
-	if answer, ok := errors.AsType[dbus.Error](err); ok {
-		for _, name := range []string{".NoSuchUnit", ".FileNotFound", ".UnitMasked"} {
-			if strings.HasSuffix(answer.Name, name) {
-				return nil
-			}
-		}
+	if slices.Contains([]string{".NoSuchUnit", ".FileNotFound", ".UnitMasked"}, path.Ext(systembus.ErrorName(err))) {
+		return nil
 	}
 	return err
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
 )
 
 const healthzTimeout = 5 * time.Second
@@ -58,7 +59,7 @@ func (h *Host) PackageManager() (string, error) { return helper.PackageManagerAt
 func (h *Host) CommandLine(pid uint32) ([]string, error) {
 	content, err := os.ReadFile(filepath.Join(h.Proc, strconv.Itoa(int(pid)), "cmdline"))
 	if err != nil {
-		return nil, disk.Cause(err)
+		return nil, hostfs.Cause(err)
 	}
 	return strings.Split(strings.TrimSuffix(string(content), "\x00"), "\x00"), nil
 }
