@@ -146,7 +146,7 @@ func machineNotReady(c *cluster, r *Request) string {
 		return "The Machine is marked for remediation"
 	case !m.hasNode():
 		return "The Machine has no Node"
-	case m.node != nil && m.node.Status.NodeInfo.BootID == "":
+	case m.node != nil && m.bootID() == "":
 		return "The Node reports no boot ID"
 	case r.awaitsUpdate():
 		return "An update of its host has yet to end"

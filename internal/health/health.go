@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/instant"
 )
 
 // NodeReady reports whether the Node is Ready.
@@ -28,7 +29,7 @@ func KubeletSilent(node *corev1.Node) bool {
 // Heartbeat returns when the kubelet last posted its status, by the node's own clock. Unlike the Lease,
 // that status is written together with the boot ID.
 func Heartbeat(node *corev1.Node) time.Time {
-	return readyCondition(node).LastHeartbeatTime.UTC()
+	return instant.Writable(readyCondition(node).LastHeartbeatTime.UTC())
 }
 
 func readyCondition(node *corev1.Node) corev1.NodeCondition {
@@ -117,7 +118,7 @@ func ReadySince(node *corev1.Node) time.Time {
 	if !NodeReady(node) {
 		return time.Time{}
 	}
-	return readyCondition(node).LastTransitionTime.Time
+	return instant.Writable(readyCondition(node).LastTransitionTime.Time)
 }
 
 // NodeInfo prefers the Node's own word to the Machine's copy of it. The Node may be nil.

@@ -32,13 +32,39 @@ func Time(t time.Time) string {
 }
 
 // Text makes text from outside fit for a message: one line of printable characters, cut to length.
+// It reads no further than it shows, and copies nothing that is fit already.
 func Text(text string) string {
-	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) })
-	line := []rune(strings.Join(words, " "))
-	if len(line) > maxRunes {
-		return string(line[:maxRunes]) + "..."
+	if isPlain(text) {
+		return text
+	}
+	line := make([]rune, 0, min(len(text), maxRunes+2))
+	gap := false
+	for _, r := range text {
+		if r == ' ' || !unicode.IsPrint(r) {
+			gap = len(line) > 0
+			continue
+		}
+		if gap {
+			line, gap = append(line, ' '), false
+		}
+		if line = append(line, r); len(line) > maxRunes {
+			return string(line[:maxRunes]) + "..."
+		}
 	}
 	return string(line)
+}
+
+// isPlain reports whether a text is a short line of ASCII words, with one space between two.
+func isPlain(text string) bool {
+	if len(text) > maxRunes {
+		return false
+	}
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || (c == ' ' && (i == 0 || i == len(text)-1 || text[i-1] == ' ')) {
+			return false
+		}
+	}
+	return true
 }
 
 // Because appends a person's reason to a statement, if they gave one.
@@ -52,7 +78,7 @@ func Because(statement, reason string) string {
 // Note fits a message into an event, whose limit is in bytes.
 func Note(message string) string {
 	const maxBytes = 1000
-	return Cut(message, maxBytes)
+	return Cut(Message(message), maxBytes)
 }
 
 // Cut keeps the whole characters among a text's first bytes, and marks what is left out.
@@ -71,5 +97,5 @@ func Failure(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "no answer came in time"
 	}
-	return Text(ephemeral.ReplaceAllString(err.Error(), ""))
+	return Text(ephemeral.ReplaceAllString(Cut(err.Error(), maxMessageBytes), ""))
 }

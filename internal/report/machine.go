@@ -3,6 +3,7 @@ package report
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,6 +13,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 // Machine returns our conditions for a Machine. There are none if nothing concerns it.
@@ -110,6 +112,13 @@ func inServiceTrue() metav1.Condition {
 	return condition(rebootv1.InServiceCondition, metav1.ConditionTrue, rebootv1.InServiceReason, "")
 }
 
+var reasonForm = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+
+// condition is one that the API server takes, even if the reason comes from an annotation that someone has edited.
 func condition(kind string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
-	return metav1.Condition{Type: kind, Status: status, Reason: cmp.Or(reason, kind), Message: message}
+	const maxReasonBytes = 1024
+	if len(reason) > maxReasonBytes || !reasonForm.MatchString(reason) {
+		reason = kind
+	}
+	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: prose.Message(message)}
 }

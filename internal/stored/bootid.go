@@ -3,6 +3,7 @@ package stored
 import (
 	"strconv"
 	"strings"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -13,9 +14,16 @@ import (
 // simulatedMark parts the kernel's boot ID from the count of reboots that were simulated within it.
 const simulatedMark = "+simulated-"
 
+// maxBootIDBytes is what a MachineReboot's spec can hold. A kernel's has 36.
+const maxBootIDBytes = 128
+
 // BootID returns the present boot of a Machine, which may be nil, given the one that its kernel reports. They
-// differ only after a simulated reboot, which must end a boot for all other requests too.
+// differ only after a simulated reboot, which must end a boot for all other requests too. It is empty if what the node
+// reports can be no boot ID.
 func BootID(m *clusterv1.Machine, kernels string) string {
+	if len(kernels) > maxBootIDBytes || strings.ContainsFunc(kernels, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return ""
+	}
 	if m == nil || kernels == "" || !strings.Contains(m.Annotations[rebootv1.LastBootAnnotation], simulatedMark) {
 		return kernels
 	}

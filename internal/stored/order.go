@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
 // Order tells a node to end a boot. A pod, a Node or a BareMetalHost carries it.
@@ -23,6 +24,8 @@ type Order struct {
 // OrderOf reads an object's order. A damaged one is empty, and so matches no request.
 func OrderOf(carrier metav1.Object) Order {
 	order, _ := read[Order](carrier.GetAnnotations(), rebootv1.OrderAnnotation)
+	// It comes from the workload cluster, and may be copied into a record.
+	order.Method = rebootv1.MethodType(prose.Text(string(order.Method)))
 	return order
 }
 
