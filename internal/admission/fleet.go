@@ -3,6 +3,7 @@ package admission
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -60,7 +61,7 @@ func FleetFor(cluster string, tallies map[string]Tally, limits FleetLimits) *Fle
 			claimants = append(claimants, &claimant{name, t})
 		}
 		if name != cluster && t.Unavailable > 0 {
-			f.UnderWay, f.Unavailable, f.Busy = f.UnderWay+t.UnderWay, f.Unavailable+t.Unavailable, append(f.Busy, name)
+			f.UnderWay, f.Unavailable, f.Busy = f.UnderWay+t.UnderWay, f.Unavailable+t.Unavailable, append(f.Busy, nameFor(cluster, name))
 		}
 	}
 
@@ -73,6 +74,14 @@ func FleetFor(cluster string, tallies map[string]Tally, limits FleetLimits) *Fle
 		}
 	}
 	return f
+}
+
+// nameFor keeps one namespace's messages from showing which of another's Clusters are unwell.
+func nameFor(reader, cluster string) string {
+	if path.Dir(reader) != path.Dir(cluster) {
+		return "other namespaces"
+	}
+	return cluster
 }
 
 func (c *cluster) tally() Tally {
