@@ -108,10 +108,10 @@ func (w MachineReboot) ValidateUpdate(ctx context.Context, old, record *rebootv1
 	}
 	progress, _ := stored.ProgressOf(old)
 	switch phase := old.Phase(); {
-	case !record.Spec.Cancel || old.Spec.Cancel || progress.Attempt.Failure == stored.FailureDrain:
+	case !record.Spec.Cancel || old.Spec.Cancel || !progress.Issued(phase):
 	case phase == rebootv1.PhaseFailed:
 		return admission.Warnings{"spec.cancel: a Failed reboot keeps its slot until its node returns; delete the MachineReboot to give the slot up"}, nil
-	case phase.Issued():
+	default:
 		return admission.Warnings{"spec.cancel: the node may already have been told to reboot, so the reboot is seen through"}, nil
 	}
 	return nil, nil

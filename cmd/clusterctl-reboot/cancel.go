@@ -42,24 +42,29 @@ func (s session) cancelReboot(ctx context.Context, t target.Target) (result, mes
 	if result = unchanged; !record.Phase().Finished() && !record.Spec.Cancel {
 		result, err = changed, s.Patch(ctx, record, setSpec("cancel", true))
 	}
+	return result, afterCancel(record), err
+}
+
+// afterCancel says what becomes of a record that has been told to cancel.
+func afterCancel(record *rebootv1.MachineReboot) string {
 	progress, _ := stored.ProgressOf(record)
-	switch phase, machine := record.Phase(), record.Spec.MachineName; {
+	const late = "is past the point of no return"
+	switch phase, origin, machine := record.Phase(), stored.OriginOf(record), "Machine "+record.Spec.MachineName; {
 	case phase.Finished():
-		message = "is already " + string(phase)
-	case phase == rebootv1.PhaseFailed && progress.Attempt.Failure != stored.FailureDrain:
-		message = "is past the point of no return, and Failed: it keeps its slot until Machine " + machine + " returns, or you delete the MachineReboot"
+		return "is already " + string(phase)
+	case progress.Issued(phase) && phase == rebootv1.PhaseFailed:
+		return late + ", and Failed: it keeps its slot until " + machine + " returns, or you delete the MachineReboot"
 	case phase == rebootv1.PhaseVerifying && progress.Attempt.Action != "":
-		message = "is past the point of no return: Machine " + machine + " has been updated in place, and keeps the change"
-	case phase.Issued() && progress.Attempt.Failure != stored.FailureDrain:
-		message = "is past the point of no return: the reboot of Machine " + machine + " is seen through, and not tried again"
-	case stored.OriginOf(record).Kind == rebootv1.TriggerHostProfile:
-		message = "cancelled: unless it has reached the host, Machine " + machine + " gets this change only once " + rebootv1.RetryAtAnnotation + " is set on its HostProfile"
-	case stored.OriginOf(record).Pass != "":
-		message = "cancelled: RollingReboot " + stored.OriginOf(record).Pass + " skips Machine " + machine + ", and goes on"
+		return late + ": " + machine + " has been updated in place, and keeps the change"
+	case progress.Issued(phase):
+		return late + ": the reboot of " + machine + " is seen through, and not tried again"
+	case origin.Kind == rebootv1.TriggerHostProfile:
+		return "cancelled: unless it has reached the host, " + machine + " gets this change only once " + rebootv1.RetryAtAnnotation + " is set on its HostProfile"
+	case origin.Pass != "":
+		return "cancelled: RollingReboot " + origin.Pass + " skips " + machine + ", and goes on"
 	default:
-		message = "cancelled: it will not reboot Machine " + machine
+		return "cancelled: it will not reboot " + machine
 	}
-	return result, message, err
 }
 
 func (s session) cancelPass(ctx context.Context, t target.Target) (result, message string, err error) {
@@ -84,7 +89,7 @@ func (s session) issued(ctx context.Context, pass *rebootv1.RollingReboot) strin
 	}
 	var machines []string
 	for _, record := range set.Reboots {
-		if stored.OriginOf(&record).Pass == pass.Name && record.Phase().Issued() {
+		if progress, _ := stored.ProgressOf(&record); stored.OriginOf(&record).Pass == pass.Name && progress.Issued(record.Phase()) {
 			machines = append(machines, record.Spec.MachineName)
 		}
 	}

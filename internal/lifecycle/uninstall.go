@@ -73,8 +73,7 @@ func (s Stranded) recordDoubt(bootTimeout time.Duration) string {
 // pastReturn reports whether the node may have been told to reboot, or has had its update.
 func (r reboot) pastReturn() bool {
 	attempt := r.progress.Attempt
-	return r.phase.Issued() && attempt.Undo == "" && attempt.Failure != stored.FailureDrain &&
-		!r.replacing() && attempt.Method != rebootv1.MethodSimulate
+	return r.progress.Issued(r.phase) && attempt.Undo == "" && !r.replacing() && attempt.Method != rebootv1.MethodSimulate
 }
 
 // TakenOver reports whether a person has taken the node over, so that its cordon stays.

@@ -154,6 +154,12 @@ func (p Progress) WriteTo(r *rebootv1.MachineReboot) {
 	write(&r.ObjectMeta, rebootv1.ProgressAnnotation, p)
 }
 
+// Issued reports whether a record in a phase is past the point of no return. One that is Failed because of its drain
+// is not, although the phase alone says so.
+func (p Progress) Issued(phase rebootv1.Phase) bool {
+	return phase.Issued() && p.Attempt.Failure != FailureDrain
+}
+
 // Remember adds policies to those that have covered the request.
 func (p *Progress) Remember(policies []string) {
 	p.Policies = union(p.Policies, policies)
