@@ -48,6 +48,11 @@ linters:
               desc: the checker must not share the logic that it checks
             - pkg: github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/webhooks
               desc: the checker must not share the logic that it checks
+        oracle:
+          files: ["**/internal/simulation/oracle*"]
+          deny:
+            - pkg: github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal
+              desc: the oracle must not share the logic that it checks
         host-helper:
           files: ["**/internal/helper/**", "**/internal/hostapply/**", "**/internal/hostfs/**", "**/internal/hostspec/**", "**/internal/systembus/**", "**/cmd/host-helper/**", "!$test"]
           deny:
@@ -68,6 +73,7 @@ linters:
             - "**/internal/budget/**"
             - "**/internal/converge/**"
             - "**/internal/detect/**"
+            - "**/internal/grant/**"
             - "**/internal/history/**"
             - "**/internal/instant/**"
             - "**/internal/lifecycle/**"

@@ -21,6 +21,9 @@ E2E_SPECS ?= !measure
 VM_SPECS ?= !kexec
 # Flags for the benchmark, such as BENCH_ARGS=--short. `go run ./e2e/bench --help` lists them.
 BENCH_ARGS ?=
+# Which worlds `make soak` simulates. The package tests run the first 2,000.
+SEEDS ?= 100000
+FIRST_SEED ?= 1
 LINT_PACKAGES ?= ./...
 
 CONTROLLER_GEN := bin/controller-gen
@@ -111,6 +114,15 @@ test-unit: ## Run the package tests; some start a real API server, or a lab for 
 test-e2e: ## Run the end-to-end specs against the lab.
 	@echo "Running the end-to-end specs. $(COLD)"
 	go tool ginkgo --procs=4 --timeout=60m --label-filter='$(E2E_SPECS)' $(GINKGO_ARGS) ./e2e
+
+.PHONY: soak
+soak: ## Simulate SEEDS random worlds full of faults, from FIRST_SEED on, on all cores.
+	@go -C internal/simulation test -timeout 0 -ginkgo.timeout=24h -ginkgo.focus='keep every promise' \
+		-simulation.seeds=$(SEEDS) -simulation.first-seed=$(FIRST_SEED)
+
+.PHONY: mutants
+mutants: ## Take out each safety check in turn, and show which tests notice.
+	@go run ./hack/mutants
 
 .PHONY: measure
 measure: ## Count the evictions of a pass over 20 nodes, with earlyTaint and without.
