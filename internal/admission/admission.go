@@ -105,7 +105,8 @@ type Verdict struct {
 	Rules *rules.Rules
 	// Need is what detection has found.
 	Need detect.Finding
-	// Profile is where it stands with its HostProfiles. InPlace means that they alone ask, and for no reboot.
+	// Profile is where it stands with its HostProfiles.
+	// InPlace means that they alone ask, and for no reboot.
 	Profile converge.Finding
 	InPlace bool
 	// Origins are the triggers that ask for a reboot and have no record.
@@ -120,10 +121,12 @@ type Verdict struct {
 	Policies []string
 	// NotChecked lists the gates that the objects did not allow to be judged.
 	NotChecked []string
+
+	member *member
 }
 
 // State says whether the Machine needs a reboot, for any trigger.
-func (v Verdict) State() detect.State {
+func (v *Verdict) State() detect.State {
 	if (v.Outcome != None && !v.InPlace) || v.Profile.Tainted() != "" {
 		return detect.Needed
 	}
@@ -160,11 +163,7 @@ func Decide(o Objects, now time.Time) Decision {
 
 	d := Decision{Verdicts: make([]Verdict, len(c.members)), Requests: queue, Needs: c.needs, Tally: tally, Passes: c.passes, cluster: c}
 	for i, m := range c.members {
-		d.Verdicts[i] = m.verdict()
-		c.wake(m.rules.NextTrigger)
-		c.wake(m.need.Changes)
-		c.wake(m.profile.Changes)
-		c.wake(stored.BorrowedOf(m.node).Until)
+		m.sumUp(&d.Verdicts[i])
 	}
 	d.WakeAt = c.wakeAt
 	return d
@@ -177,13 +176,12 @@ func (c *cluster) admit(queue []*Request) {
 		if r.Granted {
 			c.setUnderWay(r.member, false)
 			r.settle(c.judge(r))
-			c.setUnderWay(r.member, true)
-			r.member.claims = r.Budgets
+			c.charge(r)
 		}
 	}
 
 	// Workers must not go on taking turns while a control-plane Machine waits for them, wherever it is in the queue.
-	if c.workersUnderWay() > 0 {
+	if c.workersUnderWay > 0 {
 		c.controlPlaneIsNext = slices.ContainsFunc(queue, c.waitsOnlyForWorkers)
 	}
 	for _, r := range queue {
@@ -191,22 +189,22 @@ func (c *cluster) admit(queue []*Request) {
 		case r.Granted:
 		case r.member.underWay && r.followsAnother():
 			r.settle(cmp.Or(c.judgeAllButBudget(r), exhausted("The Machine is finishing a reboot, and this request is for the boot after it", "")))
-		case r.member.underWay && r.member.updatingInPlace():
+		case r.member.underWay && r.member.updatingInPlace:
 			r.settle(cmp.Or(c.judgeAllButBudget(r), exhausted("The Machine is being updated in place, and this request comes after that", "")))
 		case r.member.underWay:
 			r.Outcome, r.Message = Rebooting, "Another request is rebooting the Machine, and this one succeeds with it"
 		default:
 			c.controlPlaneIsNext = c.controlPlaneIsNext || c.waitsOnlyForWorkers(r)
 			if r.settle(c.judge(r)); r.Outcome == Start {
-				c.setUnderWay(r.member, true)
-				c.wantsSlot, r.member.claims = true, r.Budgets
+				c.charge(r)
+				c.wantsSlot = true
 			}
 		}
 	}
 }
 
 func (c *cluster) wake(at time.Time) {
-	if at.After(c.now) {
+	if !at.IsZero() && at.After(c.now) {
 		c.wakeAt = rules.Earliest(c.wakeAt, at)
 	}
 }

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -9,6 +10,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // check finds one kind of obstacle.
@@ -21,7 +23,10 @@ type check struct {
 }
 
 // checks are in the order of rebootv1.WaitReasons. The budget comes after them all.
-var checks = []check{
+var checks = slices.Concat(ownChecks, sharedChecks)
+
+// ownChecks look at nothing that another Machine can change, and so are made once, as the request is found.
+var ownChecks = []check{
 	{"pause", rebootv1.PausedReason, says(paused), true},
 	{"hold", rebootv1.HeldReason, says(held), true},
 	{"policies are readable", rebootv1.InvalidPolicyReason, says(invalid), true},
@@ -29,6 +34,9 @@ var checks = []check{
 	{"cluster is reachable", rebootv1.ClusterUnreachableReason, says(unreachable), false},
 	{"machine is ready", rebootv1.MachineNotReadyReason, says(machineNotReady), true},
 	{"method", rebootv1.MethodUnavailableReason, says(methodUnavailable), true},
+}
+
+var sharedChecks = []check{
 	{"failures in a row", rebootv1.TooManyFailuresReason, says(planned(tooManyFailures)), false},
 	{"failures of the pass", rebootv1.TooManyFailuresReason, says(passStopped), false},
 	{"attempts on the need", rebootv1.TooManyFailuresReason, needSurvived, false},
@@ -52,21 +60,39 @@ func (c *cluster) judge(r *Request) Obstacle {
 }
 
 func (c *cluster) judgeAllButBudget(r *Request) Obstacle {
-	backOff := c.backOff(r)
-	for i, check := range checks {
-		if obstacle := check.run(c, r); obstacle.Blocks() {
-			return obstacle
-		}
-		if lastOf(i, backOff.Reason) {
-			return backOff
-		}
+	if r.backOff != nil {
+		c.wake(r.backOff.Until)
 	}
-	return backOff
+	if r.own != nil {
+		return *r.own
+	}
+	if obstacle := c.firstObstacle(sharedChecks, r); obstacle.Blocks() || r.backOff == nil {
+		return obstacle
+	}
+	return *r.backOff
 }
 
-// lastOf reports whether a check is the last with a reason.
-func lastOf(i int, reason string) bool {
-	return checks[i].reason == reason && (i+1 == len(checks) || checks[i+1].reason != reason)
+// firstObstacle puts a back-off behind the last check with its reason.
+func (c *cluster) firstObstacle(checks []check, r *Request) Obstacle {
+	for i := range checks {
+		if obstacle := checks[i].find(c, r); obstacle.Message != "" {
+			obstacle.Reason = checks[i].reason
+			return obstacle
+		}
+		if r.backsOffAfter(checks, i) {
+			return *r.backOff
+		}
+	}
+	return Obstacle{}
+}
+
+func (r *Request) backsOffAfter(checks []check, i int) bool {
+	return r.backOff != nil && checks[i].reason == r.backOff.Reason && lastOf(checks, i)
+}
+
+// lastOf reports whether a check is the last with its reason.
+func lastOf(checks []check, i int) bool {
+	return i+1 == len(checks) || checks[i+1].reason != checks[i].reason
 }
 
 func (k check) run(c *cluster, r *Request) Obstacle {
@@ -77,18 +103,16 @@ func (k check) run(c *cluster, r *Request) Obstacle {
 	return obstacle
 }
 
-// backOff is the obstacle that a request's last undo left. It is shown under the reason for that undo.
-func (c *cluster) backOff(r *Request) Obstacle {
-	p := r.Progress
+// backOff is the obstacle that a request's last undo left, if any. It is shown under the reason for that undo.
+func backOff(p *stored.Progress, now time.Time) *Obstacle {
 	reason := cmp.Or(p.Cause.Reason, rebootv1.BudgetExhaustedReason)
 	switch {
 	case p.GaveUp:
-		return Obstacle{Reason: reason, Message: p.Cause.Message + "; it is not tried again, so mend the cause and ask anew"}
-	case p.NotBefore.After(c.now):
-		c.wake(p.NotBefore)
-		return Obstacle{Reason: reason, Message: p.Cause.Message + "; the next try is not before " + prose.Time(p.NotBefore), Until: p.NotBefore}
+		return &Obstacle{Reason: reason, Message: p.Cause.Message + "; it is not tried again, so mend the cause and ask anew"}
+	case p.NotBefore.After(now):
+		return &Obstacle{Reason: reason, Message: p.Cause.Message + "; the next try is not before " + prose.Time(p.NotBefore), Until: p.NotBefore}
 	}
-	return Obstacle{}
+	return nil
 }
 
 func says(find func(*cluster, *Request) string) func(*cluster, *Request) Obstacle {
@@ -106,11 +130,18 @@ func planned(find func(*cluster, *Request) string) func(*cluster, *Request) stri
 }
 
 func paused(c *cluster, r *Request) string {
-	own := cmp.Or(Paused(c.Cluster, r.Machine), r.member.rules.Paused)
+	own := c.pauseOf(r.member)
 	if own == "" && r.pass != nil && r.pass.Spec.Paused {
 		return "RollingReboot " + r.pass.Name + " is paused"
 	}
 	return own
+}
+
+func (c *cluster) pauseOf(m *member) string {
+	if c.paused == "" && m.paused {
+		return machinePaused
+	}
+	return cmp.Or(c.paused, m.rules.Paused)
 }
 
 func held(_ *cluster, r *Request) string {
@@ -122,11 +153,10 @@ func invalid(_ *cluster, r *Request) string {
 }
 
 func policyRemoved(_ *cluster, r *Request) string {
-	lost := r.member.rules.Lost(r.Progress.Policies)
-	if len(lost) == 0 {
+	if r.lost == "" {
 		return ""
 	}
-	return "RebootPolicy " + prose.Names(lost) + " covered this request and no longer does; restore the policy, or ask for the reboot again"
+	return "RebootPolicy " + r.lost + " covered this request and no longer does; restore the policy, or ask for the reboot again"
 }
 
 func unreachable(c *cluster, _ *Request) string {
@@ -142,7 +172,7 @@ func machineNotReady(c *cluster, r *Request) string {
 		return "The Cluster is being deleted"
 	case !m.machine.DeletionTimestamp.IsZero():
 		return "The Machine is being deleted"
-	case health.BeingReplaced(m.machine) || (health.BeingRemediated(m.machine) && !r.remedy):
+	case m.sickness == remediated && (!r.remedy || health.BeingReplaced(m.machine)):
 		return "The Machine is marked for remediation"
 	case !m.hasNode():
 		return "The Machine has no Node"
@@ -163,28 +193,23 @@ func machineNotReady(c *cluster, r *Request) string {
 // opening asks for room for a whole reboot at the moment when the drain would begin: at the start or, for a node
 // that first waits cordoned for its pods, after that.
 func (c *cluster) opening(r *Request) rules.Opening {
-	m, attempt := r.member, r.Progress.Attempt
-	exempt := r.exemption()
+	m, exempt := r.member, r.overridden.Exemption
 	switch opening := m.rules.Opening(exempt, 0); {
 	case opening.Until.IsZero() || exempt.Window:
 		return opening
 	case r.ease == runsProtectedPods:
 		// Any later window will do, but there must be one.
-		if fit := m.rules.Opening(exempt, m.group.usualDuration(c.now)); fit.Reason != "" && fit.Until.IsZero() {
+		if fit := m.rules.Opening(exempt, m.group.usual); fit.Reason != "" && fit.Until.IsZero() {
 			return fit
 		}
 		return opening
-	case !r.started:
-		return m.rules.Opening(exempt, m.group.usualDuration(c.now))
-	case attempt.Bare && marks.Unshielded(m.machine) && m.node != nil && m.node.Spec.Unschedulable:
-		return m.rules.Opening(exempt, time.Duration(attempt.UsualSeconds)*time.Second)
+	case !r.started():
+		return m.rules.Opening(exempt, m.group.usual)
+	case r.attempt.Bare && marks.Unshielded(m.machine) && m.node != nil && m.node.Spec.Unschedulable:
+		return m.rules.Opening(exempt, time.Duration(r.attempt.UsualSeconds)*time.Second)
 	default:
 		return opening
 	}
-}
-
-func (r *Request) exemption() rules.Exemption {
-	return rules.Exemption{Window: r.overrides(rebootv1.OverrideWindow), Freeze: r.overrides(rebootv1.OverrideFreeze)}
 }
 
 func closed(reason string) func(*cluster, *Request) Obstacle {

@@ -12,13 +12,13 @@ import (
 const smallestSafeControlPlane = 3
 
 func controlPlaneUnsafe(c *cluster, r *Request) string {
-	g, settings := r.member.group, r.member.rules.Settings
+	g, settings := r.member.group, &r.member.rules.Settings
 	switch {
 	case g.kind != controlPlane:
 		return ""
 	case len(g.members) < smallestSafeControlPlane && !settings.AllowControlPlaneOutage:
 		return fmt.Sprintf("A control plane of %d has no quorum without this Machine; allowControlPlaneOutage in a policy accepts the outage", len(g.members))
-	case len(c.members) == 1 && !r.started && !settings.SkipDrain:
+	case len(c.members) == 1 && !r.started() && !settings.SkipDrain:
 		return "This is the cluster's only node, so evicted pods could go nowhere; a policy must set drain.skip as well"
 	}
 	var others []string
@@ -34,38 +34,27 @@ func controlPlaneUnsafe(c *cluster, r *Request) string {
 		return fmt.Sprintf("The control plane has only %d of its %d Machines", len(g.members), g.desired)
 	}
 	// A rollout may remove another member at any moment. Before the start it has a reason of its own.
-	if r.started {
+	if r.started() {
 		return g.rollout
 	}
 	return ""
 }
 
-// workersUnderWay leaves out Failed workers, which may never finish.
-func (c *cluster) workersUnderWay() int {
-	n := 0
-	for _, g := range c.groups {
-		if g.kind != controlPlane {
-			n += g.underWay - g.failed
-		}
-	}
-	return n
-}
-
 // waitsOnlyForWorkers leaves out a request to start at once, which will not wait.
 func (c *cluster) waitsOnlyForWorkers(r *Request) bool {
 	m := r.member
-	if m.group.kind != controlPlane || m.busy() || r.overrides(rebootv1.OverrideBudget) ||
+	if m.group.kind != controlPlane || m.busy() || r.overridden.budget ||
 		(r.Record != nil && r.Record.Spec.Start == rebootv1.StartImmediately) {
 		return false
 	}
-	return c.workersUnderWay() > 0 && !c.judgeAllButBudget(r).Blocks() && m.group.fits(m) && c.couldGoAlone(m)
+	return c.workersUnderWay > 0 && !c.judgeAllButBudget(r).Blocks() && m.group.fits(m) && c.couldGoAlone(m)
 }
 
 // couldGoAlone reports whether the limits across groups would admit a Machine once the workers under way are done.
 // If not, holding the workers back for it would stop everything.
 func (c *cluster) couldGoAlone(m *member) bool {
-	finishing := c.workersUnderWay()
-	underWay, unavailable := len(c.underWay)-finishing, c.unavailable()-finishing
+	finishing := c.workersUnderWay
+	underWay, unavailable := c.all.busy-finishing, c.unavailable-finishing
 	if c.limit != nil && !withinLimit(m, underWay, unavailable, c.limit.limit) {
 		return false
 	}

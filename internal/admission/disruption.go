@@ -11,11 +11,10 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // ease is how freely a node will drain. Easier nodes go first.
-type ease int
+type ease int8
 
 const (
 	drainsFreely ease = iota
@@ -33,18 +32,26 @@ type disruptionBudget struct {
 	selector labels.Selector
 }
 
+// disruptionBudgets are the PodDisruptionBudgets, with what the reboots under way take from each, by its name.
+type disruptionBudgets struct {
+	byNamespace map[string][]*disruptionBudget
+	// evictions are those still to come, and claims the reboots that were expected to draw on it.
+	evictions map[string]int32
+	claims    map[string]int
+}
+
 // budgetsIn returns the PodDisruptionBudgets of a namespace.
 func (c *cluster) budgetsIn(namespace string) []*disruptionBudget {
-	if c.budgets == nil {
-		c.budgets = map[string][]*disruptionBudget{}
+	if c.budgets.byNamespace == nil {
+		c.budgets.byNamespace = map[string][]*disruptionBudget{}
 		for i := range c.Observed.Budgets {
 			pdb := &c.Observed.Budgets[i]
 			if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil {
-				c.budgets[pdb.Namespace] = append(c.budgets[pdb.Namespace], &disruptionBudget{pdb, pdb.Namespace + "/" + pdb.Name, selector})
+				c.budgets.byNamespace[pdb.Namespace] = append(c.budgets.byNamespace[pdb.Namespace], &disruptionBudget{pdb, pdb.Namespace + "/" + pdb.Name, selector})
 			}
 		}
 	}
-	return c.budgets[namespace]
+	return c.budgets.byNamespace[namespace]
 }
 
 // disruptions counts what draining the Machine's Node would take from each budget.
@@ -76,7 +83,9 @@ func (m *member) evictsHealthy(pod *corev1.Pod) bool {
 
 // lookAhead works out how a request's drain would go.
 func (c *cluster) lookAhead(r *Request) {
-	r.ease = drainsFreely
+	if len(r.member.pods) == 0 {
+		return
+	}
 	for pdb, needed := range c.disruptions(r.member) {
 		if r.skipsDrain() {
 			break
@@ -105,12 +114,13 @@ func drainBlocked(c *cluster, r *Request) string {
 	if c.Observed.BudgetsError != "" {
 		return "The PodDisruptionBudgets cannot be read: " + c.Observed.BudgetsError
 	}
-	if !m.group.fits(m) {
+	if len(m.pods) == 0 || !m.group.fits(m) {
 		return ""
 	}
 	var contested []string
 	for pdb := range c.disruptions(m) {
-		if left, claimed := c.leftOf(pdb); claimed && left <= 0 {
+		evictions := c.budgets.evictions[pdb.name]
+		if (evictions > 0 || c.budgets.claims[pdb.name] > 0) && evictions >= pdb.Status.DisruptionsAllowed {
 			contested = append(contested, pdb.name)
 		}
 	}
@@ -120,20 +130,15 @@ func drainBlocked(c *cluster, r *Request) string {
 	return "A reboot under way needs the last disruption that PodDisruptionBudget " + prose.Names(contested) + " allows"
 }
 
-// leftOf returns what a budget allows once the reboots under way have had their evictions, and whether any of
-// them draws on it. A Failed one does not count, since it may never finish.
-func (c *cluster) leftOf(pdb *disruptionBudget) (left int32, claimed bool) {
-	left = pdb.Status.DisruptionsAllowed
-	for _, other := range c.underWay {
-		if other.failed() {
-			continue
-		}
-		if working := other.working(); working != nil && other.claims == nil {
-			progress, _ := stored.ProgressOf(working)
-			other.claims = append([]string{}, progress.Attempt.Budgets...)
-		}
-		still := c.disruptions(other)[pdb]
-		left, claimed = left-still, claimed || still > 0 || slices.Contains(other.claims, pdb.name)
+// drawOnBudgets counts a reboot under way against the budgets of its pods or, with the sign -1, takes that back.
+func (c *cluster) drawOnBudgets(m *member, sign int) {
+	if c.budgets.claims == nil {
+		c.budgets.evictions, c.budgets.claims = map[string]int32{}, map[string]int{}
 	}
-	return left, claimed
+	for pdb, evictions := range c.disruptions(m) {
+		c.budgets.evictions[pdb.name] += int32(sign) * evictions
+	}
+	for _, name := range m.claims {
+		c.budgets.claims[name] += sign
+	}
 }

@@ -2,83 +2,99 @@ package admission
 
 import (
 	"cmp"
+	"slices"
 
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"k8s.io/utils/ptr"
+
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
+// domains is the cluster's Machines by their domain under one policy with oneDomainAtATime.
+type domains struct {
+	policy *rules.Policy
+	counts map[string]*headcount
+	// ruled is how many of the Machines that the policy selects are busy.
+	ruled int
+}
+
 // domainKey is a candidate's domain under one policy. Only a candidate that the policy selects waits for the sick.
 type domainKey struct {
-	policy   *rules.Policy
+	*domains
 	domain   string
 	selected bool
 }
 
-// judgeDomains applies the candidate's own policies, and those of the Machines under way: a policy that keeps its
-// Machines' reboots to one domain means nothing if others may start elsewhere meanwhile.
-func (c *cluster) judgeDomains(r *Request) Obstacle {
-	if obstacle := c.judgeDomainsOf(r.member, r.member); obstacle.Blocks() {
-		return obstacle
-	}
-	for _, other := range c.underWay {
-		if other.rules == r.member.rules {
-			continue
+func (c *cluster) findDomains() {
+	for _, p := range c.book.Policies() {
+		if p.Spec.OneDomainAtATime != nil {
+			c.domains = append(c.domains, &domains{policy: p, counts: map[string]*headcount{}})
 		}
-		if obstacle := c.judgeDomainsOf(r.member, other); obstacle.Blocks() {
-			return obstacle
+	}
+}
+
+// count leaves out the healthy, which keep nobody waiting.
+func (d *domains) count(m *member, sign int) {
+	if m.healthy() {
+		return
+	}
+	domain := m.domain(d.policy)
+	if d.counts[domain] == nil {
+		d.counts[domain] = &headcount{}
+	}
+	if d.counts[domain].add(m, sign); m.busy() && slices.Contains(m.rules.Policies, d.policy) {
+		d.ruled += sign
+	}
+}
+
+// judgeDomains applies the candidate's own policies, and then those of the Machines under way: a policy that keeps
+// its Machines' reboots to one domain means nothing if others may start elsewhere meanwhile.
+func (c *cluster) judgeDomains(r *Request) Obstacle {
+	for _, own := range [...]bool{true, false} {
+		for _, d := range c.domains {
+			if slices.Contains(r.member.rules.Policies, d.policy) != own || (!own && d.ruled == 0) {
+				continue
+			}
+			if obstacle := c.judgeDomainOf(r.member, d, own); obstacle.Blocks() {
+				return obstacle
+			}
 		}
 	}
 	return Obstacle{}
 }
 
-func (c *cluster) judgeDomainsOf(m, ruled *member) Obstacle {
-	for _, p := range ruled.rules.Policies {
-		if p.Spec.OneDomainAtATime == nil {
-			continue
-		}
-		if p.Spec.OneDomainAtATime.NodeLabel != "" && m.node == nil {
-			m.skip("oneDomainAtATime of RebootPolicy " + p.Name + " (Nodes are missing)")
-			continue
-		}
-		key := domainKey{policy: p, domain: m.domain(p), selected: m == ruled}
-		if _, known := c.domains[key]; !known {
-			if c.domains == nil {
-				c.domains = map[domainKey]Obstacle{}
-			}
-			c.domains[key] = c.judgeDomain(key)
-		}
-		if obstacle := c.domains[key]; obstacle.Blocks() {
-			return obstacle
-		}
+func (c *cluster) judgeDomainOf(m *member, d *domains, selected bool) Obstacle {
+	if d.policy.Spec.OneDomainAtATime.NodeLabel != "" && m.node == nil {
+		m.skip("oneDomainAtATime of RebootPolicy " + d.policy.Name + " (Nodes are missing)")
+		return Obstacle{}
 	}
-	return Obstacle{}
+	key := domainKey{domains: d, domain: m.domain(d.policy), selected: selected}
+	obstacle, known := c.worded.domains[key]
+	if known {
+		return obstacle
+	}
+	if obstacle = c.judgeDomain(key); obstacle.Blocks() {
+		if c.worded.domains == nil {
+			c.worded.domains = map[domainKey]Obstacle{}
+		}
+		c.worded.domains[key] = obstacle
+	}
+	return obstacle
 }
 
 // judgeDomain counts a Machine with no domain as being in another, since it may be.
 func (c *cluster) judgeDomain(key domainKey) Obstacle {
-	rule := "RebootPolicy " + key.policy.Name + " allows one domain at a time"
-	if label := key.policy.Spec.OneDomainAtATime.NodeLabel; key.domain == "" && label != "" {
-		return exhausted(rule+", and the Node has no label "+label, "")
-	} else if key.domain == "" {
-		return exhausted(rule+", and the Machine has no failure domain", "")
-	}
-
-	var sick []string
-	var underWay []*member
-	for _, m := range c.members {
-		switch {
-		case m.healthy() || m.domain(key.policy) == key.domain:
-		case m.busy():
-			underWay = append(underWay, m)
-		case key.selected:
-			sick = append(sick, m.label())
-		}
-	}
-	switch {
-	case len(sick) > 0:
-		return exhausted(rule+", and these are unavailable in another: "+prose.Names(sick), "")
-	case len(underWay) > 0:
-		return exhausted(rule+", and it is another's turn", holders(underWay))
+	rule := func() string { return "RebootPolicy " + key.policy.Name + " allows one domain at a time" }
+	elsewhere := func(m *member) bool { return m.domain(key.policy) != key.domain }
+	here := ptr.Deref(key.counts[key.domain], headcount{})
+	switch label, sick, busy := key.policy.Spec.OneDomainAtATime.NodeLabel, c.all.sick-here.sick, c.all.busy-here.busy; {
+	case key.domain == "" && label != "":
+		return exhausted(rule()+", and the Node has no label "+label, "")
+	case key.domain == "":
+		return exhausted(rule()+", and the Machine has no failure domain", "")
+	case key.selected && sick > 0:
+		return exhausted(rule()+", and these are unavailable in another: "+c.nameSick(sick, elsewhere), "")
+	case busy > 0:
+		return exhausted(rule()+", and it is another's turn", c.holders(busy, elsewhere))
 	}
 	return Obstacle{}
 }

@@ -2,17 +2,15 @@ package admission
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
-
-const backOffCheck = "back-off"
 
 // Check is one check, and what it found. The Obstacle is zero if it passed.
 type Check struct {
@@ -31,26 +29,26 @@ func Explain(o Objects, machine string, now time.Time) []Check {
 	if m == nil {
 		return nil
 	}
-	r := cmp.Or(m.leadingRequest(), m.newRequest(stored.Origin{}))
-	if working := m.working(); working != nil {
-		r = m.requestFor(working, now)
+	r := cmp.Or(m.leadingRequest(), c.newRequest(m, stored.Origin{}))
+	if m.working != nil {
+		r = c.requestFor(m, m.working)
 	}
 	if m.underWay {
 		c.setUnderWay(m, false)
 	}
 	var found []Check
-	backOff := c.backOff(r)
+	backOff, shown := Check{Name: "back-off", Obstacle: ptr.Deref(r.backOff, Obstacle{})}, false
 	for i, check := range checks {
 		made := Check{Name: check.name, Obstacle: check.run(c, r)}
-		if lastOf(i, check.reason) {
+		if lastOf(checks, i) {
 			made.Concludes = check.reason
 		}
-		if found = append(found, made); lastOf(i, backOff.Reason) {
-			found, backOff = append(found, Check{Name: backOffCheck, Obstacle: backOff}), Obstacle{}
+		if found = append(found, made); r.backsOffAfter(checks, i) {
+			found, shown = append(found, backOff), true
 		}
 	}
-	if !slices.ContainsFunc(found, func(k Check) bool { return k.Name == backOffCheck }) {
-		found = append(found, Check{Name: backOffCheck, Obstacle: backOff})
+	if !shown {
+		found = append(found, backOff)
 	}
 	return asDecided(append(found, Check{Name: "budget", Concludes: rebootv1.BudgetExhaustedReason, Obstacle: c.judgeBudget(r)}), r)
 }

@@ -85,19 +85,14 @@ func nameFor(reader, cluster string) string {
 }
 
 func (c *cluster) tally() Tally {
-	t := Tally{UnderWay: len(c.underWay), Unavailable: c.unavailable()}
-	for _, m := range c.underWay {
+	t := Tally{UnderWay: c.all.busy, Unavailable: c.unavailable, LastStart: c.lastStart}
+	for _, m := range c.busy {
 		if !m.underWay {
 			t.KuredOnly++
 		}
 	}
 	for _, g := range c.groups {
 		t.Failures += len(g.failures)
-	}
-	for i := range c.Reboots {
-		if started := c.Reboots[i].Status.StartedAt; started != nil && started.After(t.LastStart) {
-			t.LastStart = started.Time
-		}
 	}
 	return t
 }
@@ -108,11 +103,18 @@ func (c *cluster) judgeFleet(r *Request) Obstacle {
 	if f == nil || f.MaxUnavailable == 0 {
 		return Obstacle{}
 	}
-	unavailable := c.unavailable()
-	withinShare := r.Granted || !r.member.healthy() || unavailable < f.Share
-	if withinShare && withinLimit(r.member, f.UnderWay+len(c.underWay), f.Unavailable+unavailable, f.MaxUnavailable) {
+	withinShare := r.Granted || !r.member.healthy() || c.unavailable < f.Share
+	if withinShare && withinLimit(r.member, f.UnderWay+c.all.busy, f.Unavailable+c.unavailable, f.MaxUnavailable) {
 		return Obstacle{}
 	}
+	if !c.worded.fleet.Blocks() {
+		c.worded.fleet = c.wordFullFleet()
+	}
+	return c.worded.fleet
+}
+
+func (c *cluster) wordFullFleet() Obstacle {
+	f := c.Fleet
 	obstacle := c.waitForOthers(fmt.Sprintf("No slot of the fleet is free for this cluster: the manager's --fleet-max-unavailable is %d", f.MaxUnavailable))
 	if len(f.Busy) > 0 && obstacle.Detail == "" {
 		obstacle.Detail = "Machines are unavailable in " + prose.Names(f.Busy)
@@ -120,8 +122,8 @@ func (c *cluster) judgeFleet(r *Request) Obstacle {
 	return obstacle
 }
 
-func (c *cluster) fleetStopped() string {
-	f := c.Fleet
+// stopped is a message, empty unless the fleet, which may be nil, has had too many failures.
+func (f *Fleet) stopped() string {
 	if f == nil || f.MaxFailures == 0 || f.Failures < f.MaxFailures {
 		return ""
 	}

@@ -24,17 +24,17 @@ type Turn struct {
 // something with no known end. A group whose reboots have not been timed is assumed to take so long for each.
 func (d Decision) Forecast(assumed time.Duration) map[string]Turn {
 	f := &forecast{cluster: d.cluster, assumed: assumed, turns: map[string]Turn{}, soaks: map[*Pass]*soak{}}
-	for _, m := range f.underWay {
-		if working := m.working(); m.failed() || (m.withKured && !m.underWay) {
+	for _, m := range f.busy {
+		if m.failed() || (m.withKured && !m.underWay) {
 			f.failed = append(f.failed, m)
-		} else if working != nil {
-			r := m.requestFor(working, f.now)
-			f.begin(r, cmp.Or(r.Progress.Attempt.StartedAt, f.now), window.Interval{})
+		} else if m.working != nil {
+			r := f.requestFor(m, m.working)
+			f.begin(r, cmp.Or(r.Progress().Attempt.StartedAt, f.now), window.Interval{})
 		}
 	}
 	for _, r := range d.Requests {
 		if r.Outcome == Start {
-			open, _ := r.member.rules.NextFit(r.exemption(), f.now, 0)
+			open, _ := r.member.rules.NextFit(r.overridden.Exemption, f.now, 0)
 			f.begin(r, f.now, open)
 		}
 	}
@@ -50,12 +50,12 @@ func (d Decision) Finish(p *Pass) time.Time {
 	// A group that has not been timed is taken to be as slow as the slowest that has.
 	var slowest time.Duration
 	for _, g := range d.cluster.groups {
-		slowest = max(slowest, g.usualDuration(d.cluster.now))
+		slowest = max(slowest, g.usual)
 	}
 	turns := d.Forecast(slowest)
 	var finish time.Time
-	for m, s := range p.standings {
-		switch turn, expected := turns[m.machine.Name]; {
+	for i, s := range p.standings {
+		switch turn, expected := turns[d.cluster.members[i].name]; {
 		case s != waiting && s != underWay:
 		case !expected || (turn.Assumed && (slowest == 0 || p.Replaces())):
 			return time.Time{}
@@ -103,8 +103,8 @@ func (f *forecast) lineUp(requests []*Request) {
 		if !f.expects(r) {
 			continue
 		}
-		key := lineKey{group: r.member.group, rules: r.member.rules, pass: r.pass, exempt: r.exemption(),
-			unlimited: r.overrides(rebootv1.OverrideBudget), sick: r.member.sickness != ""}
+		key := lineKey{group: r.member.group, rules: r.member.rules, pass: r.pass, exempt: r.overridden.Exemption,
+			unlimited: r.overridden.budget, sick: r.member.sickness != ""}
 		if r.Reason != rebootv1.OutsideWindowReason && r.Reason != rebootv1.FrozenReason {
 			key.notBefore = r.Until
 		}
@@ -126,7 +126,7 @@ func (f *forecast) expects(r *Request) bool {
 	}
 	switch r.Reason {
 	case rebootv1.FrozenReason, rebootv1.OutsideWindowReason, rebootv1.BudgetExhaustedReason:
-		return r.Outcome != Rebooting && !r.Progress.GaveUp
+		return r.Outcome != Rebooting && !r.gaveUp
 	case rebootv1.RolloutInProgressReason, rebootv1.ControlPlaneUnsafeReason, rebootv1.GateClosedReason, rebootv1.DrainBlockedReason:
 		return !r.Until.IsZero() || len(f.going) > 0 || r.Provisional || (r.pass != nil && len(r.pass.Short) > 0)
 	}
@@ -135,13 +135,13 @@ func (f *forecast) expects(r *Request) bool {
 
 // play starts all that can at a time, and returns when that next changes.
 func (f *forecast) play(at time.Time) time.Time {
-	f.going = slices.DeleteFunc(f.going, func(m *member) bool { return !f.turns[m.machine.Name].End.After(at) })
+	f.going = slices.DeleteFunc(f.going, func(m *member) bool { return !f.turns[m.name].End.After(at) })
 	var next time.Time
 	for _, l := range f.lines {
 		next = rules.Earliest(next, f.advance(l, at))
 	}
 	for _, m := range f.going {
-		next = rules.Earliest(next, f.turns[m.machine.Name].End)
+		next = rules.Earliest(next, f.turns[m.name].End)
 	}
 	return next
 }
@@ -195,7 +195,7 @@ func (f *forecast) hasSlot(r *Request, unlimited bool) bool {
 	case r.pass != nil && r.pass.Replaces():
 		return own < g.limit
 	default:
-		sick := max(g.desired-g.healthy-g.underWay, 0)
+		sick := max(g.desired-g.healthy-g.busy, 0)
 		return withinLimit(&member{sickness: m.sickness}, own, own+sick, g.limit)
 	}
 }
@@ -220,7 +220,7 @@ func (f *forecast) soakOf(p *Pass) *soak {
 }
 
 func (f *forecast) duration(r *Request) (took time.Duration, assumed bool) {
-	if took = r.UsualDuration(f.now); r.pass != nil && r.pass.Replaces() {
+	if took = r.UsualDuration(); r.pass != nil && r.pass.Replaces() {
 		took = r.pass.replacing
 	}
 	if took <= 0 {

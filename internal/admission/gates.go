@@ -30,7 +30,7 @@ type gateResult struct {
 
 func gateClosed(c *cluster, r *Request) Obstacle {
 	c.need(r)
-	if r.overrides(rebootv1.OverrideGates) {
+	if r.overridden.gates {
 		return Obstacle{}
 	}
 	m := r.member
@@ -56,7 +56,7 @@ func gateClosed(c *cluster, r *Request) Obstacle {
 	return Obstacle{Message: c.protected(r).Blocking}
 }
 
-func (c *cluster) gatesOf(p *rules.Policy, g *group) gateResult {
+func (c *cluster) gatesOf(p *rules.Policy, g *group) *gateResult {
 	key, scope := gateKey{policy: p, group: g}, g.members
 	if p.Spec.Gates.Scope == rebootv1.GateScopeCluster {
 		key.group, scope = nil, c.members
@@ -69,8 +69,8 @@ func (c *cluster) gatesOf(p *rules.Policy, g *group) gateResult {
 	return result
 }
 
-func (c *cluster) judgeConditionGates(p *rules.Policy, scope []*member) gateResult {
-	var result gateResult
+func (c *cluster) judgeConditionGates(p *rules.Policy, scope []*member) *gateResult {
+	result := &gateResult{}
 	var matches, rebooting []string
 	nodeUnknown := false
 	for _, m := range scope {
@@ -96,8 +96,8 @@ func (c *cluster) judgeConditionGates(p *rules.Policy, scope []*member) gateResu
 func (c *cluster) machineMatches(gates *rebootv1.Gates, m *member) []string {
 	var matches []string
 	for _, gate := range gates.UnhealthyMachineConditions {
-		for _, have := range m.machine.Status.Conditions {
-			if health.SameName(have.Type, gate.Type) && health.SameName(have.Status, gate.Status) && c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
+		for i := range m.machine.Status.Conditions {
+			if have := &m.machine.Status.Conditions[i]; health.SameName(have.Type, gate.Type) && health.SameName(have.Status, gate.Status) && c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
 				matches = append(matches, fmt.Sprintf("%s=%s on Machine %s", have.Type, have.Status, m.machine.Name))
 			}
 		}
@@ -111,8 +111,8 @@ func (c *cluster) nodeMatches(gates *rebootv1.Gates, m *member) []string {
 	}
 	var matches []string
 	for _, gate := range gates.UnhealthyNodeConditions {
-		for _, have := range m.node.Status.Conditions {
-			if health.SameName(string(have.Type), gate.Type) && health.SameName(have.Status, gate.Status) && !m.awaitsCure(have) &&
+		for i := range m.node.Status.Conditions {
+			if have := &m.node.Status.Conditions[i]; health.SameName(string(have.Type), gate.Type) && health.SameName(have.Status, gate.Status) && !m.awaitsCure(*have) &&
 				c.lasted(have.LastTransitionTime, gate.TimeoutSeconds) {
 				matches = append(matches, fmt.Sprintf("%s=%s on Node %s", prose.Text(string(have.Type)), gate.Status, m.node.Name))
 			}

@@ -1,12 +1,15 @@
 package admission
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/budget"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -35,12 +38,15 @@ func (k groupKey) String() string {
 // group is the Machines that share a budget.
 type group struct {
 	groupKey
+	cluster *cluster
 	// owner has the group's name in messages, and the annotations of the object behind it.
 	owner      rules.Source
 	deployment *clusterv1.MachineDeployment
 	replicas   *int32
 	members    []*member
 
+	// ownLimit is that of its annotation, if it has one.
+	ownLimit       *budget.Limit
 	desired, limit int
 	// limitSource says where the limit comes from.
 	limitSource string
@@ -49,14 +55,20 @@ type group struct {
 	// policies are those that select any of its Machines.
 	policies []*rules.Policy
 	// failures are those in a row that nobody has acknowledged.
-	failures    []stored.Failure
-	maxFailures int
-	// usualTime is how long its reboots take. It is nil until asked for.
-	usualTime *time.Duration
+	failures []stored.Failure
+	// acknowledged is the latest time that any of its Machines' rules give. stopped is a message, empty unless it has
+	// reached maxFailures.
+	acknowledged time.Time
+	stopped      string
+	// recent are its last few reboots, newest first, and usual is how long they took, or zero.
+	recent []*rebootv1.MachineRebootStatus
+	usual  time.Duration
+	// updating and outdated mean that Cluster API is updating one of its Machines in place, or has one to replace.
+	updating, outdated bool
 
-	healthy, underWay, failed int
-	// exhausted is worded once for each count, not once for each Machine that waits.
-	exhausted *Obstacle
+	headcount
+	// noSlot is worded once for each count, not once for each Machine that waits.
+	noSlot Obstacle
 }
 
 // DeploymentOf names the MachineDeployment that a Machine belongs to, if any.
@@ -77,7 +89,8 @@ func PoolOf(machine *clusterv1.Machine) string {
 
 // InControlPlane reports whether a Machine belongs to the control plane.
 func InControlPlane(machine *clusterv1.Machine) bool {
-	return metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel)
+	_, found := machine.Labels[clusterv1.MachineControlPlaneLabel]
+	return found
 }
 
 func keyOf(machine *clusterv1.Machine) groupKey {
@@ -99,32 +112,34 @@ func keyOf(machine *clusterv1.Machine) groupKey {
 
 func (c *cluster) groupOf(machine *clusterv1.Machine) *group {
 	key := keyOf(machine)
-	if c.groups[key] == nil {
-		c.groups[key] = c.newGroup(key)
+	g := c.groups[key]
+	if g == nil {
+		g = c.newGroup(key)
+		c.groups[key] = g
 	}
-	return c.groups[key]
+	return g
 }
 
 func (c *cluster) newGroup(key groupKey) *group {
-	g := &group{groupKey: key}
+	g := &group{groupKey: key, cluster: c}
 	switch key.kind {
 	case controlPlane:
 		c.describeControlPlane(g)
 	case machineDeployment:
 		g.owner.Name = "MachineDeployment " + key.name
-		if i := slices.IndexFunc(c.MachineDeployments, func(md clusterv1.MachineDeployment) bool { return md.Name == key.name }); i >= 0 {
-			g.deployment = &c.MachineDeployments[i]
+		if g.deployment = named(c.MachineDeployments, key.name); g.deployment != nil {
 			g.owner.Annotations, g.replicas = topology.Deployment(c.Cluster, g.deployment).Over(g.deployment.Annotations), g.deployment.Spec.Replicas
 		}
 	case machinePool:
 		g.owner.Name = "MachinePool " + key.name
-		if i := slices.IndexFunc(c.MachinePools, func(mp clusterv1.MachinePool) bool { return mp.Name == key.name }); i >= 0 {
-			pool := &c.MachinePools[i]
+		if pool := named(c.MachinePools, key.name); pool != nil {
 			g.owner.Annotations, g.replicas = topology.Pool(c.Cluster, pool).Over(pool.Annotations), pool.Spec.Replicas
 		}
 	case otherMachines:
 		g.owner.Name = "the Machines in no group"
 	}
+	g.readLimit()
+	g.invalid, g.failures = cmp.Or(g.invalid, c.failuresDamage), c.failures[key.String()]
 	return g
 }
 
@@ -142,45 +157,41 @@ func (c *cluster) describeControlPlane(g *group) {
 	}
 }
 
+// enrol adds a Machine, and notes what the group must know of it.
+func (g *group) enrol(m *member, now time.Time) {
+	if len(g.members) == 0 || g.members[len(g.members)-1].rules != m.rules {
+		g.addRules(m.rules)
+	}
+	g.members = append(g.members, m)
+	g.updating, g.outdated = g.updating || updatedByClusterAPI(m), g.outdated || outdated(m)
+	for _, r := range m.records {
+		g.noteDuration(&r.Status, now)
+	}
+}
+
+func (g *group) addRules(r *rules.Rules) {
+	for _, p := range r.Policies {
+		if !slices.Contains(g.policies, p) {
+			g.policies = append(g.policies, p)
+		}
+	}
+	if r.Acknowledged.After(g.acknowledged) {
+		g.acknowledged = r.Acknowledged
+	}
+}
+
 // sumUp works out all that depends on the group's members.
-func (g *group) sumUp(c *cluster) {
+func (g *group) sumUp() {
 	g.desired = len(g.members)
 	if g.replicas != nil {
 		g.desired = int(*g.replicas)
 	}
-	for _, m := range g.members {
-		g.count(m, +1)
-		if m.failed() {
-			g.failed++
-		}
-	}
-	g.findPolicies()
 	g.findLimit()
-	g.findFailures(c.Cluster)
-	g.rollout = g.findRollout()
+	g.findFailures()
+	g.usual, g.rollout = g.usualDuration(), g.findRollout()
 }
 
-func (g *group) count(m *member, sign int) {
-	g.exhausted = nil
-	if m.healthy() {
-		g.healthy += sign
-	}
-	if m.busy() {
-		g.underWay += sign
-	}
-}
-
-func (g *group) findPolicies() {
-	var last *rules.Rules
-	for _, m := range g.members {
-		if m.rules == last {
-			continue
-		}
-		last = m.rules
-		for _, p := range m.rules.Policies {
-			if !slices.Contains(g.policies, p) {
-				g.policies = append(g.policies, p)
-			}
-		}
-	}
+// unavailable is never negative, so that no group's surplus makes up for another's lack.
+func (g *group) unavailable() int {
+	return max(g.desired-g.healthy, g.busy)
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -23,36 +21,19 @@ const (
 	recentAge     = 90 * 24 * time.Hour
 )
 
-func (g *group) findFailures(cluster *clusterv1.Cluster) {
-	for _, p := range g.policies {
-		if given := p.Spec.MaxFailures; given != nil && (g.maxFailures == 0 || int(*given) < g.maxFailures) {
-			g.maxFailures = int(*given)
-		}
+func (c *cluster) readFailures() {
+	var err error
+	if c.failures, err = stored.FailuresOf(c.Cluster); err != nil {
+		c.failuresDamage = rules.Unreadable(rules.Source{Name: "Cluster " + c.Cluster.Name}, rebootv1.FailuresAnnotation, err)
 	}
-	g.maxFailures = cmp.Or(g.maxFailures, defaultMaxFailures)
+}
 
-	all, err := stored.FailuresOf(cluster)
-	if err != nil {
-		g.invalid = cmp.Or(g.invalid, rules.Unreadable(rules.Source{Name: "Cluster " + cluster.Name}, rebootv1.FailuresAnnotation, err))
-	}
-	var acknowledged time.Time
-	for _, m := range g.members {
-		if m.rules.Acknowledged.After(acknowledged) {
-			acknowledged = m.rules.Acknowledged
-		}
-	}
+// findFailures drops those that are acknowledged, and stops the group if too many are left.
+func (g *group) findFailures() {
 	// People write times to the second, so a failure within the acknowledged second is acknowledged.
-	g.failures = slices.DeleteFunc(all[g.String()], func(f stored.Failure) bool { return !f.At.Truncate(time.Second).After(acknowledged) })
-}
-
-func (g *group) stopped() bool {
-	return len(g.failures) >= g.maxFailures
-}
-
-func tooManyFailures(c *cluster, r *Request) string {
-	g := r.member.group
-	if !g.stopped() {
-		return c.fleetStopped()
+	g.failures = slices.DeleteFunc(g.failures, func(f stored.Failure) bool { return !f.At.Truncate(time.Second).After(g.acknowledged) })
+	if len(g.failures) < g.maxFailures() {
+		return
 	}
 	machines := make([]string, len(g.failures))
 	for i, failure := range g.failures {
@@ -62,33 +43,45 @@ func tooManyFailures(c *cluster, r *Request) string {
 	if g.kind == otherMachines {
 		where = "the Cluster"
 	}
-	return fmt.Sprintf("Reboots in %s have stopped after %d failed in a row (%s); to resume, set the annotation %s on %s to the present time",
+	g.stopped = fmt.Sprintf("Reboots in %s have stopped after %d failed in a row (%s); to resume, set the annotation %s on %s to the present time",
 		g.owner.Name, len(g.failures), prose.Names(machines), rebootv1.FailuresAcknowledgedAtAnnotation, where)
 }
 
-// usualDuration is zero if the group has had no reboot lately.
-func (g *group) usualDuration(now time.Time) time.Duration {
-	if g.usualTime != nil {
-		return *g.usualTime
-	}
-	var recent []*rebootv1.MachineRebootStatus
-	for _, m := range g.members {
-		for _, record := range m.records {
-			if s := &record.Status; s.DurationSeconds != nil && s.FinishedAt != nil && now.Sub(s.FinishedAt.Time) < recentAge {
-				recent = append(recent, s)
-			}
+func (g *group) maxFailures() int {
+	least := 0
+	for _, p := range g.policies {
+		if given := p.Spec.MaxFailures; given != nil && (least == 0 || int(*given) < least) {
+			least = int(*given)
 		}
 	}
-	slices.SortFunc(recent, func(a, b *rebootv1.MachineRebootStatus) int {
+	return cmp.Or(least, defaultMaxFailures)
+}
+
+func tooManyFailures(c *cluster, r *Request) string {
+	return cmp.Or(r.member.group.stopped, c.stopped)
+}
+
+// noteDuration keeps a reboot that went well, if it is among the group's last few.
+func (g *group) noteDuration(s *rebootv1.MachineRebootStatus, now time.Time) {
+	if s.DurationSeconds == nil || s.FinishedAt == nil || now.Sub(s.FinishedAt.Time) >= recentAge {
+		return
+	}
+	i, _ := slices.BinarySearchFunc(g.recent, s, func(a, b *rebootv1.MachineRebootStatus) int {
 		return cmp.Or(b.FinishedAt.Compare(a.FinishedAt.Time), cmp.Compare(*b.DurationSeconds, *a.DurationSeconds))
 	})
-	recent = recent[:min(len(recent), recentReboots)]
-	slices.SortFunc(recent, func(a, b *rebootv1.MachineRebootStatus) int {
-		return cmp.Compare(*a.DurationSeconds, *b.DurationSeconds)
-	})
-	g.usualTime = new(time.Duration)
-	if len(recent) > 0 {
-		*g.usualTime = time.Duration(*recent[len(recent)/2].DurationSeconds) * time.Second
+	g.recent = slices.Insert(g.recent, i, s)
+	g.recent = g.recent[:min(len(g.recent), recentReboots)]
+}
+
+// usualDuration is zero if the group has had no reboot lately.
+func (g *group) usualDuration() time.Duration {
+	if len(g.recent) == 0 {
+		return 0
 	}
-	return *g.usualTime
+	seconds := make([]int32, len(g.recent))
+	for i, s := range g.recent {
+		seconds[i] = *s.DurationSeconds
+	}
+	slices.Sort(seconds)
+	return time.Duration(seconds[len(seconds)/2]) * time.Second
 }

@@ -17,7 +17,7 @@ func (c *cluster) placeKured() {
 		}
 		c.wake(holder.Expires)
 		if i := slices.IndexFunc(c.members, func(m *member) bool { return m.nodeName() == holder.Node }); i >= 0 {
-			c.members[i].withKured, names = true, append(names, c.members[i].machine.Name)
+			c.members[i].withKured, names = true, append(names, c.members[i].name)
 		} else if !c.kuredTakesAll.Blocks() {
 			c.kuredTakesAll = kuredTakesAll(holder.Lock, `is held by "`+prose.Text(holder.Node)+`", which is no Machine's Node`)
 			c.kuredTakesAll.Until = holder.Expires

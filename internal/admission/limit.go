@@ -11,6 +11,18 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
+func (g *group) readLimit() {
+	text, given := g.owner.Annotations[rebootv1.MaxUnavailableAnnotation]
+	if !given || g.kind == controlPlane {
+		return
+	}
+	if limit, err := budget.Parse(text); err != nil {
+		g.invalid = rules.Unreadable(g.owner, rebootv1.MaxUnavailableAnnotation, err)
+	} else {
+		g.ownLimit = &limit
+	}
+}
+
 // findLimit takes the smallest limit that is given for any Machine of the group.
 func (g *group) findLimit() {
 	for _, p := range g.policies {
@@ -18,12 +30,8 @@ func (g *group) findLimit() {
 			g.lowerLimit(p.Limit.Of(g.desired), "RebootPolicy "+p.Name)
 		}
 	}
-	if text, ok := g.owner.Annotations[rebootv1.MaxUnavailableAnnotation]; ok && g.kind != controlPlane {
-		if limit, err := budget.Parse(text); err != nil {
-			g.invalid = rules.Unreadable(g.owner, rebootv1.MaxUnavailableAnnotation, err)
-		} else {
-			g.lowerLimit(limit.Of(g.desired), "its max-unavailable annotation")
-		}
+	if g.ownLimit != nil {
+		g.lowerLimit(g.ownLimit.Of(g.desired), "its max-unavailable annotation")
 	}
 
 	switch rolloutLimit := g.rolloutLimit(); {

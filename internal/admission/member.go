@@ -3,6 +3,7 @@ package admission
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,12 +15,18 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
+const remediated = "being remediated"
+
 // member is a Machine with all that belongs to it.
 type member struct {
+	// index is its place among the cluster's members, which are sorted by name.
+	index   int
+	name    string
 	machine *clusterv1.Machine
 	node    *corev1.Node
 	// nodeMissing means that the Node is known not to exist, where a nil node may just be unknown.
@@ -28,10 +35,15 @@ type member struct {
 	unlinked bool
 	group    *group
 	rules    *rules.Rules
-	records  []*rebootv1.MachineReboot
+	records  []*record
+	// working is the record that is under way, if any.
+	working  *record
 	requests []*Request
 	need     detect.Finding
-	profile  converge.Finding
+	profile  *converge.Finding
+	// last is zero, with lastDamage to say why, if it cannot be read.
+	last       stored.LastBoot
+	lastDamage string
 	// passes are the unfinished ones whose target and selector hold it.
 	passes []*Pass
 
@@ -39,7 +51,11 @@ type member struct {
 	sickness string
 	// underWay is for a reboot of ours, and withKured for a holder of kured's lock.
 	underWay, withKured bool
-	notChecked          []string
+	// updatingInPlace means that the record under way ends no boot, and so serves no other request.
+	updatingInPlace bool
+	// paused is by its own annotation. markedForDeletion means that a scale-down or a rollout takes it first.
+	paused, markedForDeletion bool
+	notChecked                []string
 	// pods are those of the observed pods that are on its Node.
 	pods []*corev1.Pod
 	// claims are the PodDisruptionBudgets that its reboot draws on.
@@ -76,14 +92,25 @@ func (m *member) nodeNotReady() bool {
 	return ready != nil && ready.Status != metav1.ConditionTrue
 }
 
+// readMachine notes what the Machine and its Node say of themselves.
+func (m *member) readMachine(now time.Time) {
+	var err error
+	if m.last, err = stored.LastBootOf(m.machine); err != nil {
+		m.lastDamage = "The Machine's past is unknown until its damaged annotation is removed: " + prose.Text(err.Error())
+	}
+	m.need = detect.Assess(detect.Subject{Machine: m.machine, Node: m.node, Rules: m.rules, Now: now})
+	m.sickness = m.diagnose()
+	_, m.paused = m.machine.Annotations[clusterv1.PausedAnnotation]
+	_, m.markedForDeletion = m.machine.Annotations[clusterv1.DeleteMachineAnnotation]
+}
+
 func (m *member) diagnose() string {
-	conditions := m.machine.Status.Conditions
 	switch {
 	case !m.machine.DeletionTimestamp.IsZero():
 		return "being deleted"
 	case health.BeingRemediated(m.machine):
-		return "being remediated"
-	case meta.IsStatusConditionTrue(conditions, clusterv1.MachineUpdatingCondition):
+		return remediated
+	case updatedByClusterAPI(m):
 		return "being updated in place"
 	case !m.hasNode():
 		return "no Node"
@@ -91,7 +118,7 @@ func (m *member) diagnose() string {
 		return "cordoned"
 	case m.nodeNotReady():
 		return "Node not Ready"
-	case !meta.IsStatusConditionTrue(conditions, clusterv1.MachineAvailableCondition):
+	case !health.Shows(m.machine, clusterv1.MachineAvailableCondition, metav1.ConditionTrue):
 		return "not Available"
 	case m.group.kind == controlPlane:
 		return health.SickComponent(m.machine)
@@ -99,24 +126,32 @@ func (m *member) diagnose() string {
 	return ""
 }
 
-// working returns the record that is under way, if any. A restore can leave several.
-func (m *member) working() *rebootv1.MachineReboot {
-	var found *rebootv1.MachineReboot
+// findWorking prefers the record that the Machine's slot is for, since a restore can leave several under way.
+func (m *member) findWorking() {
 	for _, r := range m.records {
-		switch {
-		case !r.Phase().UnderWay():
-		case marks.GrantedTo(m.machine, r.Name):
-			return r
-		case found == nil || r.Name < found.Name:
-			found = r
+		if !r.phase.UnderWay() {
+			continue
+		}
+		if marks.GrantedTo(m.machine, r.Name) {
+			m.working = r
+			break
+		}
+		if m.working == nil || r.Name < m.working.Name {
+			m.working = r
 		}
 	}
-	return found
+	if m.underWay = m.working != nil || marks.Granted(m.machine); m.working != nil {
+		progress, _ := stored.ProgressOf(m.working.MachineReboot)
+		m.claims = progress.Attempt.Budgets
+		m.updatingInPlace = m.working.origin.Kind == rebootv1.TriggerHostProfile && progress.Attempt.Action != ""
+	}
 }
 
-func (m *member) verdict() Verdict {
-	v := Verdict{Machine: m.machine, Node: m.node, Outcome: None, Rules: m.rules, Need: m.need, Policies: m.rules.PolicyNames, NotChecked: m.notChecked}
-	v.Profile, v.InPlace = m.profile, m.needsNoBoot()
+// sumUp fills in the Machine's verdict.
+func (m *member) sumUp(v *Verdict) {
+	v.member, v.Machine, v.Node, v.Outcome, v.Need = m, m.machine, m.node, None, m.need
+	v.Rules, v.Policies, v.NotChecked = m.rules, m.rules.PolicyNames, m.notChecked
+	v.Profile, v.InPlace = m.profileFinding(), m.needsNoBoot()
 	v.Taint = slices.ContainsFunc(m.passes, func(p *Pass) bool { return p.taints(m) })
 	for _, r := range m.requests {
 		if r.Record == nil && r.Origin.Kind != "" {
@@ -124,9 +159,9 @@ func (m *member) verdict() Verdict {
 		}
 	}
 	request := m.leadingRequest()
-	switch working := m.working(); {
+	switch working := m.working; {
 	case working != nil:
-		v.Outcome, v.Phase, v.Wanted = Rebooting, working.Phase(), m.describe(working, stored.OriginOf(working))
+		v.Outcome, v.Phase, v.Wanted = Rebooting, working.phase, m.describe(working.MachineReboot, working.origin, m.passBehind(working.origin))
 		v.Reason, v.Message = string(v.Phase), "MachineReboot "+working.Name+" is "+string(v.Phase)
 	case request != nil && request.Outcome != Rebooting:
 		v.Outcome, v.Obstacle, v.Wanted = request.Outcome, request.Obstacle, request.wanted()
@@ -139,7 +174,6 @@ func (m *member) verdict() Verdict {
 		v.Reason, v.Message = string(cmp.Or(v.Phase, rebootv1.PhasePreparing)), v.Wanted
 	}
 	v.Concerned = v.Outcome != None || len(m.rules.Policies) > 0 || len(m.records) > 0 || m.profile.Tainted() != ""
-	return v
 }
 
 // leadingRequest returns the request that has come furthest: one that starts, or else the one that got
@@ -149,7 +183,7 @@ func (m *member) leadingRequest() *Request {
 		return nil
 	}
 	return slices.MaxFunc(m.requests, func(a, b *Request) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), inQueue(b, a))
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), inQueue(b.ticket(), a.ticket()))
 	})
 }
 
@@ -165,16 +199,12 @@ func (m *member) kubeletSilent() bool {
 	if m.node != nil {
 		return health.KubeletSilent(m.node)
 	}
-	return !meta.IsStatusConditionFalse(m.machine.Status.Conditions, clusterv1.MachineNodeReadyCondition)
+	ready := meta.FindStatusCondition(m.machine.Status.Conditions, clusterv1.MachineNodeReadyCondition)
+	return ready == nil || ready.Status == metav1.ConditionUnknown
 }
 
 func (m *member) failed() bool {
-	working := m.working()
-	return working != nil && working.Phase() == rebootv1.PhaseFailed
-}
-
-func (m *member) paused() bool {
-	return metav1.HasAnnotation(m.machine.ObjectMeta, clusterv1.PausedAnnotation)
+	return m.working != nil && m.working.phase == rebootv1.PhaseFailed
 }
 
 // held words the first hold that applies.

@@ -13,7 +13,7 @@ import (
 
 // needSurvived keeps a need that reboots do not cure from looping. Other triggers may still reboot the Machine.
 func needSurvived(_ *cluster, r *Request) Obstacle {
-	switch need := r.member.need; {
+	switch need := &r.member.need; {
 	case r.Origin.Kind != rebootv1.TriggerDetection:
 	case need.Stopped():
 		return Obstacle{Message: fmt.Sprintf("The need is still there, or back, after %d reboots, so no more are tried; mend its cause, or set the annotation %s on the Machine to the present time",
@@ -27,10 +27,10 @@ func needSurvived(_ *cluster, r *Request) Obstacle {
 
 // hostUnquiet goes by the last probe. The reboot pod looks for a package manager once more.
 func hostUnquiet(_ *cluster, r *Request) Obstacle {
-	switch need := r.member.need; {
+	switch need := &r.member.need; {
 	case r.Origin.Kind == rebootv1.TriggerDetection && need.State != detect.Needed:
 		return Obstacle{Message: need.Words()}
-	case r.remedy || r.overrides(rebootv1.OverrideGates):
+	case r.remedy || r.overridden.gates:
 		return Obstacle{}
 	default:
 		return Obstacle{Message: need.Unquiet, Until: need.QuietAt}

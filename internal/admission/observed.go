@@ -79,7 +79,7 @@ func (m *member) nodeName() string {
 // need notes all that a request could come to wait on, so that one round of observing settles it.
 func (c *cluster) need(r *Request) {
 	c.needs.Budgets = c.needs.Budgets || !r.skipsDrain()
-	if r.overrides(rebootv1.OverrideGates) {
+	if r.overridden.gates {
 		return
 	}
 	for _, p := range r.member.rules.Policies {
@@ -122,7 +122,7 @@ func (c *cluster) protected(r *Request) rules.Protected {
 }
 
 func (r *Request) podGates() []rules.PodGate {
-	if r.overrides(rebootv1.OverrideGates) {
+	if r.overridden.gates {
 		return nil
 	}
 	return r.member.rules.PodGates

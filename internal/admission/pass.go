@@ -27,7 +27,13 @@ type Pass struct {
 
 	origin  stored.Origin
 	members []*member
-	places  map[*member]int
+	// places is by a member's index. It is nil unless the pass asks for an order.
+	places []int32
+	// runs means that it asks for reboots, and wanted says so in words.
+	runs   bool
+	wanted string
+	// skip is what a Machine notes when its turn is cancelled.
+	skip string
 }
 
 func (c *cluster) findPasses() {
@@ -42,14 +48,18 @@ func (c *cluster) findPasses() {
 		if p.State, damage = stored.PassOf(source); len(errs) > 0 || damage != nil {
 			p.Invalid = "RollingReboot " + p.Name + " cannot go on, so cancel it and ask again: " + prose.Text(errors.Join(errs.ToAggregate(), damage).Error())
 		}
-		for _, m := range c.members {
-			if c.targets(p, m.group.groupKey) && p.Selector.Matches(labels.Set(m.machine.Labels)) {
-				p.members, m.passes = append(p.members, m), append(m.passes, p)
-			}
-		}
+		p.runs, p.skip, p.wanted = p.running(), p.origin.String(), prose.Because("Requested by RollingReboot "+p.Name, p.Spec.Reason)
 		c.passes = append(c.passes, p)
 	}
 	slices.SortFunc(c.passes, func(a, b *Pass) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func (c *cluster) joinPasses(m *member) {
+	for _, p := range c.passes {
+		if c.targets(p, m.group.groupKey) && p.Selector.Matches(labels.Set(m.machine.Labels)) {
+			p.members, m.passes = append(p.members, m), append(m.passes, p)
+		}
+	}
 }
 
 // targets goes by the spec, and not by the cluster's label, which more people may change.
@@ -107,17 +117,15 @@ func (p *Pass) newcomer(m *member) bool {
 }
 
 func (p *Pass) skipped(m *member) bool {
-	last, _ := stored.LastBootOf(m.machine)
-	return last.Skipped == p.origin.String()
+	return m.last.Skipped == p.skip
 }
 
 // rebooted gives each Machine that is behind a turn, since the kernel may have been installed after its last reboot.
 func (p *Pass) rebooted(m *member) bool {
-	last, _ := stored.LastBootOf(m.machine)
 	if p.Spec.UntilKernel != "" {
-		return !p.State.StartedAt.IsZero() && !p.State.StartedAt.After(last.After)
+		return !p.State.StartedAt.IsZero() && !p.State.StartedAt.After(m.last.After)
 	}
-	return !p.origin.At.After(last.After)
+	return !p.origin.At.After(m.last.After)
 }
 
 func (p *Pass) behind(m *member) bool {
@@ -130,9 +138,8 @@ func (m *member) joined() time.Time {
 
 // taints lasts until the Node is told to reboot. It is cordoned by then, and has no taint when it is handed back.
 func (p *Pass) taints(m *member) bool {
-	working := m.working()
-	return p.running() && !p.Spec.Paused && ptr.Deref(p.Spec.EarlyTaint, true) && p.Invalid == "" && !p.stopped() &&
-		m.machine.DeletionTimestamp.IsZero() && (working == nil || !working.Phase().Issued()) && p.wants(m)
+	return p.runs && !p.Spec.Paused && ptr.Deref(p.Spec.EarlyTaint, true) && p.Invalid == "" && !p.stopped() &&
+		m.machine.DeletionTimestamp.IsZero() && (m.working == nil || !m.working.phase.Issued()) && p.wants(m)
 }
 
 func (p *Pass) stopped() bool {
@@ -140,7 +147,7 @@ func (p *Pass) stopped() bool {
 }
 
 // arrange gives each Machine its place in the order that the pass asks for.
-func (p *Pass) arrange() {
+func (p *Pass) arrange(members int) {
 	compare := map[rebootv1.RollingOrder]func(a, b *member) int{
 		rebootv1.OrderFailureDomain: func(a, b *member) int { return cmp.Compare(a.failureDomain(), b.failureDomain()) },
 		rebootv1.OrderOldest:        func(a, b *member) int { return a.joined().Compare(b.joined()) },
@@ -149,9 +156,9 @@ func (p *Pass) arrange() {
 	if compare == nil {
 		return
 	}
-	p.places = make(map[*member]int, len(p.members))
+	p.places = make([]int32, members)
 	for place, m := range slices.SortedStableFunc(slices.Values(p.members), compare) {
-		p.places[m] = place
+		p.places[m.index] = int32(place)
 	}
 }
 
@@ -170,8 +177,8 @@ func canariesFirst(c *cluster, r *Request) Obstacle {
 		return Obstacle{}
 	}
 	going := p.Tried + p.vanishing
-	for _, m := range c.underWay {
-		if s := p.standings[m]; m.underWay && (s == waiting || s == underWay) {
+	for _, m := range c.busy {
+		if s := p.standings[m.index]; m.underWay && (s == waiting || s == underWay) {
 			going++
 		}
 	}
@@ -196,7 +203,7 @@ func (p *Pass) SoakEnds() time.Time {
 
 // replacementsElsewhere lets a deleted Machine keep its group's turn. Within the group, the budget counts it.
 func replacementsElsewhere(_ *cluster, r *Request) string {
-	if r.pass == nil || r.overrides(rebootv1.OverrideBudget) || r.member.sharesCluster() {
+	if r.pass == nil || r.overridden.budget || r.member.sharesCluster() {
 		return ""
 	}
 	for _, short := range r.pass.Short {

@@ -27,7 +27,7 @@ func (c *cluster) surveyDeployments(p *Pass) {
 		}
 		lacking := max(ptr.Deref(c.MachineDeployments[i].Spec.Replicas, 0)-int32(len(members)), 0)
 		for _, m := range members {
-			if !p.Replaces() || !p.newcomer(m) || p.standings[m] != outside || !m.machine.DeletionTimestamp.IsZero() {
+			if !p.Replaces() || !p.newcomer(m) || p.standings[m.index] != outside || !m.machine.DeletionTimestamp.IsZero() {
 				continue
 			}
 			took, ready := c.surveyReplacement(p, m)

@@ -30,7 +30,8 @@ type Survey struct {
 	// waits only on a paused Machine does not count, since it goes without the pass.
 	Unsettled bool
 
-	standings   map[*member]standing
+	// standings is by a member's index.
+	standings   []standing
 	workersLeft bool
 	// vanishing counts the Machines that it has deleted, and whose records have not finished.
 	vanishing int
@@ -39,7 +40,7 @@ type Survey struct {
 }
 
 // standing is how far a pass has come with one Machine.
-type standing int
+type standing int8
 
 const (
 	outside standing = iota
@@ -52,8 +53,8 @@ const (
 
 func (c *cluster) surveyPasses() {
 	for _, p := range c.passes {
-		p.arrange()
-		p.standings, p.Failures = make(map[*member]standing, len(p.members)), slices.Clone(p.State.Failures)
+		p.arrange(len(c.members))
+		p.standings, p.Failures = make([]standing, len(c.members)), slices.Clone(p.State.Failures)
 		for _, m := range p.members {
 			p.survey(m)
 		}
@@ -68,17 +69,17 @@ func (c *cluster) surveyPasses() {
 }
 
 func (p *Pass) survey(m *member) {
-	var open *rebootv1.MachineReboot
+	var open *record
 	var succeeded, follows bool
-	working := m.working()
+	working := m.working
 	for _, record := range m.records {
-		if !p.owns(stored.OriginOf(record)) {
+		if !p.owns(record.origin) {
 			continue
 		}
-		if succeeded = succeeded || record.Phase() == rebootv1.PhaseSucceeded; !record.Phase().Finished() {
+		if succeeded = succeeded || record.phase == rebootv1.PhaseSucceeded; !record.phase.Finished() {
 			open = record
 		}
-		follows = follows || (working != nil && working.Spec.BootID == record.Spec.BootID && record.Phase() != rebootv1.PhaseCancelled)
+		follows = follows || (working != nil && working.Spec.BootID == record.Spec.BootID && record.phase != rebootv1.PhaseCancelled)
 	}
 	// A record that follows another succeeds at the new boot, before that has been verified.
 	if follows {
@@ -88,12 +89,12 @@ func (p *Pass) survey(m *member) {
 	if why := p.failureOf(m, open); why != "" {
 		s = failed
 		p.fail(m, why)
-	} else if s == waiting && p.State.Ending != "" && slices.Contains(p.State.Failures, m.machine.Name) {
+	} else if s == waiting && p.State.Ending != "" && slices.Contains(p.State.Failures, m.name) {
 		// Its record has been withdrawn with the rest.
 		s = failed
 	}
-	p.standings[m] = s
-	p.Unsettled = p.Unsettled || (marks.Tainted(m.node) && !m.paused())
+	p.standings[m.index] = s
+	p.Unsettled = p.Unsettled || (marks.Tainted(m.node) && !m.paused)
 	for _, name := range m.rules.PolicyNames {
 		if !slices.Contains(p.Policies, name) {
 			p.Policies = append(p.Policies, name)
@@ -111,9 +112,9 @@ func (p *Pass) survey(m *member) {
 }
 
 // standingOf lets no Machine drop out whose Node is only out of sight.
-func (p *Pass) standingOf(m *member, open *rebootv1.MachineReboot, succeeded bool) standing {
+func (p *Pass) standingOf(m *member, open *record, succeeded bool) standing {
 	switch {
-	case open != nil && open.Phase().UnderWay():
+	case open != nil && open.phase.UnderWay():
 		return underWay
 	case !m.machine.DeletionTimestamp.IsZero():
 		return outside
@@ -124,7 +125,7 @@ func (p *Pass) standingOf(m *member, open *rebootv1.MachineReboot, succeeded boo
 	case !m.hasNode() && (m.unlinked || open != nil) && p.unanswered(m):
 		return waiting
 	case p.wants(m) && (m.hasNode() || !m.joined().After(p.origin.At)):
-		if working := m.working(); working != nil && !m.failed() {
+		if m.working != nil && !m.failed() {
 			return underWay
 		}
 		return waiting
@@ -135,11 +136,10 @@ func (p *Pass) standingOf(m *member, open *rebootv1.MachineReboot, succeeded boo
 }
 
 // failureOf blames a kernel only once Node and Machine show the same boot, so that neither is an old copy.
-func (p *Pass) failureOf(m *member, open *rebootv1.MachineReboot) string {
-	if open != nil {
-		if progress, _ := stored.ProgressOf(open); open.Phase() == rebootv1.PhaseFailed || (progress.GaveUp && open.Phase() == rebootv1.PhasePending) {
-			return cmp.Or(progress.Cause.Message, "Its reboot has failed")
-		}
+func (p *Pass) failureOf(m *member, open *record) string {
+	if open != nil && (open.phase == rebootv1.PhaseFailed || (open.phase == rebootv1.PhasePending && m.gaveUp(open))) {
+		progress, _ := stored.ProgressOf(open.MachineReboot)
+		return cmp.Or(progress.Cause.Message, "Its reboot has failed")
 	}
 	info := m.machine.Status.NodeInfo
 	if p.Spec.UntilKernel == "" || p.Replaces() || !p.rebooted(m) || p.skipped(m) || !p.behind(m) ||
@@ -149,13 +149,22 @@ func (p *Pass) failureOf(m *member, open *rebootv1.MachineReboot) string {
 	return "It has rebooted, and " + p.stillBehind(m)
 }
 
+// gaveUp reads a Pending record's progress only if no request has done so.
+func (m *member) gaveUp(pending *record) bool {
+	if i := slices.IndexFunc(m.requests, func(r *Request) bool { return r.Record == pending.MachineReboot }); i >= 0 {
+		return m.requests[i].gaveUp
+	}
+	progress, _ := stored.ProgressOf(pending.MachineReboot)
+	return progress.GaveUp
+}
+
 func (p *Pass) stillBehind(m *member) string {
 	return "runs kernel " + prose.Text(m.nodeInfo().KernelVersion) + ", which is older than " + prose.Text(p.Spec.UntilKernel)
 }
 
 func (p *Pass) fail(m *member, why string) {
-	p.Failures = append(p.Failures, m.machine.Name)
-	p.FirstFailure = cmp.Or(p.FirstFailure, prose.Because(m.machine.Name, why))
+	p.Failures = append(p.Failures, m.name)
+	p.FirstFailure = cmp.Or(p.FirstFailure, prose.Because(m.name, why))
 }
 
 func (p *Pass) watch(m *member) {
@@ -166,21 +175,20 @@ func (p *Pass) watch(m *member) {
 
 // surveyRecords finds what the Machines cannot show, since some are gone.
 func (c *cluster) surveyRecords(p *Pass) {
-	for i := range c.Reboots {
-		record := &c.Reboots[i]
-		if !p.owns(stored.OriginOf(record)) {
+	for i := range c.records {
+		record := &c.records[i]
+		if !p.owns(record.origin) {
 			continue
 		}
-		phase := record.Phase()
+		phase := record.phase
 		if phase == rebootv1.PhasePending || (phase.Finished() && !p.Replaces()) {
-			m := c.member(record.Spec.MachineName)
-			p.Unsettled = p.Unsettled || (phase == rebootv1.PhasePending && (m == nil || !m.paused()))
+			p.Unsettled = p.Unsettled || (phase == rebootv1.PhasePending && (record.member == nil || !record.member.paused))
 			continue
 		}
 		// A Failed record may last for ever, unless the node was never told to reboot.
-		progress, _ := stored.ProgressOf(record)
+		progress, _ := stored.ProgressOf(record.MachineReboot)
 		p.Unsettled = p.Unsettled || (!phase.Finished() && (phase != rebootv1.PhaseFailed || progress.Attempt.Failure == stored.FailureDrain))
-		if progress.Attempt.Method != rules.MethodReplace || c.member(record.Spec.MachineName) != nil {
+		if progress.Attempt.Method != rules.MethodReplace || record.member != nil {
 			continue
 		}
 		if phase == rebootv1.PhaseSucceeded {

@@ -51,15 +51,16 @@ func Recheck(o Objects, record *rebootv1.MachineReboot, now time.Time) Clearance
 	if m == nil {
 		return Clearance{Obstacle: Obstacle{Reason: rebootv1.MachineNotReadyReason, Message: "The Machine does not exist"}}
 	}
-	r := m.requestFor(record, now)
-	r.started = true
+	own := readRecord(record)
+	r := c.requestFor(m, &own)
+	r.attempt = new(r.Progress().Attempt)
 	_, autoscaled := m.group.owner.Annotations[clusterv1.AutoscalerMaxSizeAnnotation]
 	clearance := Clearance{
-		Withdrawn: m.withdrawn(record), Policies: m.rules.PolicyNames, Settings: m.rules.Settings,
-		PodGates: r.podGates(), Remedy: r.remedy, RolloutTakes: m.rolloutTakes(r.Progress.Attempt.Template),
-		Group: m.group.String(), GroupStopped: m.group.stopped(), Autoscaled: autoscaled,
+		Withdrawn: m.withdrawn(&own), Policies: m.rules.PolicyNames, Settings: m.rules.Settings,
+		PodGates: r.podGates(), Remedy: r.remedy, RolloutTakes: m.rolloutTakes(r.attempt.Template),
+		Group: m.group.String(), GroupStopped: m.group.stopped != "", Autoscaled: autoscaled,
 		Method: r.method(), Fallback: r.hasFallback() && r.method() != rebootv1.MethodMetal3,
-		Urgent: r.remedy || r.overrides(rebootv1.OverrideGates), Profile: m.profile, TakesProfile: r.takesProfile(),
+		Urgent: r.remedy || r.overridden.gates, Profile: m.profileFinding(), TakesProfile: r.takesProfile(),
 	}
 	for _, check := range checks {
 		if !check.lasting {

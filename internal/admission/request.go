@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -18,8 +18,9 @@ type Request struct {
 	// Record is nil for a trigger that has none yet.
 	Record *rebootv1.MachineReboot
 	// Origin is zero for a person's own record, and for an annotation that cannot be read.
-	Origin   stored.Origin
-	Progress stored.Progress
+	Origin stored.Origin
+	// QueuedAt is its place in the queue.
+	QueuedAt time.Time
 	// Policies names those that select the Machine.
 	Policies []string
 	// Granted means that the Machine holds a slot for it, which is not confirmed yet.
@@ -34,13 +35,39 @@ type Request struct {
 	member *member
 	// pass is the RollingReboot that wants it, if any.
 	pass *Pass
-	// damage says which stored state cannot be read.
-	damage string
-	ease   ease
+	// damage says which stored state cannot be read, and lost names the policies that have stopped covering it.
+	damage, lost string
+	// own is the first obstacle that ownChecks find, and backOff what its last undo left. Either may be nil.
+	own, backOff *Obstacle
+	// attempt is set only if it is past admission, and is being checked again.
+	attempt    *stored.Attempt
+	ease       ease
+	overridden overrides
+	// gaveUp and fellBack are as in its progress.
+	gaveUp, fellBack bool
 	// remedy means that it is the remediation of a Machine which a health check has really found unhealthy.
 	remedy bool
-	// started means that it is past admission, and is only being checked again.
-	started bool
+}
+
+// overrides are the restrictions that a request sets aside.
+type overrides struct {
+	rules.Exemption
+	budget, gates bool
+}
+
+// Progress returns what the record has stored, with the request's place in the queue.
+func (r *Request) Progress() stored.Progress {
+	var progress stored.Progress
+	if r.Record != nil {
+		// A damaged one keeps the request waiting.
+		progress, _ = stored.ProgressOf(r.Record)
+	}
+	progress.QueuedAt = r.QueuedAt
+	return progress
+}
+
+func (r *Request) started() bool {
+	return r.attempt != nil
 }
 
 func (r *Request) settle(obstacle Obstacle) {
@@ -50,14 +77,19 @@ func (r *Request) settle(obstacle Obstacle) {
 	}
 }
 
-func (r *Request) overrides(o rebootv1.Override) bool {
-	return (r.remedy && o != rebootv1.OverrideGates) || (r.Record != nil && r.Record.Overrides(o)) ||
-		(r.pass != nil && r.pass.Overrides(o))
+func (r *Request) readOverrides() {
+	given := func(o rebootv1.Override) bool {
+		return (r.Record != nil && r.Record.Overrides(o)) || (r.pass != nil && r.pass.Overrides(o))
+	}
+	r.overridden = overrides{
+		Exemption: rules.Exemption{Window: r.remedy || given(rebootv1.OverrideWindow), Freeze: r.remedy || given(rebootv1.OverrideFreeze)},
+		budget:    r.remedy || given(rebootv1.OverrideBudget), gates: given(rebootv1.OverrideGates),
+	}
 }
 
 // UsualDuration is how long the group's reboots have taken lately, or zero.
-func (r *Request) UsualDuration(now time.Time) time.Duration {
-	return r.member.group.usualDuration(now)
+func (r *Request) UsualDuration() time.Duration {
+	return r.member.group.usual
 }
 
 // Template is a digest of what a rollout of the Machine's MachineDeployment would change. It is empty for
@@ -68,7 +100,7 @@ func (r *Request) Template() string {
 
 // followsAnother reports whether the reboot under way has already ended its boot, so that this is a further one.
 func (r *Request) followsAnother() bool {
-	working := r.member.working()
+	working := r.member.working
 	return working != nil && r.Record != nil && r.Record.Spec.BootID != "" && working.Spec.BootID != "" && working.Spec.BootID != r.Record.Spec.BootID
 }
 
@@ -85,83 +117,10 @@ func (r *Request) rank() int {
 }
 
 func (r *Request) wanted() string {
-	return r.member.describe(r.Record, r.Origin)
-}
-
-// queue returns all requests: the easiest to drain first, and among those the longest wait.
-func (c *cluster) queue() []*Request {
-	queue := make([]*Request, 0, len(c.members))
-	for _, m := range c.members {
-		m.findRequests(c.now)
-		queue = append(queue, m.requests...)
-	}
-	for _, r := range queue {
-		c.lookAhead(r)
-	}
-	slices.SortFunc(queue, inQueue)
-	// A reboot takes a pending profile along, while an update in place would leave the reboot a second drain.
-	putFirst(queue, func(r *Request) bool { return r.Origin.Kind != rebootv1.TriggerHostProfile && r.takesProfile() })
-	// A power cycle serves the Machine's other requests too, while their reboot would end it with no firmware applied.
-	putFirst(queue, func(r *Request) bool { return r.chosenMethod() == rebootv1.MethodMetal3 })
-	return queue
-}
-
-// putFirst gives each Machine's first place in the queue to a request of one kind, if it has such a one.
-func putFirst(queue []*Request, preferred func(*Request) bool) {
-	for i, r := range queue {
-		if len(r.member.requests) > 1 && preferred(r) {
-			first := slices.IndexFunc(queue, func(o *Request) bool { return o.member == r.member })
-			if !preferred(queue[first]) {
-				queue[first], queue[i] = r, queue[first]
-			}
-		}
-	}
-}
-
-// inQueue puts the control plane first among equals: workers would have to stop for it anyway.
-func inQueue(a, b *Request) int {
-	if order := cmp.Or(cmp.Compare(a.queueEase(), b.queueEase()), a.Progress.QueuedAt.Compare(b.Progress.QueuedAt)); order != 0 {
-		return order
-	}
-	return cmp.Or(
-		cmp.Compare(a.turn(), b.turn()),
-		cmp.Compare(a.place(), b.place()),
-		cmp.Compare(a.Machine.Name, b.Machine.Name),
-		cmp.Compare(a.name(), b.name()),
-		cmp.Compare(a.Origin.Kind, b.Origin.Kind),
-	)
-}
-
-// queueEase gives way to an order that a person asked for, but not for a node that would hold its slot for days.
-func (r *Request) queueEase() ease {
-	if r.pass != nil && r.pass.Spec.Order != "" && r.ease != runsProtectedPods {
-		return drainsFreely
-	}
-	return r.ease
-}
-
-func (r *Request) place() int {
-	if r.pass == nil {
-		return 0
-	}
-	return r.pass.places[r.member]
+	return r.member.describe(r.Record, r.Origin, r.pass)
 }
 
 // Kernel is the release that the node runs.
 func (r *Request) Kernel() string {
 	return prose.Text(r.member.nodeInfo().KernelVersion)
-}
-
-func (r *Request) turn() int {
-	if r.member.group.kind == controlPlane {
-		return 0
-	}
-	return 1
-}
-
-func (r *Request) name() string {
-	if r.Record == nil {
-		return ""
-	}
-	return r.Record.Name
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
@@ -28,19 +29,19 @@ func rollout(c *cluster, r *Request) string {
 
 // aboutToBeReplaced finds the replacements that are decided but have not begun.
 func (c *cluster) aboutToBeReplaced(m *member) string {
-	topology, version := c.Cluster.Spec.Topology.Version, m.machine.Spec.Version
+	topology := c.Cluster.Spec.Topology.Version
 	switch {
-	case metav1.HasAnnotation(m.machine.ObjectMeta, clusterv1.DeleteMachineAnnotation):
+	case m.markedForDeletion:
 		return "The Machine is marked to be deleted, by the annotation " + clusterv1.DeleteMachineAnnotation
-	case topology != "" && version != "" && topology != version && m.upgradedByTopology():
+	case topology != "" && m.machine.Spec.Version != "" && topology != m.machine.Spec.Version && m.upgradedByTopology():
 		return "The Cluster is being upgraded to " + topology + ", which will replace the Machine"
-	case !m.group.rolls():
+	case m.group.deployment == nil || m.group.deployment.Spec.Rollout.After.IsZero() || !m.group.rolls():
 		return ""
 	}
 	after := m.group.deployment.Spec.Rollout.After.Time
 	// A reboot that starts from here on could still be under way when the rollout does.
 	from := after.Add(-m.rules.Settings.DrainTimeout - m.rules.Settings.BootTimeout)
-	if after.IsZero() || !after.After(c.now) {
+	if !after.After(c.now) {
 		return ""
 	}
 	if c.wake(from); c.now.Before(from) {
@@ -101,13 +102,13 @@ func (g *group) findRollout() string {
 // replacing does not go by RollingOut alone. That stays True for good under OnDelete, in a paused rollout,
 // and when a kubelet spells its version differently from the Machine.
 func (g *group) replacing() bool {
-	if slices.ContainsFunc(g.members, updatingInPlace) {
+	if g.updating {
 		return true
 	}
 	if g.deployment != nil && !g.rolls() {
 		return false
 	}
-	if slices.ContainsFunc(g.members, outdated) {
+	if g.outdated {
 		return true
 	}
 	return g.reports(clusterv1.RollingOutCondition) && !slices.ContainsFunc(g.members, kubeletDiffers)
@@ -130,8 +131,8 @@ func (g *group) unobserved() bool {
 	return seen != 0 && seen < g.deployment.Generation
 }
 
-func updatingInPlace(m *member) bool {
-	return meta.IsStatusConditionTrue(m.machine.Status.Conditions, clusterv1.MachineUpdatingCondition)
+func updatedByClusterAPI(m *member) bool {
+	return health.Shows(m.machine, clusterv1.MachineUpdatingCondition, metav1.ConditionTrue)
 }
 
 // outdated leaves out the reason Updating, which Cluster API also gives for a kubelet's version.
@@ -143,5 +144,5 @@ func outdated(m *member) bool {
 func kubeletDiffers(m *member) bool {
 	info := m.machine.Status.NodeInfo
 	return info != nil && info.KubeletVersion != "" && info.KubeletVersion != m.machine.Spec.Version &&
-		meta.IsStatusConditionFalse(m.machine.Status.Conditions, clusterv1.MachineUpToDateCondition)
+		health.Shows(m.machine, clusterv1.MachineUpToDateCondition, metav1.ConditionFalse)
 }

@@ -17,41 +17,44 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
+// requestsAtOnce is how many share one allocation.
+const requestsAtOnce = 64
+
 // findRequests makes one request of each Pending record, and one of each trigger that has no record yet.
-func (m *member) findRequests(now time.Time) {
-	var recorded []stored.Origin
+func (c *cluster) findRequests(m *member) {
 	for _, record := range m.records {
-		if !record.Phase().Finished() {
-			recorded = append(recorded, stored.OriginOf(record))
-		}
-		if record.Phase() == rebootv1.PhasePending && m.stillWants(record) {
-			m.requests = append(m.requests, m.requestFor(record, now))
+		if record.phase == rebootv1.PhasePending && m.stillWants(record) {
+			m.requests = append(m.requests, c.requestFor(m, record))
 		}
 	}
-	for _, origin := range m.triggers() {
-		if slices.ContainsFunc(recorded, func(o stored.Origin) bool {
-			return o.Kind == origin.Kind && o.Pass == origin.Pass && !o.At.Before(origin.At)
-		}) {
-			continue
+	var room [4]stored.Origin
+	for _, origin := range m.triggers(room[:0]) {
+		if !m.recorded(origin) {
+			m.requests = append(m.requests, c.newRequest(m, origin))
 		}
-		r := m.newRequest(origin)
-		if r.Progress.QueuedAt = origin.At; r.pass != nil {
-			r.Progress.QueuedAt = r.pass.State.StartedAt
-		}
-		m.requests = append(m.requests, r)
 	}
 	if m.rules.TriggerUnreadable && len(m.requests) == 0 {
-		m.requests = append(m.requests, m.newRequest(stored.Origin{}))
+		m.requests = append(m.requests, c.newRequest(m, stored.Origin{}))
+	}
+	for _, r := range m.requests {
+		if obstacle := c.firstObstacle(ownChecks, r); obstacle.Blocks() {
+			r.own = new(obstacle)
+		}
 	}
 }
 
-// triggers returns all that ask for the present boot to end, or for a slot in which to update the host.
-func (m *member) triggers() []stored.Origin {
+func (m *member) recorded(trigger stored.Origin) bool {
+	return slices.ContainsFunc(m.records, func(r *record) bool {
+		return !r.phase.Finished() && r.origin.Kind == trigger.Kind && r.origin.Pass == trigger.Pass && !r.origin.At.Before(trigger.At)
+	})
+}
+
+// triggers appends all that ask for the present boot to end, or for a slot in which to update the host.
+func (m *member) triggers(origins []stored.Origin) []stored.Origin {
 	if !m.hasNode() || !m.machine.DeletionTimestamp.IsZero() {
-		return nil
+		return origins
 	}
-	var origins []stored.Origin
-	if at := m.rules.Trigger.At; !at.IsZero() && Due(m.machine, m.node, at) {
+	if at := m.rules.Trigger.At; !at.IsZero() && m.due(at) {
 		origins = append(origins, stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: at})
 	}
 	// What a Node still shows while it is being verified is no new need.
@@ -59,7 +62,7 @@ func (m *member) triggers() []stored.Origin {
 		origins = append(origins, stored.Origin{Kind: rebootv1.TriggerDetection, At: m.need.Since})
 	}
 	for _, p := range m.passes {
-		if p.running() && p.wants(m) {
+		if p.runs && p.wants(m) {
 			origins = append(origins, p.origin)
 		}
 	}
@@ -69,28 +72,40 @@ func (m *member) triggers() []stored.Origin {
 	return origins
 }
 
-func (m *member) newRequest(origin stored.Origin) *Request {
-	r := &Request{Machine: m.machine, Origin: origin, Policies: m.rules.PolicyNames, member: m}
+// newRequest is for a trigger that has no record.
+func (c *cluster) newRequest(m *member, origin stored.Origin) *Request {
+	if len(c.requests) == cap(c.requests) {
+		c.requests = make([]Request, 0, min(len(c.members), requestsAtOnce))
+	}
+	c.requests = c.requests[:len(c.requests)+1]
+	r := &c.requests[len(c.requests)-1]
+	r.Machine, r.Origin, r.QueuedAt, r.Policies, r.member = m.machine, origin, origin.At, m.rules.PolicyNames, m
 	if r.pass = m.passBehind(origin); r.pass != nil {
-		r.damage = r.pass.Invalid
+		r.damage, r.QueuedAt = r.pass.Invalid, r.pass.State.StartedAt
+		r.readOverrides()
 	}
 	if !origin.At.IsZero() {
-		r.damage = cmp.Or(r.damage, m.lastBootDamage())
+		r.damage = cmp.Or(r.damage, m.lastDamage)
 	}
 	return r
 }
 
-func (m *member) requestFor(record *rebootv1.MachineReboot, now time.Time) *Request {
-	r := m.newRequest(stored.OriginOf(record))
-	r.Record, r.Granted = record, marks.GrantedTo(m.machine, record.Name) && m.working() == nil
-	r.remedy = stored.ForRemediation(record) && health.AwaitsExternalRemediation(m.machine)
-	var err error
-	if r.Progress, err = stored.ProgressOf(record); err != nil {
+func (c *cluster) requestFor(m *member, record *record) *Request {
+	r := c.newRequest(m, record.origin)
+	r.Record, r.Granted = record.MachineReboot, m.underWay && m.working == nil && marks.GrantedTo(m.machine, record.Name)
+	r.remedy = record.origin.Kind == rebootv1.TriggerRemediation && health.AwaitsExternalRemediation(m.machine)
+	r.readOverrides()
+	progress, err := stored.ProgressOf(r.Record)
+	if err != nil {
 		r.damage = "MachineReboot " + record.Name + " cannot go on, so cancel it and ask again: " + prose.Text(err.Error())
 	}
-	for _, since := range []time.Time{record.CreationTimestamp.Time, now} {
-		if r.Progress.QueuedAt.IsZero() {
-			r.Progress.QueuedAt = since
+	r.gaveUp, r.fellBack, r.backOff = progress.GaveUp, progress.FellBack, backOff(&progress, c.now)
+	if lost := m.rules.Lost(progress.Policies); len(lost) > 0 {
+		r.lost = prose.Names(lost)
+	}
+	for _, r.QueuedAt = range [...]time.Time{progress.QueuedAt, record.CreationTimestamp.Time, c.now} {
+		if !r.QueuedAt.IsZero() {
+			break
 		}
 	}
 	return r
@@ -99,22 +114,22 @@ func (m *member) requestFor(record *rebootv1.MachineReboot, now time.Time) *Requ
 // passBehind goes by what the pass itself wants, so a record that only claims to be part of one gains nothing.
 func (m *member) passBehind(origin stored.Origin) *Pass {
 	for _, p := range m.passes {
-		if p.owns(origin) && p.running() && p.stillWants(m) {
+		if p.owns(origin) && p.runs && p.stillWants(m) {
 			return p
 		}
 	}
 	return nil
 }
 
-func (m *member) stillWants(record *rebootv1.MachineReboot) bool {
+func (m *member) stillWants(record *record) bool {
 	current := m.bootID()
 	ended := current != "" && record.Spec.BootID != "" && current != record.Spec.BootID
 	return !ended && !record.CancelRequested() && !m.withdrawn(record)
 }
 
 // withdrawn reports whether the trigger behind a record has stopped asking for it.
-func (m *member) withdrawn(record *rebootv1.MachineReboot) bool {
-	switch origin := stored.OriginOf(record); origin.Kind {
+func (m *member) withdrawn(record *record) bool {
+	switch origin := record.origin; origin.Kind {
 	case rebootv1.TriggerRemediation:
 		return !health.AwaitsExternalRemediation(m.machine)
 	case rebootv1.TriggerRollingReboot:
@@ -125,10 +140,10 @@ func (m *member) withdrawn(record *rebootv1.MachineReboot) bool {
 	case rebootv1.TriggerDetection:
 		off := m.need.State == detect.Off || m.need.DetectOnly
 		// The drain itself may hide a need, which would return with the pods.
-		gone := record.Phase() == rebootv1.PhasePending && (!m.need.Stands() || !m.need.Since.Equal(origin.At))
+		gone := record.phase == rebootv1.PhasePending && (!m.need.Stands() || !m.need.Since.Equal(origin.At))
 		return (off || gone) && m.rules.Invalid == ""
 	case rebootv1.TriggerRequestedAt:
-		if last, err := stored.LastBootOf(m.machine); err == nil && last.Answers(origin.At) {
+		if m.lastDamage == "" && m.last.Answers(origin.At) {
 			return true
 		}
 		return m.rules.Trigger.At.Before(origin.At) && !m.rules.TriggerUnreadable && m.group.invalid == ""
@@ -136,16 +151,9 @@ func (m *member) withdrawn(record *rebootv1.MachineReboot) bool {
 	return false
 }
 
-func (m *member) lastBootDamage() string {
-	if _, err := stored.LastBootOf(m.machine); err != nil {
-		return "The Machine's past is unknown until its damaged annotation is removed: " + prose.Text(err.Error())
-	}
-	return ""
-}
-
-// describe says what asks for a reboot. The record may be nil.
-func (m *member) describe(record *rebootv1.MachineReboot, origin stored.Origin) string {
-	switch p := m.passBehind(origin); {
+// describe says what asks for a reboot. The record, and the pass behind it, may be nil.
+func (m *member) describe(record *rebootv1.MachineReboot, origin stored.Origin, p *Pass) string {
+	switch {
 	case origin.Kind == rebootv1.TriggerRequestedAt:
 		return "Requested at " + prose.Time(origin.At) + " by the annotation " + rebootv1.RequestedAtAnnotation
 	case origin.Kind == rebootv1.TriggerDetection && (record == nil || m.need.State == detect.Needed):
@@ -153,7 +161,7 @@ func (m *member) describe(record *rebootv1.MachineReboot, origin stored.Origin) 
 	case origin.Kind == rebootv1.TriggerHostProfile && record == nil:
 		return m.profile.Words()
 	case p != nil:
-		return prose.Because("Requested by RollingReboot "+p.Name, p.Spec.Reason)
+		return p.wanted
 	case record == nil:
 		return "An annotation may ask for a reboot"
 	case !origin.At.IsZero():
@@ -162,18 +170,16 @@ func (m *member) describe(record *rebootv1.MachineReboot, origin stored.Origin) 
 	return prose.Because("Requested by MachineReboot "+record.Name, record.Spec.Reason)
 }
 
-// Due reports whether a requested-at asks for a Machine's reboot: its Node has not joined or been rebooted since,
-// and nobody has cancelled it. The Node may be nil.
-func Due(machine *clusterv1.Machine, node *corev1.Node, trigger time.Time) bool {
-	// A damaged annotation answers nothing. The request then waits as invalid.
-	last, _ := stored.LastBootOf(machine)
-	return !health.Joined(machine, node).After(trigger) && !last.Answers(trigger)
+// due reports whether a requested-at asks for a Machine's reboot: its Node has not joined or been rebooted since, and
+// nobody has cancelled it. A damaged last boot answers nothing, and the request then waits as invalid.
+func (m *member) due(trigger time.Time) bool {
+	return !m.joined().After(trigger) && !m.last.Answers(trigger)
 }
 
 // Recordable reports whether the request is a trigger's, and should have a record now. A need gets none before its
 // Machine has noted it, nor in the back-off, during which what is left over from the last boot mostly goes away.
 func (r *Request) Recordable() bool {
-	need := r.member.need
+	need := &r.member.need
 	return r.Record == nil && r.Origin.Kind != "" &&
 		(r.Origin.Kind != rebootv1.TriggerDetection || (need.Noted && need.State == detect.Needed && need.RetryAt.IsZero() && !need.Stopped()))
 }
@@ -182,11 +188,11 @@ func (r *Request) Recordable() bool {
 func (r *Request) StillAsks(machine *clusterv1.Machine, node *corev1.Node, now time.Time) bool {
 	fresh := *r.member
 	fresh.machine, fresh.node = machine, node
-	fresh.need = detect.Assess(detect.Subject{Machine: machine, Node: node, Rules: fresh.rules, Now: now})
-	subject := r.member.profile.Subject
+	fresh.readMachine(now)
+	subject := r.member.profileFinding().Subject
 	subject.Machine, subject.Node, subject.Now = machine, node, now
-	fresh.profile = converge.Assess(subject)
-	return fresh.bootID() != "" && slices.ContainsFunc(fresh.triggers(), func(o stored.Origin) bool { return o.String() == r.Origin.String() })
+	fresh.profile = new(converge.Assess(subject))
+	return fresh.bootID() != "" && slices.ContainsFunc(fresh.triggers(nil), func(o stored.Origin) bool { return o.String() == r.Origin.String() })
 }
 
 // Wording returns the reason and the requester for the record of a trigger's request.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -82,13 +81,19 @@ func Assess(s Subject) Finding {
 }
 
 // Concerned reports whether a profile selects the Machine, or has changed it.
-func (f Finding) Concerned() bool {
-	return f.Machine != nil && metav1.HasAnnotation(f.Machine.ObjectMeta, rebootv1.HostProfileAnnotation)
+func (f *Finding) Concerned() bool {
+	return f.Machine != nil && Concerns(f.Machine)
+}
+
+// Concerns is Concerned for a Machine that has not been assessed.
+func Concerns(machine *clusterv1.Machine) bool {
+	_, found := machine.Annotations[rebootv1.HostProfileAnnotation]
+	return found
 }
 
 // Asks returns the action of a change that is to go through admission, and the time of its trigger. They are zero
 // if there is none.
-func (f Finding) Asks() (rebootv1.HostAction, time.Time) {
+func (f *Finding) Asks() (rebootv1.HostAction, time.Time) {
 	if f.State.Wanted == nil || f.needsNoSlot() || f.Bar.Reason != "" {
 		return "", time.Time{}
 	}
@@ -100,7 +105,7 @@ func (f Finding) Stuck() bool {
 	return f.State.Update != nil && (f.State.Update.Blamed || f.Book.Off || !health.NodeReady(f.Node))
 }
 
-func (f Finding) needsNoSlot() bool {
+func (f *Finding) needsNoSlot() bool {
 	return f.State.Wanted != nil && f.State.Wanted.Action.AtLeast("") == rebootv1.HostNone
 }
 

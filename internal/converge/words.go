@@ -73,7 +73,7 @@ func drifted(what string) stored.Cause {
 }
 
 // Tainted says why the Machine's present boot should end although nothing asks for that. It is mostly empty.
-func (f Finding) Tainted() string {
+func (f *Finding) Tainted() string {
 	if boot := f.State.Last.TaintedBoot; boot == "" || boot != stored.BootOf(f.Machine, f.Node) {
 		return ""
 	}

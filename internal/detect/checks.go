@@ -23,11 +23,21 @@ const (
 	overUptime    = "the node has been up for longer than maxUptime"
 )
 
-// answers collects what each check says, by state.
-type answers map[State][]string
+// answers is the weightiest state that a check has found, with the words of each that found it.
+type answers struct {
+	state State
+	words string
+}
 
-func (a answers) add(state State, words string) {
-	a[state] = append(a[state], words)
+// weights put a need before a check that could not be made, and that before good news.
+var weights = []State{Off, UpToDate, Stale, Failed, Needed}
+
+func (a *answers) add(state State, words string) {
+	if state == a.state {
+		a.words += separator + words
+	} else if slices.Index(weights, state) > slices.Index(weights, a.state) {
+		a.state, a.words = state, words
+	}
 }
 
 // check makes every check. One yes is a need, and otherwise one that could not be made leaves it unknown.
@@ -39,26 +49,21 @@ func (m *memory) check() Finding {
 		return Finding{State: Stale, Message: "the Machine has no Node that reports a boot"}
 	case m.Node == nil && m.settings.ReadsNode() && m.known.Need != "":
 		// What the Node last showed is all there is to go by.
-		f := m.checkProbe(answers{})
+		f := m.checkProbe(&answers{})
 		f.State, f.Message = Needed, m.known.Need
 		return f
 	}
-	found := answers{}
+	found := &answers{}
 	f := m.checkProbe(found)
 	m.checkNode(found)
 	f.Changes = rules.Earliest(f.Changes, m.checkUptime(found))
-	for _, f.State = range []State{Needed, Failed, Stale, UpToDate} {
-		if len(found[f.State]) > 0 {
-			break
-		}
-	}
-	f.Message = prose.Text(strings.Join(found[f.State], separator))
+	f.State, f.Message = cmp.Or(found.state, UpToDate), prose.Text(found.words)
 	return f
 }
 
 // checkProbe returns the part of the finding that only a probe can give.
-func (m *memory) checkProbe(found answers) Finding {
-	result := m.known.Probe
+func (m *memory) checkProbe(found *answers) Finding {
+	result := &m.known.Probe
 	staleAt := result.At.Add(2*m.settings.Interval + m.settings.Timeout)
 	switch system := health.ForeignSystem(m.Machine, m.Node); {
 	case m.settings.Digest == "":
@@ -69,11 +74,7 @@ func (m *memory) checkProbe(found answers) Finding {
 	case !m.Now.Before(staleAt):
 		found.add(Stale, "the last probe was at "+prose.Time(result.At))
 	default:
-		state, plain := map[helper.Answer]State{helper.Yes: Needed, helper.No: UpToDate}[helper.Answer(result.Need)]
-		if !plain {
-			state = Failed
-		}
-		found.add(state, result.Message)
+		found.add(stateOf(helper.Answer(result.Need)), result.Message)
 		f := Finding{Changes: staleAt}
 		f.Unquiet, f.QuietAt = m.unquiet()
 		return f
@@ -81,9 +82,20 @@ func (m *memory) checkProbe(found answers) Finding {
 	return Finding{}
 }
 
+func stateOf(answer helper.Answer) State {
+	switch answer {
+	case helper.Yes:
+		return Needed
+	case helper.No:
+		return UpToDate
+	default:
+		return Failed
+	}
+}
+
 // unquiet takes files for settled only on the word of a probe that came after the time was up.
 func (m *memory) unquiet() (string, time.Time) {
-	result := m.known.Probe
+	result := &m.known.Probe
 	if result.Busy != "" {
 		return "The host's package manager is at work: " + result.Busy, time.Time{}
 	}
@@ -97,7 +109,7 @@ func (m *memory) unquiet() (string, time.Time) {
 	return "", time.Time{}
 }
 
-func (m *memory) checkNode(found answers) {
+func (m *memory) checkNode(found *answers) {
 	switch {
 	case !m.settings.ReadsNode():
 		return
@@ -147,7 +159,7 @@ func matchKey(match rebootv1.KeyMatch, have map[string]string) (string, bool) {
 }
 
 // checkUptime returns when the limit is reached, if it is not yet.
-func (m *memory) checkUptime(found answers) time.Time {
+func (m *memory) checkUptime(found *answers) time.Time {
 	if m.settings.MaxUptime == 0 {
 		return time.Time{}
 	}

@@ -109,16 +109,23 @@ type memory struct {
 	damaged bool
 }
 
+// recall is small enough to be inlined, which keeps the memory off the heap.
 func recall(s Subject) *memory {
-	last, damage := stored.LastBootOf(s.Machine)
-	m := &memory{Subject: s, settings: s.Rules.Settings.Detection, known: stored.DetectionOf(s.Machine), last: last, damaged: damage != nil}
-	if !m.last.AttemptedAt.Truncate(time.Second).After(s.Rules.Acknowledged) {
+	m := &memory{Subject: s}
+	m.load()
+	return m
+}
+
+func (m *memory) load() {
+	var damage error
+	m.last, damage = stored.LastBootOf(m.Machine)
+	m.settings, m.known, m.damaged = m.Rules.Settings.Detection, stored.DetectionOf(m.Machine), damage != nil
+	if m.last.AttemptedAt.IsZero() || !m.last.AttemptedAt.Truncate(time.Second).After(m.Rules.Acknowledged) {
 		m.last.Attempts, m.last.AttemptedAt = 0, time.Time{}
 	}
-	if boot := stored.BootID(s.Machine, health.NodeInfo(s.Machine, s.Node).BootID); boot != "" && boot != m.known.BootID {
+	if boot := stored.BootID(m.Machine, health.NodeInfo(m.Machine, m.Node).BootID); boot != "" && boot != m.known.BootID {
 		m.beginBoot(boot)
 	}
-	return m
 }
 
 // beginBoot counts an attempt whoever ended the last boot, and in the same write that forgets it, so exactly once.
@@ -189,9 +196,13 @@ func (m *memory) forgetAttempts() time.Time {
 // note returns the Machine with the memory stored on it.
 func (m *memory) note() *clusterv1.Machine {
 	machine := m.Machine.DeepCopy()
-	m.known.WriteTo(machine)
-	if stale, _ := stored.LastBootOf(machine); !m.damaged && (stale.Attempts != m.last.Attempts || !stale.AttemptedAt.Equal(m.last.AttemptedAt)) {
+	if m.known.WriteTo(machine); m.attemptsChanged() {
 		m.last.WriteTo(machine)
 	}
 	return machine
+}
+
+func (m *memory) attemptsChanged() bool {
+	stale, _ := stored.LastBootOf(m.Machine)
+	return !m.damaged && (stale.Attempts != m.last.Attempts || !stale.AttemptedAt.Equal(m.last.AttemptedAt))
 }

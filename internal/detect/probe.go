@@ -85,9 +85,11 @@ func Next(s Subject, pod *Pod) Step {
 			return step
 		}
 	}
-	m.assess()
-	if machine := m.note(); !maps.Equal(machine.Annotations, s.Machine.Annotations) {
-		return Step{Action: WriteMachine, Machine: machine}
+	// Mostly nothing has changed, and no copy is made. But times can differ and be stored alike, so the text decides.
+	if m.assess(); m.known != stored.DetectionOf(s.Machine) || m.attemptsChanged() {
+		if machine := m.note(); !maps.Equal(machine.Annotations, s.Machine.Annotations) {
+			return Step{Action: WriteMachine, Machine: machine}
+		}
 	}
 	switch due := m.due(); {
 	case pod != nil:

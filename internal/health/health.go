@@ -34,9 +34,9 @@ func Heartbeat(node *corev1.Node) time.Time {
 
 func readyCondition(node *corev1.Node) corev1.NodeCondition {
 	if node != nil {
-		for _, c := range node.Status.Conditions {
-			if c.Type == corev1.NodeReady {
-				return c
+		for i := range node.Status.Conditions {
+			if c := &node.Status.Conditions[i]; c.Type == corev1.NodeReady {
+				return *c
 			}
 		}
 	}
@@ -61,8 +61,13 @@ func AwaitsExternalRemediation(machine *clusterv1.Machine) bool {
 }
 
 func markedFor(machine *clusterv1.Machine, remediated string) bool {
-	return meta.IsStatusConditionFalse(machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) &&
-		meta.IsStatusConditionFalse(machine.Status.Conditions, remediated)
+	return Shows(machine, clusterv1.MachineHealthCheckSucceededCondition, metav1.ConditionFalse) && Shows(machine, remediated, metav1.ConditionFalse)
+}
+
+// Shows reports whether a condition of the Machine has a status. Unlike meta.IsStatusConditionTrue, it copies none.
+func Shows(machine *clusterv1.Machine, condition string, status metav1.ConditionStatus) bool {
+	c := meta.FindStatusCondition(machine.Status.Conditions, condition)
+	return c != nil && c.Status == status
 }
 
 // componentConditions are what the kubeadm control plane, and providers that follow it, report on Machines.

@@ -14,12 +14,12 @@ import (
 
 // Start returns the record of an admitted request as it is once its grant is confirmed.
 func Start(request *admission.Request, now time.Time) *rebootv1.MachineReboot {
-	progress := request.Progress
+	progress := request.Progress()
 	progress.Remember(request.Policies)
 	progress.Cause, progress.NotBefore, progress.KernelBefore = stored.Cause{}, time.Time{}, request.Kernel()
 	progress.Attempt = stored.Attempt{
 		NodeName: request.Machine.Status.NodeRef.Name, StartedAt: now.UTC(),
-		Template: request.Template(), Budgets: request.Budgets, UsualSeconds: int32(request.UsualDuration(now) / time.Second),
+		Template: request.Template(), Budgets: request.Budgets, UsualSeconds: int32(request.UsualDuration() / time.Second),
 		Action: request.Action(),
 	}
 	return advance(request.Record, rebootv1.PhasePreparing, progress)
@@ -27,7 +27,7 @@ func Start(request *admission.Request, now time.Time) *rebootv1.MachineReboot {
 
 // StepBack returns the record of a request whose grant cannot be confirmed. It keeps its place in the queue.
 func StepBack(request *admission.Request, retryAt time.Time) *rebootv1.MachineReboot {
-	progress := request.Progress
+	progress := request.Progress()
 	if retryAt.After(progress.NotBefore) && !progress.GaveUp {
 		progress.Cause = stored.Cause{Reason: rebootv1.BudgetExhaustedReason, Message: "Its slot was taken back before it started"}
 		progress.NotBefore = retryAt.UTC()
@@ -37,7 +37,7 @@ func StepBack(request *admission.Request, retryAt time.Time) *rebootv1.MachineRe
 
 // TurnDown returns the record of a request that had to start at once and cannot.
 func TurnDown(request *admission.Request, now time.Time) *rebootv1.MachineReboot {
-	progress := request.Progress
+	progress := request.Progress()
 	progress.Cause = stored.Cause{Reason: request.Reason, Message: "Could not start immediately: " + request.Explain()}
 	progress.FinishedAt = now.UTC()
 	return advance(request.Record, rebootv1.PhaseCancelled, progress)

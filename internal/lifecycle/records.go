@@ -40,7 +40,7 @@ func NewTriggerRecord(cluster *clusterv1.Cluster, request *admission.Request, bo
 	record.Spec.Reason, record.Spec.RequestedBy = fmt.Sprintf("%.*s", longestReason, reason), requestedBy
 	request.Origin.WriteTo(record)
 	stored.Progress{KernelBefore: request.Kernel()}.WriteTo(record)
-	Enrol(record, cluster, request.Policies, request.Progress.QueuedAt)
+	Enrol(record, cluster, request.Policies, request.QueuedAt)
 	SetPhase(record, rebootv1.PhasePending)
 	return record
 }

@@ -98,7 +98,7 @@ func takeCensus(records []rebootv1.MachineReboot, decision admission.Decision) c
 	c.requiredSince = rules.Earliest(c.requiredSince, c.neededSince)
 	for _, request := range decision.Requests {
 		if request.Action() == "" {
-			c.addRequest(request.Record, request.Progress.QueuedAt)
+			c.addRequest(request.Record, request.QueuedAt)
 		}
 	}
 	for i := range records {

@@ -13,17 +13,25 @@ import (
 )
 
 const (
-	maxNames = 5
+	// MaxNames is how many names a list shows.
+	MaxNames = 5
 	maxRunes = 512
 )
 
 // Names lists names in sorted order, and counts those beyond the first few.
 func Names(names []string) string {
-	sorted := slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(sorted) <= maxNames {
-		return strings.Join(sorted, ", ")
+	sorted := slices.Clone(names)
+	slices.Sort(sorted)
+	sorted = slices.Compact(sorted)
+	return FirstOf(sorted[:min(len(sorted), MaxNames)], len(sorted))
+}
+
+// FirstOf is Names for a caller that has picked the first few of so many.
+func FirstOf(first []string, total int) string {
+	if len(first) == total {
+		return strings.Join(first, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(sorted[:maxNames], ", "), len(sorted)-maxNames)
+	return fmt.Sprintf("%s and %d more", strings.Join(first, ", "), total-len(first))
 }
 
 // Time writes an instant in UTC, so that a message does not depend on where the manager runs.

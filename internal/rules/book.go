@@ -18,6 +18,11 @@ type Book struct {
 	now      time.Time
 	// known keeps parsing out of the loop over Machines: a fleet has few kinds of Machine.
 	known map[kind]*Rules
+	// last is the kind that was asked for last, and mostly is again.
+	last      kind
+	lastRules *Rules
+	// selected has a 1 for each policy that selects the Machine in hand.
+	selected []byte
 }
 
 // kind is all that one Machine's rules can differ in from another's.
@@ -44,34 +49,47 @@ func NewBook(cluster *clusterv1.Cluster, policies []rebootv1.RebootPolicy, now t
 		}
 	}
 	slices.SortFunc(b.policies, func(x, y *Policy) int { return cmp.Compare(x.Name, y.Name) })
+	b.selected = make([]byte, len(b.policies))
 	return b
+}
+
+// Policies returns those that select the Cluster, sorted by name.
+func (b *Book) Policies() []*Policy {
+	return b.policies
 }
 
 // For returns the rules for a Machine. Its owner is its MachineDeployment, MachinePool or control plane.
 func (b *Book) For(machine *clusterv1.Machine, owner Source) *Rules {
-	selected := make([]byte, len(b.policies))
 	for i, p := range b.policies {
-		if p.machines.Matches(labels.Set(machine.Labels)) {
-			selected[i] = 1
+		if b.selected[i] = 0; p.machines.Matches(labels.Set(machine.Labels)) {
+			b.selected[i] = 1
 		}
 	}
-	key := kind{policies: string(selected), owner: owner.Name}
+	key := kind{policies: b.last.policies, owner: owner.Name}
+	if key.policies != string(b.selected) {
+		key.policies = string(b.selected)
+	}
 	key.hold.value, key.hold.present = machine.Annotations[rebootv1.HoldAnnotation]
 	key.window.value, key.window.present = machine.Annotations[rebootv1.WindowAnnotation]
 	key.requestedAt.value, key.requestedAt.present = machine.Annotations[rebootv1.RequestedAtAnnotation]
 	key.acknowledgedAt.value, key.acknowledgedAt.present = machine.Annotations[rebootv1.FailuresAcknowledgedAtAnnotation]
-	if r, ok := b.known[key]; ok {
-		return r
+	if b.lastRules != nil && key == b.last {
+		return b.lastRules
 	}
+	if b.known[key] == nil {
+		// From the top down, so that a value which a template copied to the Machine is credited to its origin.
+		b.known[key] = newRules(b.selectedPolicies(), []Source{b.cluster, owner, {Name: "the Machine", Annotations: machine.Annotations}}, b.now)
+	}
+	b.last, b.lastRules = key, b.known[key]
+	return b.lastRules
+}
 
+func (b *Book) selectedPolicies() []*Policy {
 	var policies []*Policy
 	for i, p := range b.policies {
-		if selected[i] == 1 {
+		if b.selected[i] == 1 {
 			policies = append(policies, p)
 		}
 	}
-	// From the top down, so that a value which a template copied to the Machine is credited to its origin.
-	r := newRules(policies, []Source{b.cluster, owner, {Name: "the Machine", Annotations: machine.Annotations}}, b.now)
-	b.known[key] = r
-	return r
+	return policies
 }

@@ -17,9 +17,10 @@ type Exemption struct {
 // maxWindowsTried bounds the search for a window that is long enough.
 const maxWindowsTried = 100
 
-type openingKey struct {
+type knownOpening struct {
 	exempt Exemption
 	needs  time.Duration
+	Opening
 }
 
 // Opening says whether windows and freezes allow a reboot now.
@@ -34,12 +35,13 @@ type Opening struct {
 
 // Opening judges the windows and freezes, for work that needs so long. Zero needs only an open window.
 func (r *Rules) Opening(exempt Exemption, needs time.Duration) Opening {
-	key := openingKey{exempt, needs}
-	opening, ok := r.openings[key]
-	if !ok {
-		opening = r.judgeOpening(exempt, needs)
-		r.openings[key] = opening
+	for i := range r.openings {
+		if known := &r.openings[i]; known.exempt == exempt && known.needs == needs {
+			return known.Opening
+		}
 	}
+	opening := r.judgeOpening(exempt, needs)
+	r.openings = append(r.openings, knownOpening{exempt, needs, opening})
 	return opening
 }
 

@@ -33,7 +33,8 @@ type Rules struct {
 	now           time.Time
 	schedules     []window.Schedule
 	windowSources []string
-	openings      map[openingKey]Opening
+	// openings are those that have been asked for, which are very few.
+	openings []knownOpening
 }
 
 // Trigger is a requested-at annotation. It is zero if there is none.
@@ -51,7 +52,7 @@ type Source struct {
 }
 
 func newRules(policies []*Policy, sources []Source, now time.Time) *Rules {
-	r := &Rules{Policies: policies, Settings: merge(policies), now: now, openings: map[openingKey]Opening{}}
+	r := &Rules{Policies: policies, Settings: merge(policies), now: now}
 	for _, p := range policies {
 		r.addPolicy(p)
 	}

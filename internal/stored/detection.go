@@ -42,9 +42,11 @@ type ProbeResult struct {
 }
 
 // DetectionOf reads it from a Machine. A damaged one reads as none: all of it can be found out again.
-func DetectionOf(m *clusterv1.Machine) Detection {
-	detection, _ := read[Detection](m.Annotations, rebootv1.DetectionAnnotation)
-	return detection
+func DetectionOf(m *clusterv1.Machine) (d Detection) {
+	if text, found := m.Annotations[rebootv1.DetectionAnnotation]; found && !d.scan(text) {
+		d, _ = read[Detection](m.Annotations, rebootv1.DetectionAnnotation)
+	}
+	return d
 }
 
 // WriteTo stores it on a Machine. The zero value removes the annotation.

@@ -141,7 +141,10 @@ type Drift struct {
 }
 
 // HostStateOf reads it from a Machine.
-func HostStateOf(m *clusterv1.Machine) (HostState, error) {
+func HostStateOf(m *clusterv1.Machine) (s HostState, err error) {
+	if text, found := m.Annotations[rebootv1.HostProfileAnnotation]; !found || s.scan(text) {
+		return s, nil
+	}
 	return read[HostState](m.Annotations, rebootv1.HostProfileAnnotation)
 }
 

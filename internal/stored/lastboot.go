@@ -29,7 +29,10 @@ type LastBoot struct {
 }
 
 // LastBootOf reads a Machine's last boot.
-func LastBootOf(m *clusterv1.Machine) (LastBoot, error) {
+func LastBootOf(m *clusterv1.Machine) (b LastBoot, err error) {
+	if text, found := m.Annotations[rebootv1.LastBootAnnotation]; !found || b.scan(text) {
+		return b, nil
+	}
 	return read[LastBoot](m.Annotations, rebootv1.LastBootAnnotation)
 }
 

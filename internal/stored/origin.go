@@ -73,14 +73,6 @@ func (o Origin) Cancellation() LastBoot {
 	return LastBoot{}
 }
 
-// TriggerOf returns the time that a requested-at annotation gave. It reports false for any other record.
-func TriggerOf(r *rebootv1.MachineReboot) (time.Time, bool) {
-	if origin := OriginOf(r); origin.Kind == rebootv1.TriggerRequestedAt {
-		return origin.At, true
-	}
-	return time.Time{}, false
-}
-
 // ForRemediation reports whether a record says that it was made for a RebootRemediation.
 func ForRemediation(r *rebootv1.MachineReboot) bool {
 	return r.Labels[rebootv1.TriggerLabel] == rebootv1.TriggerRemediation

@@ -145,7 +145,10 @@ const (
 )
 
 // ProgressOf reads a record's progress.
-func ProgressOf(r *rebootv1.MachineReboot) (Progress, error) {
+func ProgressOf(r *rebootv1.MachineReboot) (p Progress, err error) {
+	if text, found := r.Annotations[rebootv1.ProgressAnnotation]; !found || p.scan(text) {
+		return p, nil
+	}
 	return read[Progress](r.Annotations, rebootv1.ProgressAnnotation)
 }
 

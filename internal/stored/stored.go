@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -20,24 +19,33 @@ type value interface {
 		HostState | Rollout | ProfileJob | ProfileMarks
 }
 
-var zoneOffset = regexp.MustCompile(`[-+]\d\d:\d\d"`)
-
 // read returns the zero value if the annotation is absent, and with the error if it is damaged.
 func read[T value](annotations map[string]string, key string) (T, error) {
-	var v, zero T
+	var zero T
 	text, ok := annotations[key]
 	if !ok {
 		return zero, nil
 	}
+	var v T
 	err := json.Unmarshal([]byte(text), &v)
 	// Go reads some zone offsets that it refuses to write. Our own times are all in UTC.
-	if err == nil && zoneOffset.MatchString(text) {
+	if err == nil && hasZoneOffset(text) {
 		_, err = json.Marshal(v)
 	}
 	if err != nil {
 		return zero, fmt.Errorf("annotation %s is damaged: %w", key, err)
 	}
 	return v, nil
+}
+
+// hasZoneOffset reports whether a string in a text ends as +01:00 does. It may err towards yes.
+func hasZoneOffset(text string) bool {
+	for part := range strings.SplitSeq(text, `"`) {
+		if n := len(part); n >= len("+01:00") && part[n-3] == ':' && (part[n-6] == '+' || part[n-6] == '-') {
+			return true
+		}
+	}
+	return false
 }
 
 func write[T value](meta *metav1.ObjectMeta, key string, v T) {

@@ -147,15 +147,12 @@ var _ = Describe("A record's trigger", func() {
 		var record rebootv1.MachineReboot
 		stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: want.In(time.FixedZone("", 3600))}.WriteTo(&record)
 		Expect(record.ObjectMeta).To(Equal(golden))
-		at, ok := stored.TriggerOf(&record)
-		Expect(ok).To(BeTrue())
-		Expect(at).To(Equal(want))
+		Expect(stored.OriginOf(&record)).To(Equal(stored.Origin{Kind: rebootv1.TriggerRequestedAt, At: want}))
 	})
 
 	It("needs both its label and its time", func() {
 		for _, half := range []metav1.ObjectMeta{{Labels: golden.Labels}, {Annotations: golden.Annotations}} {
-			_, ok := stored.TriggerOf(&rebootv1.MachineReboot{ObjectMeta: half})
-			Expect(ok).To(BeFalse())
+			Expect(stored.OriginOf(&rebootv1.MachineReboot{ObjectMeta: half})).To(BeZero())
 		}
 	})
 })
