@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	admit "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
@@ -77,17 +78,13 @@ func (w Annotations) rulesBelow(ctx context.Context, kind string, object *annota
 	if err := errors.Join(err, w.Reader.List(ctx, &deployments, namespace, client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name})); err != nil {
 		return nil, err
 	}
-	owners := map[string]rules.Source{}
-	for _, md := range deployments.Items {
-		owners[md.Name] = rules.Source{Name: "MachineDeployment " + md.Name, Annotations: md.Annotations}
-	}
 
 	book := rules.NewBook(cluster, policies.Items, at)
 	all := make([]*rules.Rules, len(machines))
 	for i := range machines {
 		owner := rules.Source{Name: kind + " " + object.Metadata.Name, Annotations: object.Metadata.Annotations}
 		if kind == "Machine" || kind == clusterv1.ClusterKind {
-			owner = owners[machines[i].Labels[clusterv1.MachineDeploymentNameLabel]]
+			owner = admit.Owner(admit.Objects{Cluster: cluster, MachineDeployments: deployments.Items}, &machines[i])
 		}
 		all[i] = book.For(&machines[i], owner)
 	}

@@ -4,10 +4,10 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
 )
 
 var _ = Describe("What another namespace has", func() {
@@ -23,9 +23,9 @@ var _ = Describe("What another namespace has", func() {
 		} {
 			Expect(user.Create(ctx, o)).To(Succeed())
 		}
-		ours := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "webhooks-"}}
-		Expect(user.Create(ctx, ours)).To(Succeed())
-		theirs, namespace, warnings = namespace, ours.Name, nil
+		ours, err := apiserver.NewNamespace(ctx, user)
+		Expect(err).NotTo(HaveOccurred())
+		theirs, namespace, warnings = namespace, ours, nil
 	})
 	request := func(machine string) *rebootv1.MachineReboot {
 		return &rebootv1.MachineReboot{ObjectMeta: named("request"), Spec: rebootv1.MachineRebootSpec{MachineName: machine}}

@@ -10,9 +10,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	admit "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/topology"
 )
 
 // maxOpeningsTried bounds the search for a time at which the windows of all Machines are open.
@@ -29,7 +29,8 @@ type rolloutBounds struct {
 // enforcedAt returns the distinct rules of the Machines that an enforcing policy selects.
 func (b rolloutBounds) enforcedAt(at time.Time) []*rules.Rules {
 	book := rules.NewBook(b.cluster, b.policies, at)
-	owner := rules.Source{Name: "MachineDeployment " + b.deployment.Name, Annotations: topology.Deployment(b.cluster, b.deployment).Over(b.deployment.Annotations)}
+	member := futureMachine(clusterv1.ObjectMeta{}, deploymentMembers(b.cluster.Name, b.deployment.Name))
+	owner := admit.Owner(admit.Objects{Cluster: b.cluster, MachineDeployments: []clusterv1.MachineDeployment{*b.deployment}}, &member)
 	var found []*rules.Rules
 	for i := range b.machines {
 		if r := book.For(&b.machines[i], owner); len(enforcers(r)) > 0 && !slices.Contains(found, r) {

@@ -58,10 +58,9 @@ func (w Steering) steer(ctx context.Context, old, next *clusterv1.MachineDeploym
 
 func (w Steering) mark(ctx context.Context, cluster *clusterv1.Cluster, deployment string) error {
 	var machines clusterv1.MachineList
-	err := w.Live.List(ctx, &machines, client.InNamespace(cluster.Namespace), client.MatchingLabels{
-		clusterv1.ClusterNameLabel: cluster.Name, clusterv1.MachineDeploymentNameLabel: deployment, rebootv1.InProgressLabel: "true",
-	})
-	if err != nil {
+	granted := deploymentMembers(cluster.Name, deployment)
+	granted[rebootv1.InProgressLabel] = "true"
+	if err := w.Live.List(ctx, &machines, client.InNamespace(cluster.Namespace), granted); err != nil {
 		return err
 	}
 	for i := range machines.Items {

@@ -13,7 +13,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -124,9 +123,9 @@ func serveWebhooks(at envtest.WebhookInstallOptions) {
 
 var _ = BeforeEach(func(ctx SpecContext) {
 	user, warnings = connect("kubectl"), nil
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "webhooks-"}}
-	Expect(user.Create(ctx, ns)).To(Succeed())
-	namespace = ns.Name
+	var err error
+	namespace, err = apiserver.NewNamespace(ctx, user)
+	Expect(err).NotTo(HaveOccurred())
 })
 
 func connect(program string) client.Client {

@@ -57,9 +57,9 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 })
 
 var _ = BeforeEach(func(ctx SpecContext) {
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "drain-"}}
-	Expect(admin.Create(ctx, ns)).To(Succeed())
-	namespace = ns.Name
+	var err error
+	namespace, err = apiserver.NewNamespace(ctx, admin)
+	Expect(err).NotTo(HaveOccurred())
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
 	Expect(admin.Create(ctx, node)).To(Succeed())
 	drainer = drain.Drainer{

@@ -13,12 +13,11 @@ import (
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/sources"
 )
 
 // credentials are what a Secret holds for one URL. The zero value is none.
@@ -30,13 +29,11 @@ type credentials struct {
 }
 
 func (c *Checker) readCredentials(ctx context.Context, name client.ObjectKey, address *url.URL) (credentials, error) {
-	var secret corev1.Secret
-	if err := c.Secrets.Get(ctx, name, &secret); apierrors.IsNotFound(err) {
-		return credentials{}, fmt.Errorf("its Secret %s does not exist in the policy's namespace", name.Name)
-	} else if err != nil {
-		return credentials{}, fmt.Errorf("its Secret %s cannot be read: %s", name.Name, prose.Failure(err))
+	secret, err := sources.PolicySecret(ctx, c.Secrets, name, "its")
+	if err != nil {
+		return credentials{}, err
 	}
-	found, err := credentialsOf(&secret, address)
+	found, err := credentialsOf(secret, address)
 	if err != nil {
 		return credentials{}, fmt.Errorf("its Secret %s %w", name.Name, err)
 	}

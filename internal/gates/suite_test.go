@@ -9,7 +9,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -57,9 +56,10 @@ var _ = BeforeSuite(func() {
 })
 
 var _ = BeforeEach(func() {
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "gates-"}}
-	Expect(admin.Create(ctx, ns)).To(Succeed())
-	namespace, checker = ns.Name, &gates.Checker{Secrets: admin, Workloads: reachedBy{config}}
+	var err error
+	namespace, err = apiserver.NewNamespace(ctx, admin)
+	Expect(err).NotTo(HaveOccurred())
+	checker = &gates.Checker{Secrets: admin, Workloads: reachedBy{config}}
 })
 
 type reachedBy struct{ config *rest.Config }

@@ -6,10 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
@@ -38,17 +35,14 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	DeferCleanup(server.Stop)
 	admin, err = client.New(server.Config, client.Options{})
 	Expect(err).NotTo(HaveOccurred())
-
-	user, err := server.Environment.AddUser(envtest.User{Name: "stranger"}, nil)
-	Expect(err).NotTo(HaveOccurred())
-	stranger, err = client.New(user.Config(), client.Options{})
+	stranger, err = server.Stranger()
 	Expect(err).NotTo(HaveOccurred())
 })
 
 var _ = BeforeEach(func(ctx SpecContext) {
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "hooks-"}}
-	Expect(admin.Create(ctx, ns)).To(Succeed())
-	namespace = ns.Name
+	var err error
+	namespace, err = apiserver.NewNamespace(ctx, admin)
+	Expect(err).NotTo(HaveOccurred())
 	runner = hooks.Runner{Workload: admin, Subject: hooks.Subject{
 		Namespace: namespace, Cluster: "prod", Machine: "w1", Node: "node-1", Reboot: "request", StartedAt: time.Now(),
 	}}

@@ -71,7 +71,7 @@ func ProbeTrouble(pod *corev1.Pod) string {
 	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "":
 		return describe("the kubelet rejected or ended the probe pod", pod.Status.Reason)
 	case ended != nil:
-		return describe(fmt.Sprintf("the probe ended with exit code %d and no report", ended.ExitCode), ended.Reason)
+		return describe(noReport("probe", ended), ended.Reason)
 	case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
 		return "the probe pod ended with no report"
 	default:

@@ -125,7 +125,7 @@ func ProfileTrouble(pod *corev1.Pod) (text string, neverRan bool) {
 	}
 	switch ended := state.Terminated; {
 	case ended != nil:
-		return describe(fmt.Sprintf("the helper ended with exit code %d and no report", ended.ExitCode), ended.Reason), ended.Reason == "StartError"
+		return describe(noReport("helper", ended), ended.Reason), ended.Reason == "StartError"
 	case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
 		// Only a pod that was rejected has a reason and no container's status.
 		return describe("the kubelet rejected or ended the "+noun, pod.Status.Reason), pod.Status.Reason != "" && len(pod.Status.ContainerStatuses) == 0

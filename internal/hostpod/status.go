@@ -100,7 +100,11 @@ func exitTrouble(ended *corev1.ContainerStateTerminated) string {
 	if ended.ExitCode == 0 || lost || shutDown {
 		return ""
 	}
-	return describe(fmt.Sprintf("the helper ended with exit code %d and no report", ended.ExitCode), ended.Reason, ended.Message)
+	return describe(noReport("helper", ended), ended.Reason, ended.Message)
+}
+
+func noReport(who string, ended *corev1.ContainerStateTerminated) string {
+	return fmt.Sprintf("the %s ended with exit code %d and no report", who, ended.ExitCode)
 }
 
 func describe(what string, details ...string) string {

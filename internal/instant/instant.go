@@ -51,10 +51,13 @@ func Parse(text string) (time.Time, error) {
 	return t.UTC(), nil
 }
 
+// Last is the latest time that RFC 3339 can write.
+var Last = time.Date(9999, time.December, 31, 23, 59, 59, 999999999, time.UTC)
+
 // Writable returns a time that RFC 3339 can write, and the zero time for any other. Neither an annotation nor a
 // status can hold one of those, and a node's clock or a freeze "until 9999" can lead to one.
 func Writable(t time.Time) time.Time {
-	if year := t.UTC().Year(); year < 1 || year > 9999 {
+	if t.Before(time.Time{}) || t.After(Last) {
 		return time.Time{}
 	}
 	return t

@@ -1,10 +1,12 @@
 package lifecycle_test
 
 import (
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -96,6 +98,16 @@ var _ = Describe("Before the point of no return", func() {
 			Expect(w.progress().NotBefore.Sub(w.now)).To(Equal(backOff))
 			w.now = w.progress().NotBefore
 		}
+	})
+
+	It("no drain begins on a Node with more resources than a record can list", func() {
+		w.offerGPUs("1")
+		for i := range 3000 {
+			w.node.Status.Allocatable[corev1.ResourceName(fmt.Sprintf("example.org/%060d", i))] = w.node.Status.Allocatable[gpu]
+		}
+		w.settle()
+		expectUndone(rebootv1.PhasePending, rebootv1.DrainBlockedReason)
+		Expect(w.says()).To(ContainSubstring("larger than 192 KiB"))
 	})
 
 	It("a drain that times out names what held it, and is tried again", func() {

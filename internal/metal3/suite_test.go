@@ -8,7 +8,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -59,16 +58,16 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 })
 
 var _ = BeforeEach(func(ctx SpecContext) {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "metal3-"}}
-	Expect(admin.Create(ctx, namespace)).To(Succeed())
+	namespace, err := apiserver.NewNamespace(ctx, admin)
+	Expect(err).NotTo(HaveOccurred())
 	machine = &clusterv1.Machine{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, Name: "w1"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "w1"},
 		Spec:       clusterv1.MachineSpec{InfrastructureRef: provider.Reference(provider.Metal3MachineKind, "infra")},
 	}
 	Expect(admin.Create(ctx, rawInfrastructure())).To(Succeed())
 	Expect(admin.Create(ctx, rawHost())).To(Succeed())
-	pointAt(ctx, namespace.Name+"/rack-1")
-	changeHost(ctx, fmt.Sprintf(hostSpec, namespace.Name))
+	pointAt(ctx, namespace+"/rack-1")
+	changeHost(ctx, fmt.Sprintf(hostSpec, namespace))
 	changeHost(ctx, hostStatus)
 })
 

@@ -17,12 +17,11 @@ import (
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
 	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/sources"
 )
 
 // maxURLKiB is more than web servers take. Hiding a URL's parts in an error costs the square of its length.
@@ -37,11 +36,9 @@ type Receiver struct {
 
 // ReadReceiver returns the receiver that a Secret names.
 func ReadReceiver(ctx context.Context, secrets client.Reader, name client.ObjectKey) (*Receiver, error) {
-	var secret corev1.Secret
-	if err := secrets.Get(ctx, name, &secret); apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the Secret %s does not exist in the policy's namespace", name.Name)
-	} else if err != nil {
-		return nil, fmt.Errorf("the Secret %s cannot be read: %s", name.Name, prose.Failure(err))
+	secret, err := sources.PolicySecret(ctx, secrets, name, "the")
+	if err != nil {
+		return nil, err
 	}
 	text, found := secret.Data[rebootv1.NotificationURLKey]
 	if !found {

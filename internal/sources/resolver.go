@@ -1,4 +1,4 @@
-// Package sources reads the Secrets and ConfigMaps that HostProfiles refer to, and has them moved with those.
+// Package sources reads the Secrets and ConfigMaps that our kinds refer to, and has those of HostProfiles moved with them.
 //
 // It watches only their metadata, so the manager holds the content of no others.
 package sources

@@ -33,7 +33,7 @@ type Calendar struct {
 func (c Calendar) Next(t time.Time) (Interval, bool) {
 	for {
 		opening, found := c.firstOpen(t.Unix())
-		if !found || (opening > 0 && instant.Writable(time.Unix(opening, 0)).IsZero()) {
+		if !found || opening > instant.Last.Unix() {
 			return Interval{}, false
 		}
 		if opening > t.Unix() {
