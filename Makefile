@@ -25,6 +25,9 @@ BENCH_ARGS ?=
 SEEDS ?= 100000
 FIRST_SEED ?= 1
 LINT_PACKAGES ?= ./...
+# How long each fuzz target runs, and where they are looked for.
+FUZZTIME ?= 10s
+FUZZ_PACKAGES ?= ./...
 
 CONTROLLER_GEN := bin/controller-gen
 CRD_REF_DOCS := bin/crd-ref-docs
@@ -123,6 +126,11 @@ soak: ## Simulate SEEDS random worlds full of faults, from FIRST_SEED on, on all
 .PHONY: mutants
 mutants: ## Take out each safety check in turn, and show which tests notice.
 	@go run ./hack/mutants
+
+.PHONY: fuzz
+fuzz: ## Fuzz each parser for FUZZTIME.
+	@echo "Fuzzing. $(COLD)"
+	@hack/fuzz.sh '$(FUZZTIME)' $(FUZZ_PACKAGES)
 
 .PHONY: measure
 measure: ## Count the evictions of a pass over 20 nodes, with earlyTaint and without.

@@ -3,12 +3,14 @@ package helper_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
@@ -93,3 +95,8 @@ func FuzzHostFiles(f *testing.F) {
 		g.Expect(report.Message).To(prosetest.BeOneLine(515))
 	})
 }
+
+var _ = It("reads the first 64 KiB of a sentinel's list of packages", func() {
+	h := newMemoryHost(map[string]string{"run/needed": "", "run/needed.pkgs": fmt.Sprintf("%*s", 64<<10, "last") + "beyond"})
+	Expect(helper.Probe(helper.Checks{Sentinels: []string{"/run/needed"}}.Args(0), h).Message).To(HaveSuffix("asked for by last"))
+})

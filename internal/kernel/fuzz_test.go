@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kernel"
@@ -33,3 +34,9 @@ func FuzzReleases(f *testing.F) {
 		}
 	})
 }
+
+var _ = It("takes a release of 64 bytes, and no longer", func() {
+	longest := "6.1-" + strings.Repeat("9", 60)
+	Expect(kernel.Check(longest)).To(Succeed())
+	Expect(kernel.Check(longest + "9")).To(MatchError(ContainSubstring("is not a kernel release")))
+})

@@ -39,6 +39,14 @@ func FuzzRead(f *testing.F) {
 }
 
 var _ = Describe("An input", func() {
+	It("may nest lists 8 deep, and no deeper", func() {
+		nested := func(depth int) string {
+			return strings.Repeat("[", depth) + `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}}` + strings.Repeat("]", depth)
+		}
+		Expect(read(nested(8))).To(HaveField("Nodes", HaveLen(1)))
+		Expect(read(nested(9))).Error().To(MatchError(ContainSubstring("nested too deeply")))
+	})
+
 	It("is read up to its limit, and no further", func() {
 		Expect(manifest.ReadUpTo("a.yaml", strings.NewReader(strings.Repeat(" ", 1<<20)), 1)).To(HaveField("Data", HaveLen(1<<20)))
 		Expect(manifest.ReadUpTo("a.yaml", rand.Reader, 1)).Error().To(MatchError(ContainSubstring("a.yaml is larger than 1 MiB: export fewer")))
