@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -58,18 +57,30 @@ func setFinalizer(record *rebootv1.MachineReboot, wanted bool) {
 
 // adopt brings an unfinished record's metadata up to date.
 func (r reboot) adopt() (Step, bool) {
-	record := r.Record.DeepCopy()
-	if r.phase.UnderWay() && r.progress.Attempt.StartedAt.IsZero() {
-		r.assumeAttempt().WriteTo(record)
+	progress := r.progress
+	lost := r.phase.UnderWay() && progress.Attempt.StartedAt.IsZero()
+	if lost {
+		progress = r.assumeAttempt()
 	}
-	if progress, err := stored.ProgressOf(record); err == nil && progress.KernelBefore == "" && r.phase == rebootv1.PhasePending &&
-		r.Node != nil && !r.rebooted() {
+	if progress.KernelBefore == "" && r.phase == rebootv1.PhasePending && r.Node != nil && !r.rebooted() {
 		progress.KernelBefore = prose.Text(r.Node.Status.NodeInfo.KernelVersion)
-		progress.WriteTo(record)
 	}
-	Enrol(record, r.Cluster, r.Clearance.Policies, r.Now)
+	// Every step comes by here, so the progress is read and written again only if it lacks something.
+	lacking := progress.KernelBefore != r.progress.KernelBefore || progress.QueuedAt.IsZero() ||
+		slices.ContainsFunc(r.Clearance.Policies, func(name string) bool { return !slices.Contains(progress.Policies, name) })
+
+	record := r.Record.DeepCopy()
+	if lost || lacking {
+		if _, damage := stored.ProgressOf(record); lost || damage == nil {
+			progress.WriteTo(record)
+		}
+		Enrol(record, r.Cluster, r.Clearance.Policies, r.Now)
+	}
+	Attach(&record.ObjectMeta, r.Cluster)
 	SetPhase(record, r.phase)
-	return Step{Action: WriteRecord, Record: record}, !equality.Semantic.DeepEqual(record, r.Record)
+	same := sameMarks(&record.ObjectMeta, &r.Record.ObjectMeta) && slices.Equal(record.Finalizers, r.Record.Finalizers) &&
+		slices.EqualFunc(record.OwnerReferences, r.Record.OwnerReferences, func(a, b metav1.OwnerReference) bool { return a.UID == b.UID })
+	return Step{Action: WriteRecord, Record: record}, !same
 }
 
 // assumeAttempt stands in for progress that was lost, and assumes the worst: that it was issued just now.

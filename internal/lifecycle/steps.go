@@ -1,10 +1,12 @@
 package lifecycle
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -41,23 +43,30 @@ func (r reboot) waitForCluster() Step {
 // retryUnreachable is needed because an API server that comes back soon enough sends no event.
 const retryUnreachable = 5 * time.Second
 
-// editMachine returns a step only if the edit changes something.
+// editMachine returns a step only if the edit changes labels, annotations or readiness gates, which are all that
+// a reboot writes.
 func (r reboot) editMachine(edit func(*clusterv1.Machine)) (Step, bool) {
 	machine := r.Machine.DeepCopy()
 	edit(machine)
-	return Step{Action: WriteMachine, Machine: machine}, !equality.Semantic.DeepEqual(machine, r.Machine)
+	return Step{Action: WriteMachine, Machine: machine}, !sameMarks(&machine.ObjectMeta, &r.Machine.ObjectMeta) ||
+		!slices.Equal(machine.Spec.ReadinessGates, r.Machine.Spec.ReadinessGates)
+}
+
+// sameMarks spares each step a comparison of whole objects by reflection, which took longer than all else in it.
+func sameMarks(a, b *metav1.ObjectMeta) bool {
+	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
 }
 
 func (r reboot) editNode(edit func(*corev1.Node)) (Step, bool) {
 	node := r.Node.DeepCopy()
 	edit(node)
-	return Step{Action: WriteNode, Node: node}, !equality.Semantic.DeepEqual(node, r.Node)
+	return Step{Action: WriteNode, Node: node}, !sameMarks(&node.ObjectMeta, &r.Node.ObjectMeta) || node.Spec.Unschedulable != r.Node.Spec.Unschedulable
 }
 
 func (r reboot) editCluster(edit func(*clusterv1.Cluster)) (Step, bool) {
 	cluster := r.Cluster.DeepCopy()
 	edit(cluster)
-	return Step{Action: WriteCluster, Cluster: cluster}, !equality.Semantic.DeepEqual(cluster, r.Cluster)
+	return Step{Action: WriteCluster, Cluster: cluster}, !sameMarks(&cluster.ObjectMeta, &r.Cluster.ObjectMeta)
 }
 
 // Workload pods and Jobs are not cached, so they are looked at again after a pause that grows with the wait.
