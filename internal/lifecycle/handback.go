@@ -26,10 +26,18 @@ func (r reboot) handBack() Step {
 			return step
 		}
 	}
-	if attempt := r.progress.Attempt; r.wentWell() && !attempt.DrainFrom.IsZero() && !r.progress.FellBack {
-		r.progress.TookSeconds = int32(r.Now.Sub(attempt.DrainFrom)/time.Second) + 1
+	if r.typical() {
+		r.progress.TookSeconds = int32(r.Now.Sub(r.progress.Attempt.DrainFrom)/time.Second) + 1
 	}
 	return r.succeedAsUpdated("Node " + r.progress.Attempt.NodeName + " has rebooted and is back in service")
+}
+
+// typical reports whether the time that the reboot took says anything of the next. A boot that is seen only after its
+// timeout, and has not failed, measures how long the manager was away; that time might fit no window.
+func (r reboot) typical() bool {
+	attempt := r.progress.Attempt
+	return r.wentWell() && !attempt.DrainFrom.IsZero() && !r.progress.FellBack &&
+		attempt.BootedAt.Sub(attempt.BootFrom) <= r.Clearance.Settings.BootTimeout
 }
 
 func (r reboot) checkCluster() (Step, bool) {

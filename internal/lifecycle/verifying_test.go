@@ -142,4 +142,13 @@ var _ = Describe("After the boot", func() {
 		w.settle()
 		Expect(w.record.Status.DurationSeconds).To(HaveValue(BeNumerically("~", w.now.Sub(from).Seconds(), 1)))
 	})
+
+	It("the record gives no time if the manager was away for the boot, since that would hold up the group's next reboots", func() {
+		w.runUntil(ordered)
+		w.reboots()
+		w.now = w.now.Add(9 * time.Hour)
+		w.settle()
+		Expect(w.phase()).To(Equal(rebootv1.PhaseSucceeded))
+		Expect(w.record.Status.DurationSeconds).To(BeNil())
+	})
 })
