@@ -9,6 +9,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/grant"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
@@ -82,19 +83,14 @@ func (w *world) admit(r *admission.Request) bool {
 		w.records = append(slices.DeleteFunc(w.records, func(old rebootv1.MachineReboot) bool { return old.Name == record.Name }), *record)
 		return true
 	}
-	record := &w.records[slices.IndexFunc(w.records, func(o rebootv1.MachineReboot) bool { return o.Name == r.Record.Name })]
-	switch {
-	case r.Outcome == admission.Start && r.Granted:
-		*record = *lifecycle.Start(r, w.now)
-	case r.Outcome == admission.Start:
-		marks.Grant(h.machine, record.Name)
-	case r.Granted:
-		*record = *lifecycle.StepBack(r, w.now.Add(time.Second))
-		marks.Release(h.machine)
-	default:
-		return false
+	answer := grant.AnswerTo(r, w.now, time.Second)
+	if answer.Record != nil {
+		w.records[slices.IndexFunc(w.records, func(o rebootv1.MachineReboot) bool { return o.Name == r.Record.Name })] = *answer.Record
 	}
-	return true
+	if answer.Machine != nil {
+		h.machine = answer.Machine
+	}
+	return answer.Writes()
 }
 
 // carryOut plays the controller of one record.

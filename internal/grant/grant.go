@@ -88,20 +88,27 @@ type Answer struct {
 	Event *lifecycle.Event
 }
 
+// Writes reports whether there is anything to write.
+func (a Answer) Writes() bool {
+	return a.Record != nil || a.Machine != nil
+}
+
 // Answers judges the requests again. One whose grant cannot be confirmed steps back for as long as backOff says.
 func (v View) Answers(now time.Time, backOff func() time.Duration) []Answer {
 	var answers []Answer
 	for _, r := range admission.Decide(v.Objects, now).Requests {
 		if needsAnswer(r) && v.caughtUp(r.Machine.Name) && admission.Paused(v.Cluster, r.Machine) == "" {
-			answers = append(answers, answer(r, now, backOff))
+			answers = append(answers, AnswerTo(r, now, backOff()))
 		}
 	}
 	return answers
 }
 
-func answer(r *admission.Request, now time.Time, backOff func() time.Duration) Answer {
+// AnswerTo is for a request that was judged on objects which are up to date.
+func AnswerTo(r *admission.Request, now time.Time, backOff time.Duration) Answer {
 	a := Answer{Request: r}
 	switch {
+	case !needsAnswer(r):
 	case mustBeTurnedDown(r):
 		// The lifecycle takes back the grant of a finished record, if it has one.
 		a.Record = lifecycle.TurnDown(r, now)
@@ -112,7 +119,7 @@ func answer(r *admission.Request, now time.Time, backOff func() time.Duration) A
 	case r.Outcome == admission.Start:
 		a.Record, a.Event = lifecycle.Start(r, now), &lifecycle.Event{Reason: "Started", Message: "Admitted: the Machine holds a slot"}
 	default:
-		a.Record, a.Machine = lifecycle.StepBack(r, now.Add(backOff())), r.Machine.DeepCopy()
+		a.Record, a.Machine = lifecycle.StepBack(r, now.Add(backOff)), r.Machine.DeepCopy()
 		marks.Release(a.Machine)
 	}
 	return a

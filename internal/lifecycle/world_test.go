@@ -13,8 +13,8 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/grant"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -187,24 +187,17 @@ func (w *world) admit() bool {
 	if r == nil || w.paused() {
 		return false
 	}
-	machine := w.machine.DeepCopy()
-	switch {
-	case r.Outcome == admission.Wait && r.Record.Spec.Start == rebootv1.StartImmediately:
-		w.storeRecord(lifecycle.TurnDown(r, w.now))
-	case r.Outcome == admission.Start && r.Granted:
-		w.storeRecord(lifecycle.Start(r, w.now))
-	case r.Outcome == admission.Start:
-		marks.Grant(machine, w.record.Name)
-		w.storeMachine(machine)
-	case r.Granted:
-		w.storeRecord(lifecycle.StepBack(r, w.now.Add(time.Second)))
-		marks.Release(machine)
-		w.storeMachine(machine)
-	default:
-		w.record.Status = report.Request(r)
-		return false
+	answer := grant.AnswerTo(r, w.now, time.Second)
+	if answer.Record != nil {
+		w.storeRecord(answer.Record)
 	}
-	return true
+	if answer.Machine != nil {
+		w.storeMachine(answer.Machine)
+	}
+	if !answer.Writes() {
+		w.record.Status = report.Request(r)
+	}
+	return answer.Writes()
 }
 
 // request returns the record's place in the queue, if it has one.
