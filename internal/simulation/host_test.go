@@ -1,0 +1,251 @@
+package simulation
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"testing/fstest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
+)
+
+const (
+	// gracePeriod is how long a silent Node still shows Ready.
+	gracePeriod = 40 * time.Second
+	// heartbeatPeriod applies while the Machine holds a slot. Nothing looks at other heartbeats.
+	heartbeatPeriod = time.Minute
+	// deletionUnseen is how long a kubelet may still start a pod that has been deleted.
+	deletionUnseen = 2 * time.Second
+)
+
+// host is one computer, with its kubelet and the real host helper. Its Machine and its Node have its name.
+type host struct {
+	*world
+	name  string
+	group *group
+	dice  dice
+	skew  time.Duration
+
+	boots int
+	// outages tells a timer that it is out of date.
+	outages     int
+	up, beating bool
+	workload    *tenant
+	// componentsDown is for the static pods of a control-plane Machine.
+	componentsDown bool
+	// These are faults that last until a time.
+	drainBlockedUntil, podsStuckUntil, refusesUntil, deafUntil time.Duration
+	// nextBoot is how long the next boot takes, if not as usual.
+	nextBoot time.Duration
+
+	machineController
+}
+
+// tenant is the pods that a drain must evict.
+type tenant struct{ evicted bool }
+
+func (h *host) bootID() string {
+	return fmt.Sprint(h.name, "-boot-", h.boots)
+}
+
+func (h *host) clock() time.Time {
+	return h.wallClock().Add(h.skew)
+}
+
+func (h *host) register(born metav1.Time) {
+	h.up = true
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.name, CreationTimestamp: born}, Spec: corev1.NodeSpec{ProviderID: "sim://" + h.name}}
+	h.writeStatus(node, corev1.ConditionTrue)
+	nodes.put(h.world, node)
+	h.setWorkload(&tenant{})
+}
+
+func (h *host) report(ready corev1.ConditionStatus) {
+	nodes.edit(h.world, h.name, func(node *corev1.Node) { h.writeStatus(node, ready) })
+}
+
+func (h *host) writeStatus(node *corev1.Node, ready corev1.ConditionStatus) {
+	node.Status.NodeInfo.BootID = h.bootID()
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready, LastHeartbeatTime: metav1.NewTime(h.clock().Truncate(time.Second))}}
+}
+
+func (h *host) keepBeating() {
+	if h.beating {
+		return
+	}
+	h.beating = true
+	h.after(heartbeatPeriod, func() {
+		h.beating = false
+		if machine := h.api.machines.get(h.name); machine != nil && hasSlot(machine) {
+			if h.keepBeating(); h.up {
+				h.report(corev1.ConditionTrue)
+			}
+		}
+	})
+}
+
+// goDown is a reboot, whoever causes it. One that is quick never shows as NotReady.
+func (h *host) goDown(lasts time.Duration) {
+	h.up = false
+	h.outages++
+	h.oracle.refresh(h)
+	outage := h.outages
+	unlessOver := func(do func()) func() {
+		return func() {
+			if h.outages == outage {
+				do()
+			}
+		}
+	}
+	if lasts > gracePeriod {
+		h.after(gracePeriod, unlessOver(func() {
+			nodes.edit(h.world, h.name, func(node *corev1.Node) { node.Status.Conditions[0].Status = corev1.ConditionUnknown })
+		}))
+	}
+	h.after(lasts, unlessOver(func() {
+		h.boots++
+		h.log(h.name, "has booted")
+		if h.dice.oneIn(3) {
+			h.report(corev1.ConditionFalse)
+		}
+		h.after(h.dice.between(0, 3*time.Second), unlessOver(h.comeUp))
+	}))
+}
+
+func (h *host) comeUp() {
+	h.up = true
+	h.report(corev1.ConditionTrue)
+	if h.workload != nil && h.workload.evicted {
+		h.setWorkload(nil)
+	}
+	h.runPods()
+}
+
+func (h *host) setWorkload(t *tenant) {
+	h.workload = t
+	h.oracle.refresh(h)
+}
+
+func (h *host) remaining() string {
+	switch {
+	case h.workload == nil:
+		return ""
+	case h.drainBlockedUntil > h.elapsed:
+		return "a PodDisruptionBudget allows no disruption now"
+	}
+	return "waiting for a pod to leave"
+}
+
+func (h *host) evict(listed *tenant) {
+	if h.workload != listed || listed.evicted || h.drainBlockedUntil > h.elapsed {
+		return
+	}
+	listed.evicted = true
+	h.log(h.actor, "evicts the pods of "+h.name)
+	h.after(h.dice.between(0, 800*time.Millisecond), func() {
+		if h.up && h.workload == listed {
+			h.setWorkload(nil)
+		}
+	})
+}
+
+// attractPods plays the scheduler.
+func (h *host) attractPods() {
+	h.after(h.dice.mostly(time.Second), func() {
+		if node := h.api.nodes.get(h.name); node != nil && !node.Spec.Unschedulable && h.workload == nil {
+			h.setWorkload(&tenant{})
+		}
+	})
+}
+
+func (w *world) sickComponents(names []string) string {
+	if slices.ContainsFunc(w.hosts, func(h *host) bool { return h.componentsDown && slices.Contains(names, h.name) }) {
+		return "A pod of another control-plane Machine is not Ready"
+	}
+	return ""
+}
+
+// runPods starts the node's pods, whether or not they have run before.
+func (h *host) runPods() {
+	for i := range h.api.pods.items {
+		if pod := &h.api.pods.items[i]; pod.Spec.NodeName == h.name {
+			h.start(pod)
+		}
+	}
+}
+
+func (h *host) start(pod *corev1.Pod) {
+	stuck := max(h.podsStuckUntil-h.elapsed, 0)
+	if stuck > 0 {
+		h.after(time.Second, func() {
+			h.setState(pod, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}})
+		})
+	}
+	h.after(stuck+time.Second, func() {
+		if h.has(pod) {
+			h.after(h.dice.between(0, deletionUnseen), func() { h.runHelper(pod) })
+		}
+	})
+}
+
+func (h *host) has(pod *corev1.Pod) bool {
+	stored := h.api.pods.get(pod.Name)
+	return stored != nil && stored.UID == pod.UID
+}
+
+func (h *host) setState(pod *corev1.Pod, state corev1.ContainerState) {
+	if h.has(pod) {
+		pods.edit(h.world, pod.Name, func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: p.Spec.Containers[0].Name, State: state}}
+		})
+	}
+}
+
+func (h *host) runHelper(pod *corev1.Pod) {
+	if !h.up {
+		return
+	}
+	result := helper.Run(pod.Spec.Containers[0].Args, kernel{host: h, pod: pod})
+	h.counts["helper runs that ended "+string(result.Outcome)]++
+	h.log(h.name, "ran the helper: "+string(result.Outcome))
+	// A helper that signals often dies before its kubelet reports.
+	if h.up || h.dice.oneIn(3) {
+		h.setState(pod, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: result.Encode()}})
+	}
+}
+
+// kernel is a host as the helper sees it. The method Signal uses no more of the interface than this.
+type kernel struct {
+	helper.Host
+	host *host
+	pod  *corev1.Pod
+}
+
+var quietProcfs = fstest.MapFS{"locks": {}}
+
+func (k kernel) BootID() (string, error) { return k.host.bootID(), nil }
+func (kernel) InitName() (string, error) { return "systemd", nil }
+func (k kernel) Now() time.Time          { return k.host.clock() }
+func (kernel) Procfs() fs.FS             { return quietProcfs }
+
+func (k kernel) SignalInit(int) error {
+	h := k.host
+	if h.refusesUntil > h.elapsed {
+		return errors.New("operation not permitted")
+	}
+	if h.deafUntil > h.elapsed {
+		return nil
+	}
+	h.oracle.signalled(h, k.pod)
+	lasts := h.nextBoot
+	if h.nextBoot = 0; lasts == 0 {
+		lasts = h.dice.between(time.Second, gracePeriod+15*time.Second)
+	}
+	h.goDown(lasts)
+	return nil
+}
