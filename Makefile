@@ -28,6 +28,8 @@ LINT_PACKAGES ?= ./...
 # How long each fuzz target runs, and where they are looked for.
 FUZZTIME ?= 10s
 FUZZ_PACKAGES ?= ./...
+# How many times in a row test-race runs each test.
+RUNS ?= 5
 
 CONTROLLER_GEN := bin/controller-gen
 CRD_REF_DOCS := bin/crd-ref-docs
@@ -37,6 +39,10 @@ MODULES := . hack/tools hack/tools/golangci-lint
 API_GENERATORS := object crd paths=./api/...
 RBAC_GENERATOR := rbac:roleName=system-manager paths=. paths=./controllers/... paths=./webhooks/... paths=./internal/metal3 paths=./internal/snapshot paths=./internal/workload
 API_REFERENCE := --source-path=api/v1alpha1 --config=hack/apidoc/config.yaml --templates-dir=hack/apidoc/templates --renderer=markdown --log-level=error
+
+# Many packages mostly wait for their servers, so more run at once than there are cores.
+PACKAGE_TESTS = -p 4 $$(go list ./... | grep -Ev '/e2e$$|/e2e/vm(/|$$)') -ginkgo.label-filter='$(E2E_SPECS)'
+E2E_TESTS = --procs=4 --label-filter='$(E2E_SPECS)' $(GINKGO_ARGS) ./e2e
 
 COLD := The first run downloads and compiles Kubernetes libraries, which takes some minutes.
 
@@ -107,16 +113,31 @@ presubmit: lint vet verify-generated test demo test-vm ## Run everything that CI
 .PHONY: test
 test: test-unit test-e2e ## Run the package tests and the end-to-end specs.
 
-# Many packages mostly wait for their servers, so more run at once than there are cores.
 .PHONY: test-unit
 test-unit: ## Run the package tests; some start a real API server, or a lab for clusterctl or Tilt.
 	@echo "Running the package tests. $(COLD)"
-	@go test -p 4 -timeout 30m $$(go list ./... | grep -Ev '/e2e$$|/e2e/vm(/|$$)') -ginkgo.label-filter='$(E2E_SPECS)'
+	@go test -timeout 30m $(PACKAGE_TESTS)
 
 .PHONY: test-e2e
 test-e2e: ## Run the end-to-end specs against the lab.
 	@echo "Running the end-to-end specs. $(COLD)"
-	go tool ginkgo --procs=4 --timeout=60m --label-filter='$(E2E_SPECS)' $(GINKGO_ARGS) ./e2e
+	go tool ginkgo --timeout=60m $(E2E_TESTS)
+
+.PHONY: test-race
+test-race: test-race-unit test-race-e2e ## Run both RUNS times with the race detector on, also in the manager. It needs a C compiler.
+
+# The detector needs cgo, and would sleep for a second at each exit. vet would go over every dependency again.
+RACE := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0
+
+.PHONY: test-race-unit
+test-race-unit:
+	@echo "Running the package tests $(RUNS) times with the race detector. $(COLD)"
+	@$(RACE) RUNS=$(RUNS) go test -race -vet=off -count=1 -failfast -timeout $(RUNS)h -exec "'$(CURDIR)/hack/repeat.sh'" $(PACKAGE_TESTS) -ginkgo.fail-fast
+
+.PHONY: test-race-e2e
+test-race-e2e:
+	@echo "Running the end-to-end specs $(RUNS) times with the race detector. $(COLD)"
+	$(RACE) go tool ginkgo --race --vet=off --repeat=$$(($(RUNS) - 1)) --fail-fast --timeout=$$(($(RUNS) * 3))h $(E2E_TESTS)
 
 .PHONY: soak
 soak: ## Simulate SEEDS random worlds full of faults, from FIRST_SEED on, on all cores.

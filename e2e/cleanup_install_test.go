@@ -15,6 +15,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/labtest"
 )
 
 var _ = Describe("clusterctl-reboot cleanup, by what is left of the install,", Label("slow"), func() {
@@ -48,9 +49,7 @@ var _ = Describe("clusterctl-reboot cleanup, by what is left of the install,", L
 
 	// The other specs need the CRDs, and so does the checker, so this one has a lab of its own.
 	It("lets Terminating CRDs go, and finishes from the marks alone once they are gone", func() {
-		own, err := lab.Start(ctx, lab.Options{Progress: GinkgoWriter, ClusterAPIFlags: []string{lab.Unthrottled}})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(own.Stop)
+		own := labtest.Start(ctx, lab.Options{ClusterAPIFlags: []string{lab.Unthrottled}})
 		created, err := own.CreateCluster(ctx, withWorkers(2))
 		Expect(err).NotTo(HaveOccurred())
 		c := &cluster{Cluster: created, management: own.Management.Client, workload: created.Workload.Client}

@@ -13,6 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/race"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
 
@@ -29,13 +30,14 @@ type commandRun struct {
 	ExitCode       int
 }
 
-// startCommand gives the command no environment but the kubeconfig, so that it can reach nothing else.
+// startCommand gives the command no environment but the kubeconfig, so that it can reach nothing else. Its
+// data races count as the lab's.
 func startCommand(kubeconfig string, args ...string) *gexec.Session {
 	GinkgoHelper()
 	binary, err := commandBinary()
 	Expect(err).NotTo(HaveOccurred())
 	command := exec.CommandContext(ctx, binary, args...)
-	command.Env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + GinkgoT().TempDir()}
+	command.Env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + GinkgoT().TempDir(), race.Env(theLab.Dir)}
 	GinkgoWriter.Println("$ clusterctl-reboot", args)
 	session, err := gexec.Start(command, GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())

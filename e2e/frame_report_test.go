@@ -17,6 +17,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/checker"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 )
 
 const (
@@ -101,6 +102,17 @@ func (c *cluster) describeWorkload() {
 	for _, pod := range pods.Items {
 		GinkgoWriter.Printf("Pod %s/%s on %q, %s\n", pod.Namespace, pod.Name, pod.Spec.NodeName, pod.Status.Phase)
 	}
+}
+
+// showLogOnFailure keeps the lab's logs if the spec fails, and prints the last that its manager said meanwhile.
+func showLogOnFailure(l *lab.Lab) {
+	start := logSize(l.Manager.Log)
+	DeferCleanup(func() {
+		if CurrentSpecReport().Failed() {
+			l.KeepLogs()
+			GinkgoWriter.Printf("\nThe end of %s:\n%s\n", l.Manager.Log, logTail(l.Manager.Log, start))
+		}
+	})
 }
 
 func logSize(path string) int {

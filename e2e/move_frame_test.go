@@ -12,6 +12,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/clusterctl"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/labtest"
 )
 
 // Moving a Cluster from this process's lab to a second one, with the real clusterctl.
@@ -28,16 +29,8 @@ type destination struct {
 // production, so that the status which a move drops is slow to return.
 func newDestination() *destination {
 	GinkgoHelper()
-	second, err := lab.Start(ctx, lab.Options{Progress: GinkgoWriter, ClusterAPIFlags: []string{lab.Topology}})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(func() {
-		defer second.Stop()
-		if CurrentSpecReport().Failed() {
-			second.KeepLogs()
-			GinkgoWriter.Printf("\nThe end of %s:\n%s\n", second.Manager.Log, logTail(second.Manager.Log, 0))
-		}
-		Expect(second.Err()).NotTo(HaveOccurred())
-	})
+	second := labtest.Start(ctx, lab.Options{ClusterAPIFlags: []string{lab.Topology}})
+	showLogOnFailure(second)
 	Expect(prepareSource()).To(Succeed())
 	Expect(clusterctl.Prepare(ctx, second)).To(Succeed())
 	ctl, err := clusterctl.New(ctx, GinkgoWriter, GinkgoT().TempDir())

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,13 +18,10 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
 
 var _ = Describe("clusterctl-reboot plan", func() {
 	It("gives, from dumps by kubectl, the verdicts, reasons and words of the live conditions", Label("slow"), func() {
-		command, err := workspace.Build(ctx, GinkgoWriter, "clusterctl-reboot", "./cmd/clusterctl-reboot")
-		Expect(err).NotTo(HaveOccurred())
 		c := newCluster(lab.ClusterSpec{ControlPlane: 1, Workers: []lab.Workers{{Name: "md-a", Replicas: 2}, {Name: "md-b", Replicas: 13}}})
 		failed, rebooting, idle := c.w[0], c.w[2], c.w[3]
 		waiting := map[string]string{rebootv1.ControlPlaneUnsafeReason: c.cp[0], rebootv1.TooManyFailuresReason: c.w[1]}
@@ -69,20 +65,20 @@ var _ = Describe("clusterctl-reboot plan", func() {
 		}
 		// Conditions follow the objects by a pass, so the two may differ for a moment.
 		Eventually(func(g Gomega) {
-			planned := c.runPlan(command)
+			planned := c.runPlan()
 			g.Expect(planned).To(HaveLen(len(want)))
 			for name, row := range planned {
 				g.Expect(row.Verdict+" "+row.Reason).To(Equal(want[name]), "%s: %s", name, row.Message)
 				g.Expect(row.Message).NotTo(ContainSubstring("not checked"))
 				expectSameAsLive(g, row, c.machine(name))
 			}
-		}).WithTimeout(30 * time.Second).Should(Succeed())
+		}).Should(Succeed())
 
 		By("foretelling a start while the manager is down, which it then makes")
 		stopManager()
 		held := waiting[rebootv1.HeldReason]
 		c.unannotate(c.node(held), rebootv1.HoldAnnotation)
-		Expect(c.runPlan(command)).To(HaveKeyWithValue(held, HaveField("Verdict", "Start")))
+		Expect(c.runPlan()).To(HaveKeyWithValue(held, HaveField("Verdict", "Start")))
 		restartManager()
 		c.awaitPhase(c.recordOf(held), rebootv1.PhaseRebooting)
 		Expect(c.journal.started()).To(ConsistOf(failed, rebooting, held))
@@ -105,7 +101,7 @@ func expectSameAsLive(g Gomega, row planRow, machine *clusterv1.Machine) {
 }
 
 // runPlan dumps both clusters as a user would, and returns the command's rows by Machine.
-func (c *cluster) runPlan(command string) map[string]planRow {
+func (c *cluster) runPlan() map[string]planRow {
 	GinkgoHelper()
 	args := []string{"plan", "-o", "json"}
 	for _, get := range [][]string{
@@ -117,8 +113,7 @@ func (c *cluster) runPlan(command string) map[string]planRow {
 		Expect(os.WriteFile(dump, outputOf(theLab.Kubectl, append([]string{"get", "-o", "yaml", "--cache-dir", dir}, get...)...), 0o600)).To(Succeed())
 		args = append(args, "-f", dump)
 	}
-	var plan struct{ Machines []planRow }
-	Expect(json.Unmarshal(outputOf(command, args...), &plan)).To(Succeed())
+	plan := answerOf[struct{ Machines []planRow }](awaitCommand(startCommand(os.DevNull, args...)))
 	rows := map[string]planRow{}
 	for _, row := range plan.Machines {
 		rows[row.Name] = row

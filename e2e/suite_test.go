@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/labtest"
 )
 
 const (
@@ -40,22 +41,11 @@ func TestEndToEnd(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	theLab, err = lab.Start(ctx, lab.Options{Progress: GinkgoWriter, ClusterAPIFlags: []string{lab.Unthrottled, lab.Topology}})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Stop)
+	theLab = labtest.Start(ctx, lab.Options{ClusterAPIFlags: []string{lab.Unthrottled, lab.Topology}})
 })
 
-var _ = BeforeEach(func() {
-	logStart := logSize(theLab.Manager.Log)
-	// The first clean-up to be registered runs last, and so sees the checker's verdict too.
-	DeferCleanup(func() {
-		if CurrentSpecReport().Failed() {
-			theLab.KeepLogs()
-			GinkgoWriter.Printf("\nThe end of %s:\n%s\n", theLab.Manager.Log, logTail(theLab.Manager.Log, logStart))
-		}
-	})
-})
+// The first clean-up to be registered runs last, and so sees the checker's verdict too.
+var _ = BeforeEach(func() { showLogOnFailure(theLab) })
 
 // The manager is back before the checker's last look, since only it can clean up and give reasons.
 var _ = AfterEach(func() {

@@ -22,6 +22,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/clusterctl"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/labtest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/release/repository"
 )
@@ -43,8 +44,7 @@ type site struct {
 
 func newSite() *site {
 	GinkgoHelper()
-	s := &site{lab: must(lab.Start(ctx, lab.Options{NoAddon: true, Progress: GinkgoWriter, ClusterAPIFlags: []string{lab.Unthrottled}}))}
-	DeferCleanup(s.lab.Stop)
+	s := &site{lab: labtest.Start(ctx, lab.Options{NoAddon: true, ClusterAPIFlags: []string{lab.Unthrottled}})}
 	s.management = s.lab.Management.Client
 	Expect(clusterctl.Prepare(ctx, s.lab)).To(Succeed())
 

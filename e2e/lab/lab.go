@@ -40,6 +40,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/process"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/programs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/provider"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/race"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
 
@@ -143,9 +144,10 @@ func (l *Lab) Stop() {
 	}
 }
 
-// Err reports the management cluster's programs that have ended without being told to, such as a manager that crashed.
+// Err reports the management cluster's programs that have ended without being told to, such as a manager that
+// crashed, and the data races that any manager has had.
 func (l *Lab) Err() error {
-	err := errors.Join(l.management.Err(), l.clusterAPI.Err())
+	err := errors.Join(l.management.Err(), l.clusterAPI.Err(), race.Reports(l.Dir))
 	if l.Manager != nil {
 		err = errors.Join(err, l.Manager.Err())
 	}

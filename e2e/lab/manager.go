@@ -18,6 +18,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/kube"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/manifests"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/process"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/race"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/tap"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
@@ -183,7 +184,7 @@ func (m *Manager) args() []string {
 
 // env is what the shipped Deployment spells out. The garbage collector runs as in a pod, not as in the lab's other programs.
 func (m *Manager) env() []string {
-	env := []string{"GOGC="}
+	env := []string{"GOGC=", race.Env(m.lab.Dir)}
 	for _, variable := range m.lab.addon.Deployment.Spec.Template.Spec.Containers[0].Env {
 		if variable.ValueFrom == nil {
 			env = append(env, variable.Name+"="+variable.Value)

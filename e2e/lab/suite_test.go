@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/labtest"
 )
 
 // These specs test the lab itself, so the add-on's manager does not run.
@@ -24,10 +25,7 @@ func TestLab(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	theLab, err = lab.Start(ctx, lab.Options{Progress: GinkgoWriter, DeferManager: true})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Stop)
+	theLab = labtest.Start(ctx, lab.Options{DeferManager: true})
 })
 
 var _ = AfterEach(func() {

@@ -8,7 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/race"
 )
 
 // Module is a Go module that the project depends on.
@@ -16,7 +19,7 @@ type Module struct{ Version, Dir string }
 
 // FindModule returns the version that go.mod asks for, downloading it if needed.
 func FindModule(ctx context.Context, path string) (Module, error) {
-	output, err := runGo(ctx, "mod", "download", "-json", path)
+	output, err := runGo(ctx, nil, "mod", "download", "-json", path)
 	if err != nil {
 		return Module{}, err
 	}
@@ -24,20 +27,25 @@ func FindModule(ctx context.Context, path string) (Module, error) {
 	return module, json.Unmarshal(output, &module)
 }
 
-// Build brings bin/lab/name up to date with the main package pkg, and returns its path.
+// Build brings bin/lab/name up to date with the main package pkg, and returns its path. If the caller has the race
+// detector, so has the program.
 func Build(ctx context.Context, progress io.Writer, name, pkg string) (string, error) {
+	if race.Enabled {
+		name += "-race"
+	}
 	return withBinary(ctx, progress, name, func(path string) error {
-		return build(ctx, progress, path, pkg)
+		return build(ctx, progress, path, pkg, race.Enabled)
 	})
 }
 
-// BuildOnce is Build for a package that cannot change, because name holds its version.
+// BuildOnce is Build for another project's package, which cannot change because name holds its version. Its races
+// are not ours to find.
 func BuildOnce(ctx context.Context, progress io.Writer, name, pkg string) (string, error) {
 	return withBinary(ctx, progress, name, func(path string) error {
 		if exists(path) {
 			return nil
 		}
-		if err := build(ctx, progress, path+".partial", pkg); err != nil {
+		if err := build(ctx, progress, path+".partial", pkg, false); err != nil {
 			return err
 		}
 		return os.Rename(path+".partial", path)
@@ -60,21 +68,25 @@ func withBinary(ctx context.Context, progress io.Writer, name string, update fun
 	return path, update(path)
 }
 
-func build(ctx context.Context, progress io.Writer, path, pkg string) error {
+func build(ctx context.Context, progress io.Writer, path, pkg string, detectRaces bool) error {
 	_, _ = fmt.Fprintf(progress, "Building %s (minutes the first time, then seconds)\n", strings.TrimSuffix(filepath.Base(path), ".partial"))
+	cgo := "CGO_ENABLED=0"
+	if detectRaces {
+		cgo = "CGO_ENABLED=1"
+	}
 	// Without a version stamp a commit needs no new link, and without debug data a link takes half as long.
-	_, err := runGo(ctx, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, pkg)
+	_, err := runGo(ctx, []string{cgo}, "build", "-race="+strconv.FormatBool(detectRaces), "-buildvcs=false", "-ldflags=-s -w", "-o", path, pkg)
 	return err
 }
 
-func runGo(ctx context.Context, args ...string) ([]byte, error) {
+func runGo(ctx context.Context, env []string, args ...string) ([]byte, error) {
 	root, err := Root()
 	if err != nil {
 		return nil, err
 	}
 	var complaints strings.Builder
 	command := exec.CommandContext(ctx, "go", args...)
-	command.Dir = root
+	command.Dir, command.Env = root, append(os.Environ(), env...)
 	command.Stderr = &complaints
 	output, err := command.Output()
 	if err != nil {

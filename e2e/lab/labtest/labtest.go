@@ -1,0 +1,29 @@
+// Package labtest ties the life of a lab to a Ginkgo spec or suite.
+package labtest
+
+import (
+	"context"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
+)
+
+// Start returns a lab that runs until the clean-up of the calling node. That fails if one of the lab's programs has
+// died or raced. The logs are kept after any failure.
+func Start(ctx context.Context, options lab.Options) *lab.Lab {
+	GinkgoHelper()
+	options.Progress = GinkgoWriter
+	l, err := lab.Start(ctx, options)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func() {
+		defer l.Stop()
+		err := l.Err()
+		if err != nil || CurrentSpecReport().Failed() {
+			l.KeepLogs()
+		}
+		Expect(err).NotTo(HaveOccurred())
+	})
+	return l
+}
