@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -74,6 +75,12 @@ func (p *profiling) advance(ctx context.Context, v *admission.Verdict) {
 		return
 	}
 	facts := p.facts(v, pod)
+	if facts.Pod.Stalled(facts.Now) {
+		var err error
+		if facts.Pod.NoOrder, err = p.lacksOrder(ctx, pod); err != nil {
+			p.err = cmp.Or(p.err, err)
+		}
+	}
 	if step := converge.Next(facts); step.Action == converge.Wait {
 		p.comeBack(step.At)
 	} else if p.mayTake(step) {

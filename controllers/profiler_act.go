@@ -39,8 +39,8 @@ func (p *profiling) take(ctx context.Context, f converge.Facts, step converge.St
 		return p.noteRefusal(ctx, f.Machine, converge.NodeRefused(f, prose.Failure(err), final), err)
 	case converge.DeletePod:
 		return p.deletePod(ctx, p.cluster, pod, hostpod.DeleteProfile)
-	case converge.CreatePod:
-		return p.createPod(ctx, f, step)
+	case converge.CreatePod, converge.Supply:
+		return p.createPod(ctx, f, step, pod)
 	default:
 		if err := p.client.Patch(ctx, step.Machine, locked.On(f.Machine)); err != nil {
 			return err
@@ -48,7 +48,7 @@ func (p *profiling) take(ctx context.Context, f converge.Facts, step converge.St
 		if p.tellNews(ctx, step); step.Order == nil {
 			return nil
 		}
-		return p.createPod(ctx, f, step)
+		return p.createPod(ctx, f, step, pod)
 	}
 }
 
@@ -83,17 +83,31 @@ func (p *profiling) tellNews(ctx context.Context, step converge.Step) {
 	}
 }
 
-// createPod stores a refusal on the Machine, where it shows.
-func (p *profiling) createPod(ctx context.Context, f converge.Facts, step converge.Step) error {
+func (p *profiling) lacksOrder(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	live, err := p.Workloads.Live(ctx, p.cluster)
+	if err != nil {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, workloadTimeout)
+	defer cancel()
+	return hostpod.LacksOrder(ctx, live, pod)
+}
+
+// createPod creates the step's pod, or what the existing one lacks. It stores a refusal on the Machine, where it shows.
+func (p *profiling) createPod(ctx context.Context, f converge.Facts, step converge.Step, existing *corev1.Pod) error {
 	live, err := p.Workloads.Live(ctx, p.cluster)
 	if err != nil {
 		return err
 	}
 	limited, cancel := context.WithTimeout(ctx, workloadTimeout)
 	defer cancel()
-	err = hostpod.CreateProfile(limited, live, hostpod.ProfileRequest{
-		Name: converge.PodName(f.Machine.Name), NodeName: f.Node.Name, Job: step.Job, Order: step.Order, Options: p.podOptions(f.Rules.Settings),
-	})
+	if step.Action == converge.Supply {
+		err = hostpod.CreateOrder(limited, live, existing, step.Order)
+	} else {
+		err = hostpod.CreateProfile(limited, live, hostpod.ProfileRequest{
+			Name: converge.PodName(f.Machine.Name), NodeName: f.Node.Name, Job: step.Job, Order: step.Order, Options: p.podOptions(f.Rules.Settings),
+		})
+	}
 	if !errors.Is(err, hostpod.ErrRefused) {
 		return err
 	}

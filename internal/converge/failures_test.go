@@ -62,6 +62,26 @@ var _ = Describe("An update that goes wrong", func() {
 		Expect(first.orders).To(HaveLen(1))
 	}, actions)
 
+	DescribeTable("goes on within seconds, in the same pod, if that was left without its order", func(action rebootv1.HostAction) {
+		w.crashAtSecret = true
+		w.set("one", action)
+		w.pass(time.Minute)
+		Expect(first.content()).To(Equal("one"))
+		Expect(first.orders).To(HaveLen(1))
+	}, actions)
+
+	DescribeTable("leaves such a pod without it, if the profile has changed meanwhile", func(action rebootv1.HostAction) {
+		w.crashAtSecret = true
+		w.set("one", action)
+		w.reach(first, stored.UpdateSent)
+		w.set("two", action)
+		w.pass(time.Minute)
+		Expect(first.order).To(BeNil())
+		w.pass(time.Hour)
+		Expect(w.contents()).To(HaveEach("two"))
+		w.expectNoTrace()
+	}, actions)
+
 	DescribeTable("is not made again if only its report was lost", func(action rebootv1.HostAction) {
 		w.set("one", action)
 		Expect(w.runUntil(soon, func() bool { return first.pod != nil && first.pod.Ended })).To(BeTrue())

@@ -88,7 +88,7 @@ func (h *host) report(now time.Time) {
 // run lets one pod do its work, and reports whether there was one.
 func (h *host) run(now time.Time) bool {
 	switch pod := h.pod; {
-	case h.down:
+	case h.down, pod != nil && pod.Job == hostspec.Apply && h.order == nil:
 		return false
 	case pod != nil && !pod.Ended && h.unpullable:
 		changed := !pod.NeverRan

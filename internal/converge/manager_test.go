@@ -29,6 +29,10 @@ func (w *world) converge(v admission.Verdict) bool {
 	}
 	desired, trouble := profile.Merge(selected)
 	f := converge.Facts{Finding: v.Profile, Desired: desired.Manifest, Bundle: desired.Bundle, Trouble: trouble, Pod: h.pod, Failed: v.Phase == rebootv1.PhaseFailed}
+	if h.pod.Stalled(w.now) && h.order == nil {
+		f.Pod = new(*h.pod)
+		f.Pod.NoOrder = true
+	}
 	switch step := converge.Next(f); step.Action {
 	case converge.Wait:
 		w.wake(step.At)
@@ -48,6 +52,10 @@ func (w *world) converge(v admission.Verdict) bool {
 		h.pod, h.order = nil, nil
 	case converge.CreatePod:
 		return w.createPod(h, f, step)
+	case converge.Supply:
+		w.checkSend(h, v)
+		w.Expect(step.Order).To(Equal(&h.orders[len(h.orders)-1]), "the order is the one that was lost")
+		h.order = step.Order
 	case converge.Send:
 		w.checkSend(h, v)
 		h.machine, f.Machine = step.Machine, step.Machine
@@ -70,7 +78,9 @@ func (w *world) createPod(h *host, f converge.Facts, step converge.Step) bool {
 	}
 	if h.pod, h.order = (&converge.Pod{ProfileJob: step.Job}), step.Order; step.Order != nil {
 		w.Expect(h.orders).NotTo(ContainElement(HaveField("ID", step.Order.ID)), "no order is sent twice")
-		h.orders = append(h.orders, *step.Order)
+		if h.orders = append(h.orders, *step.Order); w.crashAtSecret {
+			h.order, w.crashAtSecret = nil, false
+		}
 	}
 	return true
 }

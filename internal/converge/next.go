@@ -40,6 +40,13 @@ type Pod struct {
 	// Trouble is a fault that the kubelet reports, and NeverRan its word that the helper has not started.
 	Trouble  string
 	NeverRan bool
+	// NoOrder means that the Secret with its order is missing. It need be read only for a pod that is Stalled.
+	NoOrder bool
+}
+
+// Stalled reports whether a pod that applies has had time to start, and shows neither that nor why not.
+func (p *Pod) Stalled(now time.Time) bool {
+	return p != nil && p.Job == hostspec.Apply && !p.Running && !p.Ended && p.Trouble == "" && !now.Before(p.StartedAt.Add(podStalls))
 }
 
 // Action is the kind of a step.
@@ -58,6 +65,8 @@ const (
 	Send Action = "Send"
 	// CreatePod creates the pod of Step.Job.
 	CreatePod Action = "CreatePod"
+	// Supply gives Step.Order to the Machine's pod, and never creates one.
+	Supply Action = "Supply"
 	// DeletePod deletes the Machine's pod.
 	DeletePod Action = "DeletePod"
 )

@@ -9,6 +9,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -17,6 +18,8 @@ const (
 	betweenPods = 15 * time.Second
 	// podStarts is time for a pod to start and for its kubelet to say so.
 	podStarts = time.Minute
+	// podStalls is longer than most pods take, which spares a look at their Secrets.
+	podStalls = 10 * time.Second
 )
 
 // PodName is the same for all jobs on a Machine, so that it has at most one pod.
@@ -67,8 +70,10 @@ func (m machine) followApply() Step {
 		return Step{Action: DeletePod}
 	case pod.Running:
 		return m.waitForWord()
+	case m.Now.Before(update.Deadline) && pod.NoOrder:
+		return m.supply()
 	case m.Now.Before(update.Deadline):
-		return Step{Action: Wait, At: update.Deadline}
+		return Step{Action: Wait, At: rules.Earliest(update.Deadline, m.future(pod.StartedAt.Add(podStalls)))}
 	case pod.NeverRan && health.NodeReady(m.Node):
 		return m.end(hostspec.Report{Outcome: hostspec.Refused, Message: pod.Trouble})
 	case m.Now.Before(late):

@@ -38,6 +38,7 @@ var _ = It("keeps the promises in any order of writes and mishaps, and gets ther
 			"release":        func() { delete(some().machine.Annotations, rebootv1.HoldAnnotation) },
 			"crash":          func() { w.crashAtSend = true },
 			"lose a pod":     func() { some().pod = nil },
+			"lose a Secret":  func() { w.crashAtSecret = true },
 			"cancel": func() {
 				if len(w.records) > 0 {
 					w.records[len(w.records)-1].Spec.Cancel = true

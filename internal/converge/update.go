@@ -69,25 +69,43 @@ func (m machine) send() Step {
 	update.Step, update.Target, update.Repair, update.Overdue = stored.UpdateMarking, m.Desired, repair, m.overdue(update.Deadline)
 	var order *hostspec.Order
 	if c.onHost {
-		order = &hostspec.Order{
-			ID: update.ID, BootID: stored.KernelBootID(update.BootID), Deadline: update.Deadline, From: m.State.Applied.Host, AnyFrom: m.State.Lost,
-			Stage: c.action == rebootv1.HostReboot, Restart: c.restart, Repair: slices.DeleteFunc(slices.Clone(repair), hostspec.OnNode),
-			CheckSeconds: m.checkSeconds(), Bundle: m.Bundle,
-		}
-		if m.State.Lost {
-			order.Repair = slices.DeleteFunc(slices.Clone(c.keys), hostspec.OnNode)
-		}
-		for _, file := range m.Bundle.Files {
-			if file.Image != nil && slices.Contains(c.keys, hostspec.FileKey+file.Path) {
-				order.Fetch = append(order.Fetch, file.Path)
-			}
-		}
-		update.Step = stored.UpdateSent
+		update.Step, order = stored.UpdateSent, m.order(c, repair)
 	}
 	step := m.save()
 	step.Action, step.Order, step.Job = Send, order, m.job(hostspec.Apply)
 	step.News = stored.Cause{Reason: rebootv1.UpdatingReason, Message: m.Words()}
 	return step
+}
+
+func (m machine) order(c change, repair []string) *hostspec.Order {
+	update := m.State.Update
+	order := &hostspec.Order{
+		ID: update.ID, BootID: stored.KernelBootID(update.BootID), Deadline: update.Deadline, From: m.State.Applied.Host, AnyFrom: m.State.Lost,
+		Stage: c.action == rebootv1.HostReboot, Restart: c.restart, Repair: slices.DeleteFunc(slices.Clone(repair), hostspec.OnNode),
+		CheckSeconds: m.checkSeconds(), Bundle: m.Bundle,
+	}
+	if m.State.Lost {
+		order.Repair = slices.DeleteFunc(slices.Clone(c.keys), hostspec.OnNode)
+	}
+	for _, file := range m.Bundle.Files {
+		if file.Image != nil && slices.Contains(c.keys, hostspec.FileKey+file.Path) {
+			order.Fetch = append(order.Fetch, file.Path)
+		}
+	}
+	return order
+}
+
+// supply gives its order to a pod whose manager died before it could. That pod cannot have run, so the order is still
+// sent only once. It must be the very one that was decided, and nothing may have come to forbid it.
+func (m machine) supply() Step {
+	update := m.State.Update
+	c, repair := m.change()
+	wanted, _ := m.want()
+	if m.Halted != "" || m.Bar.Message != "" || wanted == nil || !sameChange(wanted, m.State.Wanted) ||
+		m.Desired.Host != update.Target.Host || !slices.Equal(repair, update.Repair) {
+		return Step{Action: Wait, At: update.Deadline}
+	}
+	return Step{Action: Supply, Job: m.Pod.ProfileJob, Order: m.order(c, repair)}
 }
 
 func (m machine) job(job hostspec.Job) stored.ProfileJob {

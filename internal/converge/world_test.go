@@ -36,6 +36,8 @@ type world struct {
 	// crashAtSend loses the next order before its pod exists, and refusal is the API server's answer to every pod.
 	crashAtSend bool
 	refusal     string
+	// crashAtSecret loses it after its pod exists.
+	crashAtSecret bool
 	// nodeRefusal is its answer to a write of labels and taints, and off the manager's switch.
 	nodeRefusal string
 	off         bool

@@ -17,7 +17,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-// ErrRefused is in each error of CreateProfile which proves that the helper cannot run.
+// ErrRefused is in each error of CreateProfile or CreateOrder which proves that the helper cannot run.
 var ErrRefused = errors.New("the workload cluster refuses it")
 
 // ProfileRequest describes one job on one node.
@@ -55,15 +55,23 @@ func CreateProfile(ctx context.Context, c client.Client, r ProfileRequest) error
 	if r.Order == nil || job.Job != r.Job.Job || job.ID != r.Job.ID || job.Machine != r.Job.Machine || pod.DeletionTimestamp != nil {
 		return nil
 	}
-	return createOrder(ctx, c, pod, r)
+	return CreateOrder(ctx, c, pod, r.Order)
 }
 
-func createOrder(ctx context.Context, c client.Client, pod *corev1.Pod, r ProfileRequest) error {
-	order, err := json.Marshal(r.Order)
+// LacksOrder reports whether the Secret that a pod needs in order to apply a profile is missing.
+func LacksOrder(ctx context.Context, c client.Reader, pod *corev1.Pod) (bool, error) {
+	secret := orderSecret(stored.ProfileJobOf(pod))
+	err := c.Get(ctx, client.ObjectKeyFromObject(secret), secret)
+	return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+}
+
+// CreateOrder creates that Secret, unless it is there.
+func CreateOrder(ctx context.Context, c client.Client, pod *corev1.Pod, content *hostspec.Order) error {
+	order, err := json.Marshal(content)
 	if err != nil {
 		return errors.New("the kubelet's configuration in the order is not JSON")
 	}
-	secret := orderSecret(r.Job)
+	secret := orderSecret(stored.ProfileJobOf(pod))
 	secret.Labels = map[string]string{rebootv1.HostPodLabel: rebootv1.HostPodProfile}
 	secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}}
 	secret.Immutable, secret.Data = new(true), map[string][]byte{orderKey: order}
