@@ -13,7 +13,8 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
 
-const podSecurityPrefix = "pod-security.kubernetes.io/"
+// PodSecurityPrefix begins the keys of the labels that the pods' namespace is given.
+const PodSecurityPrefix = "pod-security.kubernetes.io/"
 
 // Check makes what the pod needs, if it is missing, and asks the API server
 // whether it would accept the pod.
@@ -93,9 +94,9 @@ func namespace() *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: rebootv1.HostNamespace,
 		Labels: map[string]string{
-			podSecurityPrefix + "enforce": "privileged",
-			podSecurityPrefix + "warn":    "privileged",
-			podSecurityPrefix + "audit":   "privileged",
+			PodSecurityPrefix + "enforce": "privileged",
+			PodSecurityPrefix + "warn":    "privileged",
+			PodSecurityPrefix + "audit":   "privileged",
 		},
 	}}
 }
@@ -115,7 +116,7 @@ func cure(err error) string {
 	switch text := err.Error(); {
 	case strings.Contains(text, "violates PodSecurity"):
 		return fmt.Sprintf(" (to allow it, run in the workload cluster: kubectl label --overwrite namespace %s %senforce=privileged)",
-			rebootv1.HostNamespace, podSecurityPrefix)
+			rebootv1.HostNamespace, PodSecurityPrefix)
 	case strings.Contains(text, "no PriorityClass with name"), strings.Contains(text, "insufficient quota to match these scopes"):
 		return fmt.Sprintf(" (set the RebootPolicy's priorityClassName to a class that namespace %s may use)", rebootv1.HostNamespace)
 	default:

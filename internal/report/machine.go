@@ -54,8 +54,12 @@ var phaseMessages = map[rebootv1.Phase]string{
 // Merge returns a list of conditions in which ours are as in want, and reports whether it differs from have.
 // It keeps other conditions, and ignores a change of generation alone.
 func Merge(have, want []metav1.Condition, generation int64) ([]metav1.Condition, bool) {
-	return merge(have, want, generation, rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition,
-		rebootv1.HostProfileUpToDateCondition)
+	return merge(have, want, generation, MachineConditions()...)
+}
+
+// MachineConditions returns the types of those that the manager writes on Machines.
+func MachineConditions() []string {
+	return []string{rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition, rebootv1.HostProfileUpToDateCondition}
 }
 
 func merge(have, want []metav1.Condition, generation int64, types ...string) ([]metav1.Condition, bool) {

@@ -125,10 +125,9 @@ func (c *cluster) noteDependants() {
 			c.note(check, Kept, "it remediates by reboot, and so no longer at all. Remove its spec.remediation.templateRef to have unhealthy Machines replaced")
 		}
 	}
-	ours := []string{rebootv1.BootUpToDateCondition, rebootv1.RebootAllowedCondition, rebootv1.InServiceCondition, rebootv1.HostProfileUpToDateCondition}
 	for _, deployment := range c.deployments {
 		for _, gate := range deployment.Spec.Template.Spec.ReadinessGates {
-			if slices.Contains(ours, gate.ConditionType) {
+			if slices.Contains(report.MachineConditions(), gate.ConditionType) {
 				c.note(deployment, Kept, "its Machines are not Ready until you remove the readiness gate "+gate.ConditionType+" from its template")
 			}
 		}

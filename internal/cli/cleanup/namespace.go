@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
@@ -28,7 +29,7 @@ func (c *cluster) removeNamespace(ctx context.Context) {
 	}
 	theirs, err := c.othersObjects(ctx)
 	for key := range namespace.Labels {
-		if key != corev1.LabelMetadataName && !strings.HasPrefix(key, "pod-security.kubernetes.io/") {
+		if key != corev1.LabelMetadataName && !strings.HasPrefix(key, hostpod.PodSecurityPrefix) {
 			theirs = append(theirs, "label "+key)
 		}
 	}

@@ -29,8 +29,8 @@ const (
 	Unchecked = "Unchecked"
 )
 
-// NotReportedReason stands in where the manager's conditions have yet to show a request.
-const NotReportedReason = "NotReported"
+// notReportedReason stands in where the manager's conditions have yet to show a request.
+const notReportedReason = "NotReported"
 
 // Machine is how one Machine stands.
 type Machine struct {
@@ -120,13 +120,13 @@ func (m *Machine) readConditions(machine *clusterv1.Machine, v admission.Verdict
 		say(Needed, boot)
 	case v.Outcome != admission.None:
 		m.Wanted = v.Wanted
-		say(Waiting, metav1.Condition{Reason: NotReportedReason, Message: "The manager has yet to report on it; if this lasts, see whether the manager runs"})
+		say(Waiting, metav1.Condition{Reason: notReportedReason, Message: "The manager has yet to report on it; if this lasts, see whether the manager runs"})
 	case boot.Status == metav1.ConditionTrue:
 		say(UpToDate, boot)
 	case boot.Status == metav1.ConditionUnknown && boot.Reason != rebootv1.DetectionOffReason:
 		say(Unknown, boot)
 	case v.Rules.Settings.Detection != nil:
-		say(Unknown, metav1.Condition{Reason: NotReportedReason, Message: "The manager has yet to report what detection finds"})
+		say(Unknown, metav1.Condition{Reason: notReportedReason, Message: "The manager has yet to report what detection finds"})
 	default:
 		say(Unchecked, metav1.Condition{Reason: rebootv1.DetectionOffReason, Message: v.Need.Words()})
 	}
@@ -199,7 +199,7 @@ func Of(clusters []*plan.Cluster, passes []rebootv1.RollingReboot, wanted func(*
 		}
 		ready := plan.Ready(p.Status.Conditions)
 		report.Passes = append(report.Passes, Pass{
-			p.Namespace, target.OfPass(p).Cluster, p.Name, p.Spec.Target, p.Phase(), cmp.Or(ready.Reason, NotReportedReason), ready.Message,
+			p.Namespace, target.OfPass(p).Cluster, p.Name, p.Spec.Target, p.Phase(), cmp.Or(ready.Reason, notReportedReason), ready.Message,
 			p.Spec.RequestedBy, p.Status.Machines, p.Status.EstimatedFinish,
 		})
 	}
