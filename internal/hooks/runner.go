@@ -74,7 +74,7 @@ func (refusal) Is(target error) bool { return target == ErrRefused }
 
 // Resume lets a suspended Job run. Its timeout counts from now.
 func (r Runner) Resume(ctx context.Context, job lifecycle.Job) error {
-	return r.Workload.Patch(ctx, named(job), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"suspend":false}}`)))
+	return r.Workload.Patch(ctx, Named(job), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"suspend":false}}`)))
 }
 
 // Delete deletes a Job. One that runs stays listed until its pods are gone.
@@ -83,10 +83,11 @@ func (r Runner) Delete(ctx context.Context, job lifecycle.Job) error {
 	if job.State == lifecycle.JobRunning {
 		propagation = metav1.DeletePropagationForeground
 	}
-	return client.IgnoreNotFound(r.Workload.Delete(ctx, named(job), client.PropagationPolicy(propagation)))
+	return client.IgnoreNotFound(r.Workload.Delete(ctx, Named(job), client.PropagationPolicy(propagation)))
 }
 
-func named(job lifecycle.Job) *batchv1.Job {
+// Named returns a Job that has only its namespace and name.
+func Named(job lifecycle.Job) *batchv1.Job {
 	return &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: job.Name}}
 }
 

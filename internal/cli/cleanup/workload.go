@@ -119,9 +119,9 @@ func (c *cluster) windUp(ctx context.Context, label string, sample *batchv1.Job,
 	switch step, failure := lifecycle.WindUp(jobs, time.Now()); {
 	case !c.Apply && step.Action != "":
 	case step.Action == lifecycle.DeleteJob:
-		return c.do(objectOf(step.Job), "stop and delete it", func() error { return runner.Delete(ctx, step.Job) })
+		return c.do(hooks.Named(step.Job), "stop and delete it", func() error { return runner.Delete(ctx, step.Job) })
 	case step.Action == lifecycle.ResumeJob:
-		return c.do(objectOf(step.Job), runHook, func() error { return runner.Resume(ctx, step.Job) })
+		return c.do(hooks.Named(step.Job), runHook, func() error { return runner.Resume(ctx, step.Job) })
 	case step.Action == lifecycle.Wait && time.Now().Before(giveUp):
 		return true
 	case step.Action == lifecycle.Wait && !c.Force:
@@ -133,10 +133,10 @@ func (c *cluster) windUp(ctx context.Context, label string, sample *batchv1.Job,
 	}
 	for _, job := range jobs {
 		if !c.Apply && job.State == lifecycle.JobSuspended && job.Stage == rules.Cleanup {
-			c.changed(objectOf(job), runHook)
+			c.changed(hooks.Named(job), runHook)
 		}
 		if job.State != lifecycle.JobDeleting {
-			c.do(objectOf(job), "delete it", func() error { return runner.Delete(ctx, job) })
+			c.do(hooks.Named(job), "delete it", func() error { return runner.Delete(ctx, job) })
 		}
 	}
 	return false
@@ -144,9 +144,5 @@ func (c *cluster) windUp(ctx context.Context, label string, sample *batchv1.Job,
 
 // firstIn needs one of the Jobs to be in one of the states.
 func firstIn(jobs []lifecycle.Job, states ...lifecycle.JobState) *batchv1.Job {
-	return objectOf(jobs[slices.IndexFunc(jobs, func(job lifecycle.Job) bool { return slices.Contains(states, job.State) })])
-}
-
-func objectOf(job lifecycle.Job) *batchv1.Job {
-	return &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: job.Name}}
+	return hooks.Named(jobs[slices.IndexFunc(jobs, func(job lifecycle.Job) bool { return slices.Contains(states, job.State) })])
 }
