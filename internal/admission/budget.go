@@ -66,7 +66,7 @@ func (c *cluster) judgeClusterLimit(r *Request) Obstacle {
 	}
 	if !c.worded.cluster.Blocks() {
 		message := fmt.Sprintf("No slot is free in the cluster: maxUnavailablePerCluster is %d, set by RebootPolicy %s", c.limit.limit, c.limit.policy)
-		c.worded.cluster = c.waitForOthers(message + c.otherCauses(c.all.sick, anyMember))
+		c.worded.cluster = c.waitForOthers(message + c.otherCauses(c.all.sick, anyMember) + c.vacant.words())
 	}
 	return c.worded.cluster
 }

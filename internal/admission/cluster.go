@@ -51,6 +51,7 @@ type cluster struct {
 
 	// limit is nil if no policy gives one for the cluster as a whole.
 	limit   *clusterLimit
+	vacant  vacancies
 	domains []*domains
 	budgets disruptionBudgets
 
@@ -91,6 +92,7 @@ func newCluster(o Objects, now time.Time) *cluster {
 		g.sumUp()
 	}
 	c.controlPlane = c.groups[groupKey{kind: controlPlane}]
+	c.findVacancies()
 	c.placeKured()
 	c.placePods()
 	c.findLimit()

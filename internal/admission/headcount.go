@@ -50,6 +50,7 @@ func (c *cluster) count(m *member, sign int) {
 
 // countAll begins the running counts.
 func (c *cluster) countAll() {
+	c.unavailable += c.vacant.machines
 	for _, g := range c.groups {
 		c.unavailable += g.unavailable()
 	}

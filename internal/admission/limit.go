@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/budget"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
@@ -70,8 +72,32 @@ type clusterLimit struct {
 	policy string
 }
 
+// vacancies are the MachineDeployments that are to have Machines and have none, as while the only one is being
+// replaced. They make no group, but the cluster lacks their Machines all the same.
+type vacancies struct {
+	names    []string
+	machines int
+}
+
+// findVacancies leaves out MachinePools, since some providers never give them Machines.
+func (c *cluster) findVacancies() {
+	for i := range c.MachineDeployments {
+		md := &c.MachineDeployments[i]
+		if desired := int(ptr.Deref(md.Spec.Replicas, 0)); desired > 0 && md.DeletionTimestamp.IsZero() && c.groups[groupKey{machineDeployment, md.Name}] == nil {
+			c.vacant = vacancies{names: append(c.vacant.names, md.Name), machines: c.vacant.machines + desired}
+		}
+	}
+}
+
+func (v vacancies) words() string {
+	if v.machines == 0 {
+		return ""
+	}
+	return "; these MachineDeployments have no Machine: " + prose.Names(v.names)
+}
+
 func (c *cluster) findLimit() {
-	desired := 0
+	desired := c.vacant.machines
 	for _, g := range c.groups {
 		desired += g.desired
 	}

@@ -82,6 +82,16 @@ var _ = Describe("maxUnavailablePerCluster", func() {
 		Entry("and never workers beside the control plane", func() { f.clusterLimit("9"); f.addControlPlane(3) }, "cp-1"),
 	)
 
+	It("counts a MachineDeployment that has no Machine left, unless it is being deleted", func() {
+		f.clusterLimit("1")
+		f.addDeployment("empty", 0)
+		Expect(f.starts()).To(HaveLen(1))
+		f.MachineDeployments[1].Spec.Replicas = new(int32(1))
+		Expect(f.verdict("a-1")).To(waitAs("BudgetExhausted", "maxUnavailablePerCluster is 1", "have no Machine: empty"))
+		f.MachineDeployments[1].DeletionTimestamp = &metav1.Time{Time: anHourAgo}
+		Expect(f.starts()).To(HaveLen(1))
+	})
+
 	It("names its policy and the sick", func() {
 		f.clusterLimit("1")
 		f.loseNode("c-2")

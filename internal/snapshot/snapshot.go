@@ -51,9 +51,9 @@ func (r Reader) Cluster(ctx context.Context, cluster *clusterv1.Cluster) (admiss
 	o, err := r.above(ctx, cluster, machines.Items)
 	err = errors.Join(err, reads.Wait())
 	o.Reboots, o.Passes = reboots.Items, passes.Items
-	// A pass must see a group that has no Machine, as while its only one is being replaced.
-	if err == nil && len(o.Passes) > 0 {
-		err = r.readGroups(ctx, &o, o.MachineDeployments == nil, o.MachinePools == nil)
+	// The cluster's limit, and a pass, must see a group that has no Machine, as while its only one is being replaced.
+	if err == nil {
+		err = r.readGroups(ctx, &o, o.MachineDeployments == nil, o.MachinePools == nil && len(o.Passes) > 0)
 	}
 	if err != nil || !r.Workloads.Ours(cluster) {
 		return o, err
