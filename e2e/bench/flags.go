@@ -30,7 +30,8 @@ type sizes struct {
 	title string
 	// samples are taken for each percentile, and with fewer than minSamples the run fails.
 	samples, minSamples int
-	// nodes and slots are those of the hand-overs and of the rollout, whose nodes take the time boot.
+	handoverNodes       int
+	// nodes and slots are those of the rollout, whose nodes take the time boot.
 	nodes, slots int
 	boot         time.Duration
 	// The writes are counted over so many reboots, in a group of each size.
@@ -46,12 +47,12 @@ type sizes struct {
 var (
 	fullSize = sizes{
 		title:   "Full size.",
-		samples: 200, minSamples: 200, nodes: 30, slots: 6, boot: time.Minute,
+		samples: 200, minSamples: 200, handoverNodes: 12, nodes: 30, slots: 6, boot: time.Minute,
 		smallGroup: 50, largeGroup: 2000, reboots: 6, clusters: 10, machines: 200, idleFor: time.Minute, admitted: 10_000,
 	}
 	shortSize = sizes{
 		title:   "SHORT FORM: small sizes, whatever the keys' names say. It shows that the benchmark works, and its figures are not for quoting.",
-		samples: 8, minSamples: 8, nodes: 8, slots: 4, boot: 2 * time.Second,
+		samples: 5, minSamples: 5, handoverNodes: 6, nodes: 4, slots: 2, boot: 2 * time.Second,
 		smallGroup: 10, largeGroup: 100, reboots: 3, clusters: 2, machines: 20, idleFor: 10 * time.Second, admitted: 500,
 	}
 )

@@ -95,14 +95,16 @@ func (r *rig) buildWorked(ctx context.Context, name string) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.requestRunning(ctx, rebootv1.OverrideWindow); err != nil {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	t, err := s.follow(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return s, r.await(ctx, func() (string, error) {
-		phases, err := s.phases(ctx)
-		if phases[rebootv1.PhaseSucceeded] < s.running {
-			return fmt.Sprintf("the reboots in %s, which are %v", name, phases), err
+	for _, node := range s.Nodes() {
+		if err := s.request(ctx, node.Name, rebootv1.OverrideWindow); err != nil {
+			return nil, err
 		}
-		return "", err
-	})
+	}
+	return s, r.await(ctx, func() (string, error) { return t.missing(s.running) })
 }

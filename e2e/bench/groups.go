@@ -14,12 +14,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
-const (
-	quickBoot = 200 * time.Millisecond
-	// endlessBoot makes a node hold its slot.
-	endlessBoot = 24 * time.Hour
-)
-
 // queue is a group with one slot, which its first Machine holds in a boot that does not end. All others wait for it.
 type queue struct {
 	*site
@@ -67,7 +61,7 @@ func (r *rig) buildQueue(ctx context.Context, size int) (*queue, error) {
 	}
 	q, nodes := &queue{site: s}, s.Nodes()
 	for _, node := range []*simnode.Node{nodes[0], nodes[running-1]} {
-		node.Configure(func(b *simnode.Behavior) { b.BootTime = endlessBoot })
+		node.Configure(bootsIn(endlessBoot))
 	}
 	at, err := nextSecond(ctx)
 	if err != nil {
@@ -117,7 +111,7 @@ func (q *queue) countWrites(ctx context.Context) (float64, error) {
 	r.say("Counting the writes of %d reboots", r.reboots)
 	began := time.Now()
 	err := r.profiled(ctx, fmt.Sprint("writes-", size), func() error {
-		nodes[0].Configure(func(b *simnode.Behavior) { b.BootTime = quickBoot })
+		nodes[0].Configure(bootsIn(quickBoot))
 		return q.awaitDown(ctx, nodes[len(nodes)-1])
 	})
 	if err != nil {

@@ -2,24 +2,23 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/bench/figures"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
-// leadIn is how much of the time before a hand-over its trace shows.
-const leadIn = 50 * time.Millisecond
+const (
+	handoverSlots = 3
+	// leadIn is how much of the time before a hand-over its trace shows.
+	leadIn = 50 * time.Millisecond
+)
 
 func (r *rig) measureHandovers(ctx context.Context) error {
-	s, err := r.build(ctx, shape{name: "handover", running: r.nodes, slots: r.slots})
+	s, err := r.build(ctx, shape{name: handover, running: r.handoverNodes, slots: handoverSlots})
 	if err != nil {
 		return err
-	}
-	// Real boots differ, and so do not keep the slots in step.
-	for i, node := range s.Nodes() {
-		node.Configure(func(b *simnode.Behavior) { b.BootTime = time.Duration(1+i%5) * 200 * time.Millisecond })
 	}
 	if r.wants(handover) {
 		if err := s.timeHandovers(ctx, handover, figures.HandoverP99, "hand-over"); err != nil {
@@ -43,7 +42,7 @@ func (s *site) timeHandovers(ctx context.Context, name measurement, p99 figures.
 	if err != nil {
 		return err
 	}
-	if err := r.profiled(ctx, name, func() error { return s.keepRebooting(ctx, t, r.samples+s.slots) }); err != nil {
+	if err := r.profiled(ctx, name, func() error { return s.handOver(ctx, t, r.samples) }); err != nil {
 		return err
 	}
 	seen := t.seen()
@@ -64,21 +63,61 @@ func (s *site) timeHandovers(ctx context.Context, name measurement, p99 figures.
 	return nil
 }
 
-// keepRebooting asks again for each Machine that is done, so that some always wait, until so many reboots have ended.
-func (s *site) keepRebooting(ctx context.Context, t *timeline, reboots int) error {
+// handOver ends one boot at a time, each once the slot of the last has passed on. Hand-overs that overlapped would
+// only measure the queue for the processors.
+func (s *site) handOver(ctx context.Context, t *timeline, times int) error {
+	reboots := times + s.slots
+	ask := s.asker(t, reboots)
+	s.Configure(bootsIn(endlessBoot))
+	if err := errors.Join(ask(ctx), s.rig.awaitLull(ctx)); err != nil {
+		return err
+	}
+	for i := range times {
+		if err := s.endBoot(ctx, t, i); err != nil {
+			return err
+		}
+		if err := ask(ctx); err != nil {
+			return err
+		}
+	}
+	s.Configure(bootsIn(quickBoot))
+	return s.rig.await(ctx, func() (string, error) { return t.missing(reboots) })
+}
+
+// endBoot lets the node of one cordon come back, and waits for the cordon that this makes room for.
+func (s *site) endBoot(ctx context.Context, t *timeline, cordon int) error {
+	awaitCordons := func(count int) error {
+		return s.rig.awaitEvery(ctx, tick/10, func() (string, error) {
+			if seen := t.seen(); len(seen.cordoned) < count {
+				return fmt.Sprintf("cordon %d", count), seen.failed
+			}
+			return "", nil
+		})
+	}
+	if err := awaitCordons(cordon + s.slots); err != nil {
+		return err
+	}
+	node := s.Node(t.seen().cordoned[cordon].Name)
+	node.Configure(bootsIn(quickBoot))
+	defer node.Configure(bootsIn(endlessBoot))
+	return awaitCordons(cordon + s.slots + 1)
+}
+
+// asker returns what asks for each running Machine, and again for each that is done, up to so many requests in all.
+func (s *site) asker(t *timeline, requests int) func(context.Context) error {
 	nodes, asked := s.Nodes(), 0
-	return s.rig.await(ctx, func() (string, error) {
-		for done := t.seen().succeeded; asked < min(reboots, len(nodes)+len(done)); asked++ {
+	return func(ctx context.Context) error {
+		for done := t.seen().succeeded; asked < min(requests, len(nodes)+len(done)); asked++ {
 			name := nodes[asked%len(nodes)].Name
 			if asked >= len(nodes) {
 				name = done[asked-len(nodes)].Name
 			}
 			if err := s.request(ctx, name); err != nil {
-				return "a request to be taken", err
+				return err
 			}
 		}
-		return t.missing(reboots)
-	})
+		return nil
+	}
 }
 
 func (r *rig) traceHandover(name string, h figures.Handover) error {

@@ -76,8 +76,12 @@ func each(count int, job func(i int) error) error {
 
 // await polls until nothing is missing, and gives up at once if one of the lab's programs has died.
 func (r *rig) await(ctx context.Context, missing func() (string, error)) error {
+	return r.awaitEvery(ctx, tick, missing)
+}
+
+func (r *rig) awaitEvery(ctx context.Context, interval time.Duration, missing func() (string, error)) error {
 	var last string
-	err := wait.PollUntilContextTimeout(ctx, tick, patience, true, func(context.Context) (done bool, err error) {
+	err := wait.PollUntilContextTimeout(ctx, interval, patience, true, func(context.Context) (done bool, err error) {
 		last, err = missing()
 		return last == "", errors.Join(err, r.lab.Err())
 	})

@@ -20,8 +20,18 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
-// group is each cluster's one MachineDeployment.
-const group = "workers"
+const (
+	// group is each cluster's one MachineDeployment.
+	group = "workers"
+
+	quickBoot = 200 * time.Millisecond
+	// endlessBoot makes a node hold its slot, until it is given another time.
+	endlessBoot = 24 * time.Hour
+)
+
+func bootsIn(d time.Duration) func(*simnode.Behavior) {
+	return func(b *simnode.Behavior) { b.BootTime = d }
+}
 
 // shape describes a cluster.
 type shape struct {
@@ -159,15 +169,6 @@ func (s *site) request(ctx context.Context, machine string, override ...rebootv1
 	})
 }
 
-func (s *site) requestRunning(ctx context.Context, override ...rebootv1.Override) error {
-	for _, node := range s.Nodes() {
-		if err := s.request(ctx, node.Name, override...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // nextSecond waits for a time that an annotation can give, and that is later than all that has happened.
 func nextSecond(ctx context.Context) (time.Time, error) {
 	at := time.Now().Truncate(time.Second).Add(time.Second)
@@ -182,15 +183,4 @@ func (s *site) requestGroup(ctx context.Context, at time.Time) error {
 func (s *site) annotate(ctx context.Context, object client.Object, requestedAt time.Time) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, rebootv1.RequestedAtAnnotation, requestedAt.UTC().Format(time.RFC3339))
 	return s.rig.management.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
-}
-
-// phases counts the cluster's records.
-func (s *site) phases(ctx context.Context) (map[rebootv1.Phase]int, error) {
-	var records rebootv1.MachineRebootList
-	err := s.rig.management.List(ctx, &records, client.InNamespace(s.Namespace))
-	counts := map[rebootv1.Phase]int{}
-	for i := range records.Items {
-		counts[records.Items[i].Phase()]++
-	}
-	return counts, err
 }
