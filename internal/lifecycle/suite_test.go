@@ -1,11 +1,12 @@
 package lifecycle_test
 
 import (
-	"flag"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/seeded"
 )
 
 func TestLifecycle(t *testing.T) {
@@ -13,11 +14,4 @@ func TestLifecycle(t *testing.T) {
 	RunSpecs(t, "Lifecycle")
 }
 
-// Properties try the same cases in every run, unless -rapid.seed or -rapid.checks asks for others.
-var _ = BeforeSuite(func() {
-	unset := map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"}
-	flag.Visit(func(f *flag.Flag) { delete(unset, f.Name) })
-	for name, value := range unset {
-		Expect(flag.Set(name, value)).To(Succeed())
-	}
-})
+var _ = BeforeSuite(func() { Expect(seeded.Properties(500)).To(Succeed()) })

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/seeded"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/window"
 )
 
@@ -207,10 +208,7 @@ func expectAgreement(g Gomega, o oracle, view window.Interval) {
 
 var _ = Describe("Next", func() {
 	BeforeEach(func() {
-		// The same cases in every run, unless -rapid.seed asks for others.
-		if flag.Lookup("rapid.seed").Value.String() == "0" {
-			Expect(flag.Set("rapid.seed", "1")).To(Succeed())
-		}
+		Expect(seeded.Properties(100)).To(Succeed())
 		Expect(flag.Set("rapid.nofailfile", "true")).To(Succeed())
 	})
 
