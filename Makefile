@@ -42,7 +42,8 @@ API_REFERENCE := --source-path=api/v1alpha1 --config=hack/apidoc/config.yaml --t
 
 # Many packages mostly wait for their servers, so more run at once than there are cores.
 PACKAGE_TESTS = -p 4 $$(go list ./... | grep -Ev '/e2e$$|/e2e/vm(/|$$)') -ginkgo.label-filter='$(E2E_SPECS)'
-E2E_TESTS = --procs=4 --label-filter='$(E2E_SPECS)' $(GINKGO_ARGS) ./e2e
+AND_E2E_SPECS = $(if $(E2E_SPECS), && ($(E2E_SPECS)))
+E2E_TESTS = --procs=4 --label-filter='!chaos$(AND_E2E_SPECS)' $(GINKGO_ARGS) ./e2e
 
 COLD := The first run downloads and compiles Kubernetes libraries, which takes some minutes.
 
@@ -152,6 +153,11 @@ mutants: ## Take out each safety check in turn, and show which tests notice.
 fuzz: ## Fuzz each parser for FUZZTIME.
 	@echo "Fuzzing. $(COLD)"
 	@hack/fuzz.sh '$(FUZZTIME)' $(FUZZ_PACKAGES)
+
+.PHONY: chaos
+chaos: ## Reboot over 500 nodes of the lab under faults. E2E_SPECS='!slow' is the short form.
+	@echo "Running the chaos specs. $(COLD)"
+	go tool ginkgo --timeout=60m --procs=3 --label-filter='chaos$(AND_E2E_SPECS)' $(GINKGO_ARGS) ./e2e
 
 .PHONY: measure
 measure: ## Count the evictions of a pass over 20 nodes, with earlyTaint and without.
