@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -27,6 +26,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
@@ -63,15 +63,14 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	ctrl.SetLogger(GinkgoLogr)
 	types := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, clusterv1.AddToScheme, controlplanev1.AddToScheme, rebootv1.AddToScheme)
 	Expect(types.AddToScheme(scheme)).To(Succeed())
-	module, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+	clusterAPI, err := workspace.ClusterAPI(ctx)
 	Expect(err).NotTo(HaveOccurred())
-	clusterAPI := strings.TrimSpace(string(module))
 
 	env := &envtest.Environment{
 		CRDDirectoryPaths: []string{
 			"../config/crd/bases",
-			filepath.Join(clusterAPI, "core/config/crd/bases"),
-			filepath.Join(clusterAPI, "controlplane/kubeadm/config/crd/bases"),
+			filepath.Join(clusterAPI.Dir, "core/config/crd/bases"),
+			filepath.Join(clusterAPI.Dir, "controlplane/kubeadm/config/crd/bases"),
 		},
 		ErrorIfCRDPathMissing: true,
 		WebhookInstallOptions: envtest.WebhookInstallOptions{Paths: []string{"../config/webhook/manifests.yaml"}, LocalServingHost: "127.0.0.1"},

@@ -2,9 +2,7 @@ package checker_test
 
 import (
 	"context"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -19,6 +17,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
 
 // One API server stands for both clusters. No controller runs: the specs play every part.
@@ -35,11 +34,11 @@ func TestChecker(t *testing.T) {
 
 var _ = BeforeSuite(func() {
 	log.SetLogger(GinkgoLogr)
-	clusterAPI, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+	clusterAPI, err := workspace.ClusterAPI(ctx)
 	Expect(err).NotTo(HaveOccurred())
 	server, err := apiserver.Start(ctx,
 		filepath.Join("..", "..", "config", "crd", "bases"),
-		filepath.Join(strings.TrimSpace(string(clusterAPI)), "core", "config", "crd", "bases"))
+		filepath.Join(clusterAPI.Dir, "core", "config", "crd", "bases"))
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(server.Stop)
 

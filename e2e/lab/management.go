@@ -19,9 +19,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
 
-// ClusterAPIModule holds Cluster API's core manager, its manifests and clusterctl.
-const ClusterAPIModule = "sigs.k8s.io/cluster-api"
-
 var managementControllers = []string{
 	"clusterrole-aggregation-controller", "garbage-collector-controller", "namespace-controller",
 }
@@ -80,11 +77,11 @@ func (l *Lab) installAddon(ctx context.Context) error {
 }
 
 func (l *Lab) startClusterAPI(ctx context.Context) error {
-	module, err := workspace.FindModule(ctx, ClusterAPIModule)
+	module, err := workspace.ClusterAPI(ctx)
 	if err != nil {
 		return err
 	}
-	binary, err := workspace.BuildOnce(ctx, l.options.Progress, "cluster-api-"+module.Version, ClusterAPIModule+"/core")
+	binary, err := workspace.BuildOnce(ctx, l.options.Progress, "cluster-api-"+module.Version, workspace.ClusterAPIModule+"/core")
 	if err != nil {
 		return err
 	}

@@ -166,6 +166,11 @@ func (m *Manager) launch(ctx context.Context, flags []string) (_ *process.Proces
 	return m.process, err
 }
 
+// Args are the flags that Start would give the manager, for a caller that runs the process itself.
+func (m *Manager) Args() []string {
+	return slices.Concat(m.args(), m.lab.options.ManagerFlags)
+}
+
 // args are the shipped Deployment's, overridden where a local process differs from a pod.
 func (m *Manager) args() []string {
 	shipped := slices.DeleteFunc(slices.Clone(m.lab.addon.Deployment.Spec.Template.Spec.Containers[0].Args), func(arg string) bool {
@@ -214,6 +219,9 @@ func (m *Manager) end(how func(*process.Process)) {
 
 // Running reports whether the process is there.
 func (m *Manager) Running() bool { return m.current().Running() }
+
+// Memory returns how many bytes of the manager are resident, and the most that have been since it started.
+func (m *Manager) Memory() (resident, peak int64, err error) { return m.current().Memory() }
 
 // Err is not nil if the process has ended by itself.
 func (m *Manager) Err() error { return m.current().Err() }

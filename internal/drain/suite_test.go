@@ -2,9 +2,7 @@ package drain_test
 
 import (
 	"context"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -21,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/drain"
 )
 
@@ -42,10 +41,10 @@ func TestDrain(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx SpecContext) {
 	log.SetLogger(GinkgoLogr)
-	module, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+	clusterAPI, err := workspace.ClusterAPI(ctx)
 	Expect(err).NotTo(HaveOccurred())
 	server, err = apiserver.Start(ctx,
-		filepath.Join(strings.TrimSpace(string(module)), "core/config/crd/bases/cluster.x-k8s.io_machinedrainrules.yaml"))
+		filepath.Join(clusterAPI.Dir, "core/config/crd/bases/cluster.x-k8s.io_machinedrainrules.yaml"))
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(server.Stop)
 

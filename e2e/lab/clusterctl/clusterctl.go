@@ -50,12 +50,12 @@ type Clusterctl struct {
 
 // New builds clusterctl if need be, and makes the empty directory home its home.
 func New(ctx context.Context, progress io.Writer, home string) (*Clusterctl, error) {
-	core, err := workspace.FindModule(ctx, lab.ClusterAPIModule)
+	core, err := workspace.ClusterAPI(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c := &Clusterctl{Home: home, Config: filepath.Join(home, "clusterctl.yaml"), core: core}
-	if c.binary, err = workspace.BuildOnce(ctx, progress, "clusterctl-"+core.Version, lab.ClusterAPIModule+"/cmd/clusterctl"); err != nil {
+	if c.binary, err = workspace.BuildOnce(ctx, progress, "clusterctl-"+core.Version, workspace.ClusterAPIModule+"/cmd/clusterctl"); err != nil {
 		return nil, err
 	}
 	metadata, err := os.ReadFile(filepath.Join(core.Dir, repository.MetadataFile))

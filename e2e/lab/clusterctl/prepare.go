@@ -23,7 +23,7 @@ import (
 // Prepare makes a lab look as if clusterctl had installed what it runs: it adds cert-manager's kinds and clusterctl's
 // inventory, and labels the providers' CRDs so that a move finds their objects. Call it once.
 func Prepare(ctx context.Context, l *lab.Lab) error {
-	core, err := workspace.FindModule(ctx, lab.ClusterAPIModule)
+	core, err := workspace.ClusterAPI(ctx)
 	if err != nil {
 		return err
 	}

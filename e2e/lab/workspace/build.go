@@ -17,14 +17,18 @@ import (
 // Module is a Go module that the project depends on.
 type Module struct{ Version, Dir string }
 
-// FindModule returns the version that go.mod asks for, downloading it if needed.
-func FindModule(ctx context.Context, path string) (Module, error) {
-	output, err := runGo(ctx, nil, "mod", "download", "-json", path)
+// ClusterAPIModule holds Cluster API's core manager, its manifests and clusterctl.
+const ClusterAPIModule = "sigs.k8s.io/cluster-api"
+
+// ClusterAPI returns the version of that module that go.mod asks for, downloading it if needed.
+func ClusterAPI(ctx context.Context) (Module, error) {
+	output, err := runGo(ctx, nil, "mod", "download", "-json", ClusterAPIModule)
 	if err != nil {
 		return Module{}, err
 	}
 	var module Module
-	return module, json.Unmarshal(output, &module)
+	err = json.Unmarshal(output, &module)
+	return module, err
 }
 
 // Build brings bin/lab/name up to date with the main package pkg, and returns its path. If the caller has the race
