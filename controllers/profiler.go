@@ -132,7 +132,7 @@ func (p *profiling) facts(v *admission.Verdict, pod *corev1.Pod) converge.Facts 
 		p.sums[key] = sum
 	}
 	return converge.Facts{
-		Finding: v.Profile, Desired: sum.Manifest, Bundle: sum.Bundle, Trouble: sum.trouble,
+		Finding: v.ProfileFinding(), Desired: sum.Manifest, Bundle: sum.Bundle, Trouble: sum.trouble,
 		Pod: profilePodFacts(pod), Failed: v.Phase == rebootv1.PhaseFailed,
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -31,8 +30,9 @@ func (e *env) report(ctx context.Context, objects admission.Objects, decision ad
 		}
 	}
 
-	byDeployment := map[string][]admission.Verdict{}
-	for _, v := range decision.Verdicts {
+	byDeployment := map[string][]*admission.Verdict{}
+	for i := range decision.Verdicts {
+		v := &decision.Verdicts[i]
 		name := admission.DeploymentOf(v.Machine)
 		byDeployment[name] = append(byDeployment[name], v)
 	}
@@ -47,7 +47,7 @@ func (e *env) report(ctx context.Context, objects admission.Objects, decision ad
 		if request.Record == nil || provisional(request.Obstacle, request.Record.Status.Conditions) {
 			continue
 		}
-		if status := report.Request(request); !equality.Semantic.DeepEqual(status, request.Record.Status) &&
+		if status := report.Request(request); !report.SameStatus(&status, &request.Record.Status) &&
 			(request.Outcome != admission.Start || !b.held(&e.holds, request.Record)) {
 			b.do(func() error { return e.writeStatus(ctx, request.Record, status) })
 		}
@@ -93,7 +93,7 @@ func (e *env) reportMachine(ctx context.Context, b *batch, v *admission.Verdict,
 }
 
 // reportDeployment holds every change back, so that one Machine's end and the next one's start make one write.
-func (e *env) reportDeployment(ctx context.Context, b *batch, old *clusterv1.MachineDeployment, verdicts []admission.Verdict) {
+func (e *env) reportDeployment(ctx context.Context, b *batch, old *clusterv1.MachineDeployment, verdicts []*admission.Verdict) {
 	conditions, changed := report.Merge(old.Status.Conditions, report.Deployment(verdicts), old.Generation)
 	if changed && !b.held(&e.holds, old) {
 		b.do(func() error {

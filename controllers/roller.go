@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -97,17 +96,7 @@ func (e *env) turnOf(ctx context.Context, reader client.Reader, own *rebootv1.Ro
 	if err := e.client.List(ctx, &clusters, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return rolling.Turn{}, fmt.Errorf("listing Clusters: %w", err)
 	}
-	ours := map[client.ObjectKey]*clusterv1.Cluster{}
-	for i := range clusters.Items {
-		if cluster := &clusters.Items[i]; e.Workloads.Ours(cluster) {
-			ours[client.ObjectKeyFromObject(cluster)] = cluster
-		}
-	}
-	rivals := slices.DeleteFunc(passes.Items, func(p rebootv1.RollingReboot) bool {
-		cluster := ours[client.ObjectKey{Namespace: p.Namespace, Name: p.Labels[clusterv1.ClusterNameLabel]}]
-		return cluster == nil || (p.Phase() == rebootv1.RollingPending && admission.Paused(cluster, nil) != "")
-	})
-	return rolling.TurnOf(own, rivals, e.MaxPasses, time.Now()), nil
+	return rolling.TurnOf(own, rolling.Rivals(passes.Items, clusters.Items, e.Workloads.Ours), e.MaxPasses, time.Now()), nil
 }
 
 // taint also clears the Nodes whose Machines are gone.

@@ -3,7 +3,6 @@ package webhooks
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -90,10 +89,9 @@ func (w RollingReboot) turnOf(ctx context.Context, own *rebootv1.RollingReboot, 
 	if err := w.Live.List(ctx, &passes, client.InNamespace(namespace)); err != nil {
 		return rolling.Turn{}, err
 	}
-	// Another manager's passes do not count towards this one's limit.
-	rivals := slices.DeleteFunc(passes.Items, func(p rebootv1.RollingReboot) bool {
-		cluster, _ := snapshot.Get[clusterv1.Cluster](ctx, w.Client, p.Namespace, p.Labels[clusterv1.ClusterNameLabel])
-		return cluster != nil && !w.Workloads.Ours(cluster)
-	})
-	return rolling.TurnOf(own, rivals, limit, now), nil
+	var clusters clusterv1.ClusterList
+	if err := w.Client.List(ctx, &clusters, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return rolling.Turn{}, err
+	}
+	return rolling.TurnOf(own, rolling.Rivals(passes.Items, clusters.Items, w.Workloads.Ours), limit, now), nil
 }

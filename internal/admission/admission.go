@@ -12,11 +12,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/detect"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kured"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // Objects is everything about one cluster. Nothing in it is changed.
@@ -50,87 +47,6 @@ type Objects struct {
 	Observed Observations
 	// Fleet is nil if the manager sets no limit on it.
 	Fleet *Fleet
-}
-
-// Outcome is what becomes of a Machine or a request.
-type Outcome string
-
-const (
-	// Start means that the reboot may begin now.
-	Start Outcome = "Start"
-	// Wait means that a reboot is wanted and may not begin.
-	Wait Outcome = "Wait"
-	// Rebooting means that a reboot holds a slot: it is under way, or Failed.
-	Rebooting Outcome = "Rebooting"
-	// None means that no reboot is wanted.
-	None Outcome = "None"
-)
-
-// Obstacle says what a reboot waits on. It is zero if nothing is in the way.
-type Obstacle struct {
-	Reason string
-	// Message stays the same while the cause does, so it can be written to any number of Machines.
-	Message string
-	// Detail changes as other Machines take their turns.
-	Detail string
-	// Until is when the wait ends, if that is known.
-	Until time.Time
-	// Provisional means that a gate has yet to be checked for the first time.
-	Provisional bool
-}
-
-// Blocks reports whether there is an obstacle.
-func (o Obstacle) Blocks() bool {
-	return o.Reason != ""
-}
-
-// Explain returns the message with its detail.
-func (o Obstacle) Explain() string {
-	if o.Detail == "" {
-		return o.Message
-	}
-	return o.Message + "; " + o.Detail
-}
-
-// Verdict is the answer for one Machine. While it is Rebooting, Reason is the phase.
-type Verdict struct {
-	Machine *clusterv1.Machine
-	// Node is nil if it is not known.
-	Node    *corev1.Node
-	Outcome Outcome
-	Obstacle
-	// Phase is set once the reboot is confirmed as started, and until it gives up its slot.
-	Phase rebootv1.Phase
-	// Rules are those that apply to the Machine.
-	Rules *rules.Rules
-	// Need is what detection has found.
-	Need detect.Finding
-	// Profile is where it stands with its HostProfiles.
-	// InPlace means that they alone ask, and for no reboot.
-	Profile converge.Finding
-	InPlace bool
-	// Origins are the triggers that ask for a reboot and have no record.
-	Origins []stored.Origin
-	// Taint means that a pass wants evicted pods to keep away from the Node.
-	Taint bool
-	// Wanted says what asks for the reboot.
-	Wanted string
-	// Concerned means that a policy selects the Machine, or a request names it.
-	Concerned bool
-	// Policies names those that select the Machine.
-	Policies []string
-	// NotChecked lists the gates that the objects did not allow to be judged.
-	NotChecked []string
-
-	member *member
-}
-
-// State says whether the Machine needs a reboot, for any trigger.
-func (v *Verdict) State() detect.State {
-	if (v.Outcome != None && !v.InPlace) || v.Profile.Tainted() != "" {
-		return detect.Needed
-	}
-	return v.Need.State
 }
 
 // Decision is the answer for one cluster.

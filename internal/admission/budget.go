@@ -35,13 +35,33 @@ func (c *cluster) judgeBudget(r *Request) Obstacle {
 
 func (c *cluster) judgeGroup(r *Request) Obstacle {
 	g := r.member.group
-	if g.fits(r.member) {
+	if g.fits(r.member) && !c.anotherGoesAlone(g) {
 		return Obstacle{}
 	}
 	if !g.noSlot.Blocks() {
 		g.noSlot = c.wordNoSlot(g)
 	}
-	return g.noSlot
+	if !c.alternates(g) {
+		return g.noSlot
+	}
+	return c.waitForOthers(g.noSlot.Message)
+}
+
+// alternates reports whether a group of workers has one slot, and shares its turns with another. The turn may then
+// pass with every reboot, so its Machines are told the same whoever has it.
+func (c *cluster) alternates(g *group) bool {
+	return g.kind != controlPlane && g.limit == 1 && c.limit == nil && c.contenders > 1
+}
+
+func (c *cluster) anotherGoesAlone(g *group) bool {
+	return c.alternates(g) && c.all.busy > g.busy+c.controlPlaneBusy()
+}
+
+func (c *cluster) controlPlaneBusy() int {
+	if c.controlPlane == nil {
+		return 0
+	}
+	return c.controlPlane.busy
 }
 
 // judgeTurn keeps apart the groups that must not reboot together.
@@ -50,9 +70,9 @@ func (c *cluster) judgeTurn(r *Request) Obstacle {
 	case g.kind == controlPlane && c.workersUnderWay > 0:
 		return c.waitForOthers("The control plane does not reboot while workers do")
 	case g.kind == controlPlane:
-	case c.controlPlane != nil && c.controlPlane.busy > 0:
+	case c.controlPlaneBusy() > 0:
 		return c.waitForOthers("Workers do not reboot while the control plane does")
-	case c.all.apart > g.apart || (c.all.busy > g.busy && !m.sharesCluster()):
+	case c.all.excludes(g.headcount, m):
 		return c.waitForOthers("One group of a cluster reboots at a time, and it is another's turn")
 	case c.controlPlaneIsNext:
 		return exhausted("A control-plane Machine goes next, once the workers under way are done", "")
@@ -88,6 +108,9 @@ func (c *cluster) wordNoSlot(g *group) Obstacle {
 		return exhausted(fmt.Sprintf("Reboots in %s are stopped: maxUnavailable is 0, set by %s", g.owner.Name, g.limitSource), "")
 	}
 	message := fmt.Sprintf("No slot is free in %s: maxUnavailable is %d, set by %s", g.owner.Name, g.limit, g.limitSource)
+	if c.alternates(g) {
+		message = "One group of a cluster reboots at a time. " + message
+	}
 	own := func(m *member) bool { return m.group == g }
 	return exhausted(message+c.otherCauses(g.sick, own), c.holders(g.busy, own))
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
@@ -163,7 +165,12 @@ func unreachable(c *cluster, _ *Request) string {
 	if !c.Unreachable {
 		return ""
 	}
-	return "The API server of Cluster " + c.Cluster.Name + " does not answer"
+	return Unreachable(c.Cluster)
+}
+
+// Unreachable words that a workload cluster is.
+func Unreachable(cluster *clusterv1.Cluster) string {
+	return "The API server of Cluster " + cluster.Name + " does not answer"
 }
 
 func machineNotReady(c *cluster, r *Request) string {
@@ -176,7 +183,7 @@ func machineNotReady(c *cluster, r *Request) string {
 		return "The Machine is marked for remediation"
 	case !m.hasNode():
 		return "The Machine has no Node"
-	case m.node != nil && m.bootID() == "":
+	case m.node != nil && m.bootID == "":
 		return "The Node reports no boot ID"
 	case r.awaitsUpdate():
 		return "An update of its host has yet to end"

@@ -37,6 +37,8 @@ type cluster struct {
 	paused, stopped string
 	lastStart       time.Time
 
+	// contenders counts the groups of workers that have a request, or a reboot under way.
+	contenders int
 	// controlPlaneIsNext stops new workers from starting.
 	controlPlaneIsNext bool
 	gates              map[gateKey]*gateResult
@@ -89,7 +91,9 @@ func newCluster(o Objects, now time.Time) *cluster {
 		c.examine(m, nodes)
 	}
 	for _, g := range c.groups {
-		g.sumUp()
+		if g.sumUp(); g.contends && g.kind != controlPlane {
+			c.contenders++
+		}
 	}
 	c.controlPlane = c.groups[groupKey{kind: controlPlane}]
 	c.findVacancies()
@@ -116,6 +120,7 @@ func (c *cluster) examine(m *member, nodes nodeIndex) {
 	m.profile = c.assessProfiles(m)
 	c.joinPasses(m)
 	c.findRequests(m)
+	m.group.contends = m.group.contends || m.underWay || len(m.requests) > 0
 	c.wake(m.rules.NextTrigger)
 	c.wake(m.need.Changes)
 	c.wake(m.profile.Changes)

@@ -22,6 +22,8 @@ type domainKey struct {
 	*domains
 	domain   string
 	selected bool
+	// single means that the one slot of its group is not to be had. That is then the reason, whichever domain has it.
+	single bool
 }
 
 func (c *cluster) findDomains() {
@@ -67,7 +69,8 @@ func (c *cluster) judgeDomainOf(m *member, d *domains, selected bool) Obstacle {
 		m.skip("oneDomainAtATime of RebootPolicy " + d.policy.Name + " (Nodes are missing)")
 		return Obstacle{}
 	}
-	key := domainKey{domains: d, domain: m.domain(d.policy), selected: selected}
+	g := m.group
+	key := domainKey{domains: d, domain: m.domain(d.policy), selected: selected, single: g.limit == 1 && (g.busy > 0 || c.anotherGoesAlone(g))}
 	obstacle, known := c.worded.domains[key]
 	if known {
 		return obstacle
@@ -93,7 +96,7 @@ func (c *cluster) judgeDomain(key domainKey) Obstacle {
 		return exhausted(rule()+", and the Machine has no failure domain", "")
 	case key.selected && sick > 0:
 		return exhausted(rule()+", and these are unavailable in another: "+c.nameSick(sick, elsewhere), "")
-	case busy > 0:
+	case busy > 0 && !key.single:
 		return exhausted(rule()+", and it is another's turn", c.holders(busy, elsewhere))
 	}
 	return Obstacle{}

@@ -3,9 +3,9 @@ package admission
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
-	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/window"
 )
@@ -23,10 +23,12 @@ type Turn struct {
 // Machine. It takes gates to be open, and leaves out domains, the fleet's limit, and each Machine that waits for
 // something with no known end. A group whose reboots have not been timed is assumed to take so long for each.
 func (d Decision) Forecast(assumed time.Duration) map[string]Turn {
-	f := &forecast{cluster: d.cluster, assumed: assumed, turns: map[string]Turn{}, soaks: map[*Pass]*soak{}}
+	f := &forecast{cluster: d.cluster, assumed: assumed, turns: make(map[string]Turn, len(d.Requests)), held: map[*group]headcount{}, soaks: map[*Pass]*soak{}}
 	for _, m := range f.busy {
 		if m.failed() || (m.withKured && !m.underWay) {
-			f.failed = append(f.failed, m)
+			if f.hold(m, +1); m.failed() && m.group.kind != controlPlane {
+				f.failedWorkers++
+			}
 		} else if m.working != nil {
 			r := f.requestFor(m, m.working)
 			f.begin(r, cmp.Or(r.Progress().Attempt.StartedAt, f.now), window.Interval{})
@@ -71,24 +73,17 @@ type forecast struct {
 	assumed time.Duration
 	turns   map[string]Turn
 	lines   []*line
-	// going are the Machines whose turns have begun and not ended, and failed those whose slots have no known end.
-	going, failed []*member
+	// going are the Machines whose turns have begun and not ended, the first to end first.
+	going []ending
+	// held counts them by group, and under nil for the cluster, with those whose slots have no known end.
+	held          map[*group]headcount
+	failedWorkers int
 	soaks         map[*Pass]*soak
 }
 
-// line is requests that differ only in their place in the queue, so that only the first need be looked at.
-type line struct {
-	lineKey
-	requests []*Request
-}
-
-type lineKey struct {
-	group           *group
-	rules           *rules.Rules
-	pass            *Pass
-	exempt          rules.Exemption
-	unlimited, sick bool
-	notBefore       time.Time
+type ending struct {
+	member *member
+	at     time.Time
 }
 
 // soak is how many canaries of a pass have gone, and when the rest may.
@@ -97,51 +92,17 @@ type soak struct {
 	ends     time.Time
 }
 
-func (f *forecast) lineUp(requests []*Request) {
-	lines := map[lineKey]*line{}
-	for _, r := range requests {
-		if !f.expects(r) {
-			continue
-		}
-		key := lineKey{group: r.member.group, rules: r.member.rules, pass: r.pass, exempt: r.overridden.Exemption,
-			unlimited: r.overridden.budget, sick: r.member.sickness != ""}
-		if r.Reason != rebootv1.OutsideWindowReason && r.Reason != rebootv1.FrozenReason {
-			key.notBefore = r.Until
-		}
-		if lines[key] == nil {
-			lines[key] = &line{lineKey: key}
-			f.lines = append(f.lines, lines[key])
-		}
-		lines[key].requests = append(lines[key].requests, r)
-	}
-}
-
-// expects takes what the reboots under way may well have caused to end with them.
-func (f *forecast) expects(r *Request) bool {
-	if g := r.member.group; g.kind == controlPlane && len(g.members) < smallestSafeControlPlane && !r.member.rules.Settings.AllowControlPlaneOutage {
-		return false
-	}
-	if r.member.withKured || (f.kuredTakesAll.Blocks() && f.kuredTakesAll.Until.IsZero()) {
-		return false
-	}
-	switch r.Reason {
-	case rebootv1.FrozenReason, rebootv1.OutsideWindowReason, rebootv1.BudgetExhaustedReason:
-		return r.Outcome != Rebooting && !r.gaveUp
-	case rebootv1.RolloutInProgressReason, rebootv1.ControlPlaneUnsafeReason, rebootv1.GateClosedReason, rebootv1.DrainBlockedReason:
-		return !r.Until.IsZero() || len(f.going) > 0 || r.Provisional || (r.pass != nil && len(r.pass.Short) > 0)
-	}
-	return !r.Until.IsZero()
-}
-
 // play starts all that can at a time, and returns when that next changes.
 func (f *forecast) play(at time.Time) time.Time {
-	f.going = slices.DeleteFunc(f.going, func(m *member) bool { return !f.turns[m.name].End.After(at) })
+	for ; len(f.going) > 0 && !f.going[0].at.After(at); f.going = f.going[1:] {
+		f.hold(f.going[0].member, -1)
+	}
 	var next time.Time
 	for _, l := range f.lines {
 		next = rules.Earliest(next, f.advance(l, at))
 	}
-	for _, m := range f.going {
-		next = rules.Earliest(next, f.turns[m.name].End)
+	if len(f.going) > 0 {
+		return rules.Earliest(next, f.going[0].at)
 	}
 	return next
 }
@@ -150,7 +111,7 @@ func (f *forecast) play(at time.Time) time.Time {
 func (f *forecast) advance(l *line, at time.Time) time.Time {
 	for ; len(l.requests) > 0; l.requests = l.requests[1:] {
 		r := l.requests[0]
-		if _, has := f.turns[r.Machine.Name]; has {
+		if _, has := f.turns[r.member.name]; has {
 			continue
 		}
 		if !f.hasSlot(r, l.unlimited) {
@@ -158,7 +119,7 @@ func (f *forecast) advance(l *line, at time.Time) time.Time {
 		}
 		from := slices.MaxFunc([]time.Time{at, l.notBefore, f.afterCanaries(r)}, time.Time.Compare)
 		took, _ := f.duration(r)
-		open, opens := l.rules.NextFit(l.exempt, from, took)
+		open, opens := l.nextFit(from, took)
 		switch {
 		case !opens:
 			l.requests = nil
@@ -174,29 +135,41 @@ func (f *forecast) advance(l *line, at time.Time) time.Time {
 }
 
 func (f *forecast) hasSlot(r *Request, unlimited bool) bool {
-	m, own := r.member, 0
-	for _, other := range slices.Concat(f.going, f.failed) {
-		apart := other.group.kind == controlPlane || m.group.kind == controlPlane || !m.sharesCluster() || !other.sharesCluster()
-		if other.group == m.group {
-			own++
-		} else if apart && !unlimited && (m.group.kind != controlPlane || !other.failed()) {
-			return false
-		}
-	}
+	m, own := r.member, f.held[r.member.group].busy
 	switch g := m.group; {
+	case !unlimited && f.keptApart(m):
+		return false
 	case g.kind == controlPlane && own > 0:
 		return false
 	case g.kind == controlPlane && r.pass != nil && r.pass.InCanaryStage() && r.pass.workersLeft && f.afterCanaries(r).IsZero():
 		return f.noWorkerWaits(r.pass)
 	case unlimited:
 		return true
-	case f.limit != nil && len(f.going)+len(f.failed) >= f.limit.limit:
+	case f.limit != nil && f.held[nil].busy >= f.limit.limit:
 		return false
 	case r.pass != nil && r.pass.Replaces():
 		return own < g.limit
 	default:
 		sick := max(g.desired-g.healthy-g.busy, 0)
 		return withinLimit(&member{sickness: m.sickness}, own, own+sick, g.limit)
+	}
+}
+
+// keptApart is judgeTurn for the turns that have begun.
+func (f *forecast) keptApart(m *member) bool {
+	all, own := f.held[nil], f.held[m.group]
+	if m.group.kind == controlPlane {
+		return all.busy-own.busy > f.failedWorkers
+	}
+	return (f.controlPlane != nil && f.held[f.controlPlane].busy > 0) || all.excludes(own, m)
+}
+
+// hold gives a Machine a slot or, with the sign -1, takes it back.
+func (f *forecast) hold(m *member, sign int) {
+	for _, key := range []*group{m.group, nil} {
+		count := f.held[key]
+		count.addBusy(m, sign)
+		f.held[key] = count
 	}
 }
 
@@ -232,7 +205,10 @@ func (f *forecast) duration(r *Request) (took time.Duration, assumed bool) {
 func (f *forecast) begin(r *Request, at time.Time, open window.Interval) {
 	took, assumed := f.duration(r)
 	end := slices.MaxFunc([]time.Time{at.Add(took), f.now}, time.Time.Compare)
-	f.turns[r.Machine.Name], f.going = Turn{Start: at, End: end, Window: open, Assumed: assumed}, append(f.going, r.member)
+	f.turns[r.member.name] = Turn{Start: at, End: end, Window: open, Assumed: assumed}
+	i := sort.Search(len(f.going), func(i int) bool { return f.going[i].at.After(end) })
+	f.going = slices.Insert(f.going, i, ending{r.member, end})
+	f.hold(r.member, +1)
 	if p := r.pass; p != nil && p.InCanaryStage() && f.afterCanaries(r).IsZero() {
 		s := f.soakOf(p)
 		s.canaries, s.ends = s.canaries+1, end.Add(time.Duration(p.Spec.Canary.SoakSeconds)*time.Second)

@@ -10,6 +10,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/budget"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -65,6 +66,8 @@ type group struct {
 	usual  time.Duration
 	// updating and outdated mean that Cluster API is updating one of its Machines in place, or has one to replace.
 	updating, outdated bool
+	// contends means that it has a request, or a reboot under way.
+	contends bool
 
 	headcount
 	// noSlot is worded once for each count, not once for each Machine that waits.
@@ -89,8 +92,7 @@ func PoolOf(machine *clusterv1.Machine) string {
 
 // InControlPlane reports whether a Machine belongs to the control plane.
 func InControlPlane(machine *clusterv1.Machine) bool {
-	_, found := machine.Labels[clusterv1.MachineControlPlaneLabel]
-	return found
+	return health.InControlPlane(machine)
 }
 
 func keyOf(machine *clusterv1.Machine) groupKey {

@@ -23,11 +23,20 @@ func (h *headcount) add(m *member, sign int) {
 		h.healthy += sign
 	case !m.busy():
 		h.sick += sign
-	case m.sharesCluster():
-		h.busy += sign
 	default:
-		h.busy, h.apart = h.busy+sign, h.apart+sign
+		h.addBusy(m, sign)
 	}
+}
+
+func (h *headcount) addBusy(m *member, sign int) {
+	if h.busy += sign; !m.sharesCluster() {
+		h.apart += sign
+	}
+}
+
+// excludes reports whether, by the cluster's count and that of a Machine's own group, another group has the turn.
+func (h *headcount) excludes(own headcount, m *member) bool {
+	return h.apart > own.apart || (h.busy > own.busy && !m.sharesCluster())
 }
 
 // count puts a Machine into every running count or, with the sign -1, takes it out.

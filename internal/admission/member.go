@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -41,6 +40,8 @@ type member struct {
 	requests []*Request
 	need     detect.Finding
 	profile  *converge.Finding
+	// bootID is empty if it is not known.
+	bootID string
 	// last is zero, with lastDamage to say why, if it cannot be read.
 	last       stored.LastBoot
 	lastDamage string
@@ -80,10 +81,6 @@ func (m *member) nodeInfo() *corev1.NodeSystemInfo {
 	return health.NodeInfo(m.machine, m.node)
 }
 
-func (m *member) bootID() string {
-	return stored.BootID(m.machine, m.nodeInfo().BootID)
-}
-
 func (m *member) nodeNotReady() bool {
 	if m.node != nil {
 		return !health.NodeReady(m.node)
@@ -96,12 +93,17 @@ func (m *member) nodeNotReady() bool {
 func (m *member) readMachine(now time.Time) {
 	var err error
 	if m.last, err = stored.LastBootOf(m.machine); err != nil {
-		m.lastDamage = "The Machine's past is unknown until its damaged annotation is removed: " + prose.Text(err.Error())
+		m.lastDamage = UnknownPast(err)
 	}
 	m.need = detect.Assess(detect.Subject{Machine: m.machine, Node: m.node, Rules: m.rules, Now: now})
-	m.sickness = m.diagnose()
+	m.bootID, m.sickness = stored.BootID(m.machine, m.nodeInfo().BootID), m.diagnose()
 	_, m.paused = m.machine.Annotations[clusterv1.PausedAnnotation]
 	_, m.markedForDeletion = m.machine.Annotations[clusterv1.DeleteMachineAnnotation]
+}
+
+// UnknownPast words the damage to an annotation in which a Machine keeps what has been done to it.
+func UnknownPast(damage error) string {
+	return "The Machine's past is unknown until its damaged annotation is removed: " + prose.Text(damage.Error())
 }
 
 func (m *member) diagnose() string {
@@ -145,46 +147,6 @@ func (m *member) findWorking() {
 		m.claims = progress.Attempt.Budgets
 		m.updatingInPlace = m.working.origin.Kind == rebootv1.TriggerHostProfile && progress.Attempt.Action != ""
 	}
-}
-
-// sumUp fills in the Machine's verdict.
-func (m *member) sumUp(v *Verdict) {
-	v.member, v.Machine, v.Node, v.Outcome, v.Need = m, m.machine, m.node, None, m.need
-	v.Rules, v.Policies, v.NotChecked = m.rules, m.rules.PolicyNames, m.notChecked
-	v.Profile, v.InPlace = m.profileFinding(), m.needsNoBoot()
-	v.Taint = slices.ContainsFunc(m.passes, func(p *Pass) bool { return p.taints(m) })
-	for _, r := range m.requests {
-		if r.Record == nil && r.Origin.Kind != "" {
-			v.Origins = append(v.Origins, r.Origin)
-		}
-	}
-	request := m.leadingRequest()
-	switch working := m.working; {
-	case working != nil:
-		v.Outcome, v.Phase, v.Wanted = Rebooting, working.phase, m.describe(working.MachineReboot, working.origin, m.passBehind(working.origin))
-		v.Reason, v.Message = string(v.Phase), "MachineReboot "+working.Name+" is "+string(v.Phase)
-	case request != nil && request.Outcome != Rebooting:
-		v.Outcome, v.Obstacle, v.Wanted = request.Outcome, request.Obstacle, request.wanted()
-	case m.underWay:
-		// The grant's record is not among the objects, so the Machine's own condition is all there is.
-		if c := meta.FindStatusCondition(m.machine.Status.Conditions, rebootv1.InServiceCondition); c != nil && c.Status == metav1.ConditionFalse {
-			v.Phase = rebootv1.Phase(c.Reason)
-		}
-		v.Outcome, v.Wanted = Rebooting, "A reboot holds a slot for the Machine"
-		v.Reason, v.Message = string(cmp.Or(v.Phase, rebootv1.PhasePreparing)), v.Wanted
-	}
-	v.Concerned = v.Outcome != None || len(m.rules.Policies) > 0 || len(m.records) > 0 || m.profile.Tainted() != ""
-}
-
-// leadingRequest returns the request that has come furthest: one that starts, or else the one that got
-// past the most checks.
-func (m *member) leadingRequest() *Request {
-	if len(m.requests) == 0 {
-		return nil
-	}
-	return slices.MaxFunc(m.requests, func(a, b *Request) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), inQueue(b.ticket(), a.ticket()))
-	})
 }
 
 // skip notes a check that the objects did not allow.

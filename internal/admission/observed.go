@@ -76,9 +76,10 @@ func (m *member) nodeName() string {
 	return m.machine.Status.NodeRef.Name
 }
 
-// need notes all that a request could come to wait on, so that one round of observing settles it.
+// need notes all that a request could now come to wait on, so that one round of observing settles it.
 func (c *cluster) need(r *Request) {
-	c.needs.Budgets = c.needs.Budgets || !r.skipsDrain()
+	// Disruption budgets come with all their pods, and change nothing for a request that has no slot.
+	c.needs.Budgets = c.needs.Budgets || (!r.skipsDrain() && (r.Granted || !c.judgeBudget(r).Blocks()))
 	if r.overridden.gates {
 		return
 	}

@@ -170,3 +170,13 @@ var _ = Describe("What only the workload cluster knows", func() {
 		Expect(f.verdict("md-2")).To(waitAs("DrainBlocked", "shop/web"))
 	})
 })
+
+var _ = It("Disruption budgets are worth observing only while a request has a slot", func() {
+	f := newFleet().addDeployment("a", 2).addDeployment("b", 2)
+	trigger(f.Cluster, anHourAgo)
+	Expect(f.decide().Needs.Budgets).To(BeTrue())
+	record := f.grant("a-1")
+	Expect(f.decide().Needs.Budgets).To(BeTrue())
+	record.Labels = map[string]string{rebootv1.PhaseLabel: string(rebootv1.PhaseDraining)}
+	Expect(f.decide().Needs.Budgets).To(BeFalse())
+})

@@ -27,6 +27,15 @@ var _ = Describe("A power cycle", func() {
 		Expect(f.verdict("md-1")).To(be(admission.Start))
 	})
 
+	It("takes the Machine's word that its Node is Ready, if the Node is not given", func() {
+		f.policy(spec{Method: &rebootv1.Method{Type: rebootv1.MethodMetal3}})
+		f.withoutNodes()
+		f.condition("md-1", "NodeReady", "True")
+		Expect(f.verdict("md-1")).To(be(admission.Start))
+		f.condition("md-1", "NodeReady", "Unknown")
+		Expect(f.verdict("md-1")).To(waitAs(rebootv1.MachineNotReadyReason, "may be booting"))
+	})
+
 	It("goes before an older request for the same Machine, which it serves too", func() {
 		record := f.request("md-1")
 		record.Spec.Method, record.CreationTimestamp = &rebootv1.MethodChoice{Type: rebootv1.MethodMetal3}, metav1.NewTime(anHourAgo.Add(time.Minute))

@@ -14,6 +14,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -100,7 +101,7 @@ func (c *cluster) requestFor(m *member, record *record) *Request {
 		r.damage = "MachineReboot " + record.Name + " cannot go on, so cancel it and ask again: " + prose.Text(err.Error())
 	}
 	r.gaveUp, r.fellBack, r.backOff = progress.GaveUp, progress.FellBack, backOff(&progress, c.now)
-	if lost := m.rules.Lost(progress.Policies); len(lost) > 0 {
+	if lost := rules.Lost(progress.Policies, m.rules.PolicyNames); len(lost) > 0 {
 		r.lost = prose.Names(lost)
 	}
 	for _, r.QueuedAt = range [...]time.Time{progress.QueuedAt, record.CreationTimestamp.Time, c.now} {
@@ -122,8 +123,7 @@ func (m *member) passBehind(origin stored.Origin) *Pass {
 }
 
 func (m *member) stillWants(record *record) bool {
-	current := m.bootID()
-	ended := current != "" && record.Spec.BootID != "" && current != record.Spec.BootID
+	ended := m.bootID != "" && record.Spec.BootID != "" && m.bootID != record.Spec.BootID
 	return !ended && !record.CancelRequested() && !m.withdrawn(record)
 }
 
@@ -192,7 +192,7 @@ func (r *Request) StillAsks(machine *clusterv1.Machine, node *corev1.Node, now t
 	subject := r.member.profileFinding().Subject
 	subject.Machine, subject.Node, subject.Now = machine, node, now
 	fresh.profile = new(converge.Assess(subject))
-	return fresh.bootID() != "" && slices.ContainsFunc(fresh.triggers(nil), func(o stored.Origin) bool { return o.String() == r.Origin.String() })
+	return fresh.bootID != "" && slices.ContainsFunc(fresh.triggers(nil), func(o stored.Origin) bool { return o.String() == r.Origin.String() })
 }
 
 // Wording returns the reason and the requester for the record of a trigger's request.

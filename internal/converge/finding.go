@@ -16,7 +16,10 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-const retryCure = "change the profile, or set the annotation " + rebootv1.RetryAtAnnotation + " on it to the present time"
+// RetryCure tells a person how to have a failed change tried again, or drift repaired.
+const RetryCure = "set the annotation " + rebootv1.RetryAtAnnotation + " on the profile to the present time"
+
+const changeOrRetry = "change the profile, or " + RetryCure
 
 // maxMisses outlasts, with its back-offs, half an hour in which the host is busy.
 const maxMisses = 6
@@ -112,7 +115,7 @@ func (f *Finding) needsNoSlot() bool {
 func (f Finding) bar() stored.Cause {
 	wanted := f.State.Wanted
 	if f.failedHere() {
-		return stored.Cause{Reason: rebootv1.UpdateFailedReason, Message: Describe(f.State.Last) + ". To go on, " + retryCure}
+		return stored.Cause{Reason: rebootv1.UpdateFailedReason, Message: Describe(f.State.Last) + ". To go on, " + changeOrRetry}
 	}
 	for _, e := range f.changed {
 		switch failure, stopped := e.stopped(wanted.Changed[e.Name]); {
@@ -120,7 +123,7 @@ func (f Finding) bar() stored.Cause {
 			return stored.Cause{Reason: rebootv1.InvalidProfileReason, Message: e.damage}
 		case stopped:
 			return stored.Cause{Reason: rebootv1.RevisionStoppedReason, Message: fmt.Sprintf("This change of HostProfile %s has failed on Machine %s, and goes to no other. %s. To go on, %s",
-				e.Name, prose.Text(failure.Machine), prose.Text(failure.Message), retryCure)}
+				e.Name, prose.Text(failure.Machine), prose.Text(failure.Message), changeOrRetry)}
 		case e.Spec.Paused:
 			return f.pending("HostProfile " + e.Name + " is paused")
 		case !slices.Contains(e.Finalizers, rebootv1.RestoreFinalizer):
@@ -128,7 +131,7 @@ func (f Finding) bar() stored.Cause {
 		}
 	}
 	if f.cancelled() {
-		return f.pending("Its MachineReboot was cancelled; to go on, " + retryCure)
+		return f.pending("Its MachineReboot was cancelled; to go on, " + changeOrRetry)
 	}
 	return stored.Cause{}
 }

@@ -28,7 +28,7 @@ func (w *world) converge(v admission.Verdict) bool {
 		}
 	}
 	desired, trouble := profile.Merge(selected)
-	f := converge.Facts{Finding: v.Profile, Desired: desired.Manifest, Bundle: desired.Bundle, Trouble: trouble, Pod: h.pod, Failed: v.Phase == rebootv1.PhaseFailed}
+	f := converge.Facts{Finding: v.ProfileFinding(), Desired: desired.Manifest, Bundle: desired.Bundle, Trouble: trouble, Pod: h.pod, Failed: v.Phase == rebootv1.PhaseFailed}
 	if h.pod.Stalled(w.now) && h.order == nil {
 		f.Pod = new(*h.pod)
 		f.Pod.NoOrder = true

@@ -196,12 +196,8 @@ func (m machine) change() (change, []string) {
 	// A Node that has registered anew has none of the marks, and nobody took them away.
 	anew := m.Node != nil && len(stored.ProfileMarksOf(m.Node)) == 0
 	repair := slices.DeleteFunc(slices.Concat(drift.Host, drift.Node), func(drifted string) bool {
-		for key, item := range applied.Items {
-			if hostspec.Covers(drifted, key) && slices.ContainsFunc(retrying, func(e *entry) bool { return e.Name == item.Profile }) {
-				return false
-			}
-		}
-		return !anew || !hostspec.OnNode(drifted)
+		asked := slices.ContainsFunc(retrying, func(e *entry) bool { return applied.Owns(e.Name, drifted) })
+		return !asked && (!anew || !hostspec.OnNode(drifted))
 	})
 	lost := m.State.Lost && (len(retrying) > 0 || applied.Host != m.Desired.Host)
 	return compare(applied, m.Desired, repair, lost), repair

@@ -3,9 +3,7 @@ package converge
 import (
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
@@ -30,7 +28,7 @@ func (f Finding) obstacle() (string, time.Time) {
 	switch e := f.nextTurn(); {
 	case e == nil:
 		return "", time.Time{}
-	case e.Spec.Serial || f.inControlPlane():
+	case e.Spec.Serial || health.InControlPlane(f.Machine):
 		return "HostProfile " + e.Name + " goes to one Machine at a time", time.Time{}
 	case e.rollout.Turn != "":
 		return "HostProfile " + e.Name + " goes to Machine " + prose.Text(e.rollout.Turn) + " first", time.Time{}
@@ -89,11 +87,7 @@ func (f Finding) proof(e *entry) (stored.Trial, bool) {
 func (f Finding) goesSingly(e *entry) bool {
 	_, changed := f.State.Wanted.Changed[e.Name]
 	_, proven := f.proof(e)
-	return changed && (e.Spec.Serial || !proven || f.inControlPlane())
-}
-
-func (f Finding) inControlPlane() bool {
-	return metav1.HasLabel(f.Machine.ObjectMeta, clusterv1.MachineControlPlaneLabel)
+	return changed && (e.Spec.Serial || !proven || health.InControlPlane(f.Machine))
 }
 
 // nextTurn returns the first profile whose turn the Machine needs and lacks.

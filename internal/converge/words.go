@@ -69,7 +69,7 @@ func (f Finding) updating() stored.Cause {
 }
 
 func drifted(what string) stored.Cause {
-	return stored.Cause{Reason: rebootv1.DriftedReason, Message: what + ". To repair that, set the annotation " + rebootv1.RetryAtAnnotation + " on the profile to the present time"}
+	return stored.Cause{Reason: rebootv1.DriftedReason, Message: what + ". To repair that, " + RetryCure}
 }
 
 // Tainted says why the Machine's present boot should end although nothing asks for that. It is mostly empty.

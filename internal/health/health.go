@@ -70,6 +70,12 @@ func Shows(machine *clusterv1.Machine, condition string, status metav1.Condition
 	return c != nil && c.Status == status
 }
 
+// InControlPlane reports whether a Machine belongs to the control plane.
+func InControlPlane(machine *clusterv1.Machine) bool {
+	_, found := machine.Labels[clusterv1.MachineControlPlaneLabel]
+	return found
+}
+
 // componentConditions are what the kubeadm control plane, and providers that follow it, report on Machines.
 var componentConditions = []string{
 	"EtcdMemberHealthy", "EtcdPodHealthy", "APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy",
@@ -101,7 +107,8 @@ func PodFinished(pod *corev1.Pod) bool {
 // SameName compares a condition's type or status with what a person typed. It forgives letter case and spaces,
 // since a gate that never matches fails open without a word.
 func SameName[T ~string](have, want T) bool {
-	return strings.EqualFold(string(have), strings.TrimSpace(string(want)))
+	trimmed := strings.TrimSpace(string(want))
+	return len(have) == len(trimmed) && strings.EqualFold(string(have), trimmed)
 }
 
 // MarkedSince reports whether a health check has found the Machine unhealthy at or after a time.

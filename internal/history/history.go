@@ -12,7 +12,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -29,8 +28,7 @@ func Prune(o admission.Objects, limits Limits, now time.Time) (prunable []*reboo
 	byMachine := map[string][]finished{}
 	for i := range o.Reboots {
 		if record := &o.Reboots[i]; record.Phase().Finished() && stored.OriginOf(record).Kind != "" && record.DeletionTimestamp.IsZero() {
-			progress, _ := stored.ProgressOf(record)
-			byMachine[record.Spec.MachineName] = append(byMachine[record.Spec.MachineName], finished{record, cmp.Or(progress.FinishedAt, record.CreationTimestamp.Time)})
+			byMachine[record.Spec.MachineName] = append(byMachine[record.Spec.MachineName], finished{record, finishedAt(record)})
 		}
 	}
 	machines := make(map[string]*clusterv1.Machine, len(o.Machines))
@@ -40,16 +38,28 @@ func Prune(o admission.Objects, limits Limits, now time.Time) (prunable []*reboo
 	for name, records := range byMachine {
 		slices.SortFunc(records, func(a, b finished) int { return cmp.Or(b.at.Compare(a.at), cmp.Compare(a.Name, b.Name)) })
 		for i, record := range records {
-			switch expires := record.at.Add(limits.MaxAge); {
-			case stillRead(o, machines[name], record.MachineReboot):
-			case (limits.PerMachine > 0 && i >= limits.PerMachine) || (limits.MaxAge > 0 && !now.Before(expires)):
+			expires := record.at.Add(limits.MaxAge)
+			due := (limits.PerMachine > 0 && i >= limits.PerMachine) || (limits.MaxAge > 0 && !now.Before(expires))
+			sooner := limits.MaxAge > 0 && (next.IsZero() || expires.Before(next))
+			switch {
+			case (!due && !sooner) || stillRead(&o, machines[name], record.MachineReboot):
+			case due:
 				prunable = append(prunable, record.MachineReboot)
-			case limits.MaxAge > 0:
-				next = rules.Earliest(next, expires)
+			default:
+				next = expires
 			}
 		}
 	}
 	return prunable, next
+}
+
+// finishedAt prefers the status, which need not be parsed, to the progress, which survives a move.
+func finishedAt(record *rebootv1.MachineReboot) time.Time {
+	if at := record.Status.FinishedAt; at != nil {
+		return at.Time
+	}
+	progress, _ := stored.ProgressOf(record)
+	return cmp.Or(progress.FinishedAt, record.CreationTimestamp.Time)
 }
 
 type finished struct {
@@ -59,7 +69,7 @@ type finished struct {
 
 // stillRead is true for a record that a running pass counts, that has marks to clear, or that holds remediation
 // off a boot. The Machine may be nil.
-func stillRead(o admission.Objects, machine *clusterv1.Machine, record *rebootv1.MachineReboot) bool {
+func stillRead(o *admission.Objects, machine *clusterv1.Machine, record *rebootv1.MachineReboot) bool {
 	origin := stored.OriginOf(record)
 	switch {
 	case slices.ContainsFunc(o.Passes, func(p rebootv1.RollingReboot) bool { return p.Name == origin.Pass && !p.Phase().Finished() }):

@@ -91,9 +91,11 @@ func takeCensus(records []rebootv1.MachineReboot, decision admission.Decision) c
 		underWay: map[rebootv1.Phase]int{}, phaseSince: map[rebootv1.Phase]time.Time{},
 	}
 	holding := map[string]bool{}
-	for _, v := range decision.Verdicts {
-		c.addMachine(v)
-		holding[v.Machine.Name] = v.Outcome == admission.Rebooting
+	for i := range decision.Verdicts {
+		v := &decision.Verdicts[i]
+		if c.addMachine(v); v.Outcome == admission.Rebooting {
+			holding[v.Machine.Name] = true
+		}
 	}
 	c.requiredSince = rules.Earliest(c.requiredSince, c.neededSince)
 	for _, request := range decision.Requests {
@@ -102,7 +104,7 @@ func takeCensus(records []rebootv1.MachineReboot, decision admission.Decision) c
 		}
 	}
 	for i := range records {
-		if record := &records[i]; record.Phase().UnderWay() && holding[record.Spec.MachineName] {
+		if record := &records[i]; holding[record.Spec.MachineName] && record.Phase().UnderWay() {
 			s := stateOf(record)
 			if s.Attempt.Action == "" {
 				c.addRequest(record, s.QueuedAt)
@@ -113,7 +115,7 @@ func takeCensus(records []rebootv1.MachineReboot, decision admission.Decision) c
 	return c
 }
 
-func (c *census) addMachine(v admission.Verdict) {
+func (c *census) addMachine(v *admission.Verdict) {
 	c.states[v.State()]++
 	c.neededSince = rules.Earliest(c.neededSince, v.Need.Since)
 	if v.Profile.Concerned() {

@@ -103,14 +103,12 @@ func (m member) has(p *profile.Resolved) bool {
 
 // drifted reports whether something of the profile's is no longer as it was made.
 func (m member) drifted(name string) bool {
-	found := slices.Concat(m.state.Drift.Host, m.state.Drift.Node)
 	for key, item := range m.state.Applied.Items {
-		covers := func(drifted string) bool { return hostspec.Covers(drifted, key) }
-		if item.Profile == name && ((m.state.Lost && !hostspec.OnNode(key)) || slices.ContainsFunc(found, covers)) {
+		if m.state.Lost && item.Profile == name && !hostspec.OnNode(key) {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(slices.Concat(m.state.Drift.Host, m.state.Drift.Node), func(drifted string) bool { return m.state.Applied.Owns(name, drifted) })
 }
 
 // due is the revision that the Machine is to get: the profile's, or the removal of the one that it has.

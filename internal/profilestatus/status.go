@@ -17,8 +17,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-const retry = "set the annotation " + rebootv1.RetryAtAnnotation + " on the profile to the present time"
-
 // Status returns the profile's status, and when time alone next changes it.
 func (f Facts) Status() (rebootv1.HostProfileStatus, time.Time) {
 	p, members := f.Profile, f.members()
@@ -112,9 +110,9 @@ func (f Facts) stopped(members []member) stored.Cause {
 		if !stopped {
 			continue
 		}
-		what, cure := "Revision "+revision, "Change the profile or, to try again, "+retry
+		what, cure := "Revision "+revision, "Change the profile or, to try again, "+converge.RetryCure
 		if revision != f.Profile.Revision {
-			what, cure = "Taking the profile back", "To try again, "+retry
+			what, cure = "Taking the profile back", "To try again, "+converge.RetryCure
 		}
 		why := prose.Because(fmt.Sprintf("%s failed on Machine %s at %s, and goes no further", what, failure.Machine, prose.Time(failure.At)), failure.Message)
 		return stored.Cause{Reason: rebootv1.RevisionStoppedReason, Message: strings.TrimSuffix(why, ".") + ". " + cure}
@@ -161,7 +159,7 @@ func drift(drifted []member) stored.Cause {
 	if len(drifted) == 0 {
 		return stored.Cause{}
 	}
-	return stored.Cause{Reason: rebootv1.DriftedReason, Message: "No longer as the profile made them: " + names(drifted) + ". To repair that, " + retry}
+	return stored.Cause{Reason: rebootv1.DriftedReason, Message: "No longer as the profile made them: " + names(drifted) + ". To repair that, " + converge.RetryCure}
 }
 
 func names(members []member) string {

@@ -90,7 +90,7 @@ func Next(f Facts) Step {
 	case !f.Machine.DeletionTimestamp.IsZero():
 		return wait(rebootv1.ReplacingReason, "The Machine is being deleted")
 	case damage != nil:
-		return wait(rebootv1.InvalidPolicyReason, "The Machine's past is unknown until its damaged annotation is removed: "+prose.Text(damage.Error()))
+		return wait(rebootv1.InvalidPolicyReason, admission.UnknownPast(damage))
 	case !tried.RecoveredAt.IsZero() && !f.Now.Before(r.forgetAt()):
 		return r.remember(stored.Remediations{})
 	case f.Unreachable != "":

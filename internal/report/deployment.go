@@ -15,22 +15,22 @@ import (
 
 // Deployment sums up the verdicts on one MachineDeployment's Machines. There are no conditions if nothing
 // concerns any of them.
-func Deployment(verdicts []admission.Verdict) []metav1.Condition {
+func Deployment(verdicts []*admission.Verdict) []metav1.Condition {
 	return append(sumReboots(verdicts), sumProfiles(verdicts)...)
 }
 
-func sumReboots(verdicts []admission.Verdict) []metav1.Condition {
-	if !slices.ContainsFunc(verdicts, func(v admission.Verdict) bool { return v.Concerned }) {
+func sumReboots(verdicts []*admission.Verdict) []metav1.Condition {
+	if !slices.ContainsFunc(verdicts, func(v *admission.Verdict) bool { return v.Concerned }) {
 		return nil
 	}
-	if !slices.ContainsFunc(verdicts, func(v admission.Verdict) bool { return v.Outcome != admission.None }) {
+	if !slices.ContainsFunc(verdicts, func(v *admission.Verdict) bool { return v.Outcome != admission.None }) {
 		return []metav1.Condition{sumBoots(verdicts), inServiceTrue()}
 	}
 	return []metav1.Condition{sumBoots(verdicts), sumAllowed(verdicts), sumInService(verdicts)}
 }
 
 // sumBoots is True only if it is for every Machine.
-func sumBoots(verdicts []admission.Verdict) metav1.Condition {
+func sumBoots(verdicts []*admission.Verdict) metav1.Condition {
 	machines := map[detect.State][]string{}
 	for _, v := range verdicts {
 		machines[v.State()] = append(machines[v.State()], v.Machine.Name)
@@ -51,7 +51,7 @@ func sumBoots(verdicts []admission.Verdict) metav1.Condition {
 }
 
 // sumAllowed has one line for each reason, with the words of the first Machine that waits for it.
-func sumAllowed(verdicts []admission.Verdict) metav1.Condition {
+func sumAllowed(verdicts []*admission.Verdict) metav1.Condition {
 	waiting := map[string][]string{}
 	words := map[string]string{}
 	for _, v := range verdicts {
@@ -76,7 +76,7 @@ func sumAllowed(verdicts []admission.Verdict) metav1.Condition {
 
 // sumInService says Failed if any Machine is, and otherwise Rebooting for every phase, so that it is written
 // once for a reboot and not once for a step.
-func sumInService(verdicts []admission.Verdict) metav1.Condition {
+func sumInService(verdicts []*admission.Verdict) metav1.Condition {
 	var failed, underWay []string
 	for _, v := range verdicts {
 		switch v.Phase {

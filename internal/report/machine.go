@@ -18,10 +18,10 @@ import (
 
 // Machine returns our conditions for a Machine. There are none if nothing concerns it.
 func Machine(v admission.Verdict) []metav1.Condition {
-	return append(ofReboots(v), ofProfiles(v)...)
+	return append(ofReboots(&v), ofProfiles(&v)...)
 }
 
-func ofReboots(v admission.Verdict) []metav1.Condition {
+func ofReboots(v *admission.Verdict) []metav1.Condition {
 	if !v.Concerned && marks.Unshielded(v.Machine) {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 )
@@ -34,7 +35,16 @@ func message(conditions []metav1.Condition, kind string) string {
 }
 
 func verdict(name string, outcome admission.Outcome) admission.Verdict {
-	return admission.Verdict{Machine: &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name}}, Outcome: outcome, Concerned: true, Wanted: "Asked for"}
+	return admission.Verdict{Machine: &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name}}, Outcome: outcome, Concerned: true, Wanted: "Asked for",
+		Profile: &converge.Finding{}}
+}
+
+func sum(verdicts ...admission.Verdict) []metav1.Condition {
+	pointers := make([]*admission.Verdict, len(verdicts))
+	for i := range verdicts {
+		pointers[i] = &verdicts[i]
+	}
+	return report.Deployment(pointers)
 }
 
 func unconcerned(name string) admission.Verdict {
@@ -129,7 +139,6 @@ var _ = Describe("Merging conditions", func() {
 })
 
 var _ = Describe("A MachineDeployment's conditions", func() {
-	sum := func(verdicts ...admission.Verdict) []metav1.Condition { return report.Deployment(verdicts) }
 
 	It("are none if nothing concerns its Machines", func() {
 		Expect(sum()).To(BeEmpty())

@@ -33,7 +33,7 @@ var _ = Describe("BootUpToDate", func() {
 	})
 
 	DescribeTable("of a MachineDeployment is the worst of its Machines'", func(first, second detect.State, want, words string) {
-		conditions := report.Deployment([]admission.Verdict{finding("w1", first), finding("w2", second)})
+		conditions := sum(finding("w1", first), finding("w2", second))
 		Expect(lines(conditions)).To(ConsistOf(want, inService))
 		Expect(message(conditions, "BootUpToDate")).To(ContainSubstring(words))
 	},

@@ -29,7 +29,7 @@ func ProfileReasons() []string {
 	}
 }
 
-func ofProfiles(v admission.Verdict) []metav1.Condition {
+func ofProfiles(v *admission.Verdict) []metav1.Condition {
 	if !v.Profile.Concerned() {
 		return nil
 	}
@@ -53,7 +53,7 @@ func profileCondition(reason, message string) metav1.Condition {
 }
 
 // sumProfiles names the Machines behind each reason.
-func sumProfiles(verdicts []admission.Verdict) []metav1.Condition {
+func sumProfiles(verdicts []*admission.Verdict) []metav1.Condition {
 	machines := map[string][]string{}
 	for _, v := range verdicts {
 		for _, c := range ofProfiles(v) {

@@ -2,10 +2,12 @@ package report
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
@@ -30,11 +32,26 @@ func Request(request *admission.Request) rebootv1.MachineRebootStatus {
 	return status
 }
 
+// SameStatus compares the statuses of a record as equality.Semantic does, without its cost for each that waits.
+func SameStatus(a, b *rebootv1.MachineRebootStatus) bool {
+	texts := func(s *rebootv1.MachineRebootStatus) [8]string {
+		return [...]string{string(s.Phase), s.Trigger, string(s.Action), s.Method, s.NodeName, s.NewBootID, s.KernelBefore, s.KernelAfter}
+	}
+	times := func(s *rebootv1.MachineRebootStatus) []*metav1.Time {
+		return []*metav1.Time{s.WaitingUntil, s.StartedAt, s.DrainingAt, s.IssuedAt, s.Deadline, s.BootedAt, s.VerifiedAt, s.FinishedAt}
+	}
+	sameCondition := func(x, y metav1.Condition) bool {
+		return x.Type == y.Type && saysTheSame(&x, &y) && x.ObservedGeneration == y.ObservedGeneration && x.LastTransitionTime.Equal(&y.LastTransitionTime)
+	}
+	return texts(a) == texts(b) && slices.EqualFunc(times(a), times(b), (*metav1.Time).Equal) && slices.EqualFunc(a.Conditions, b.Conditions, sameCondition) &&
+		a.ObservedGeneration == b.ObservedGeneration && a.Simulated == b.Simulated && ptr.Equal(a.DurationSeconds, b.DurationSeconds)
+}
+
 func recordStatus(record *rebootv1.MachineReboot, cause stored.Cause) rebootv1.MachineRebootStatus {
 	// Damaged progress is reported through the cause.
 	progress, _ := stored.ProgressOf(record)
 	status := rebootv1.MachineRebootStatus{
-		Conditions:         record.Status.DeepCopy().Conditions,
+		Conditions:         slices.Clone(record.Status.Conditions),
 		ObservedGeneration: record.Generation,
 		Phase:              record.Phase(),
 		Trigger:            cmp.Or(stored.OriginOf(record).Kind, rebootv1.TriggerRequest),
@@ -57,7 +74,7 @@ func recordStatus(record *rebootv1.MachineReboot, cause stored.Cause) rebootv1.M
 		status.Method = string(rebootv1.MethodSignal)
 	}
 	if progress.TookSeconds > 0 {
-		status.DurationSeconds = &progress.TookSeconds
+		status.DurationSeconds = new(progress.TookSeconds)
 	}
 	ready := metav1.ConditionFalse
 	if status.Phase == rebootv1.PhaseSucceeded {

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -21,6 +23,21 @@ type Turn struct {
 	Ahead string
 	// Limited means that they may be of other clusters.
 	Limited bool
+}
+
+// Rivals returns the passes that could go before one: those of the manager's own Clusters, but for any that a pause
+// keeps from beginning. It changes the list.
+func Rivals(passes []rebootv1.RollingReboot, clusters []clusterv1.Cluster, ours func(*clusterv1.Cluster) bool) []rebootv1.RollingReboot {
+	byName := map[types.NamespacedName]*clusterv1.Cluster{}
+	for i := range clusters {
+		if cluster := &clusters[i]; ours(cluster) {
+			byName[types.NamespacedName{Namespace: cluster.Namespace, Name: cluster.Name}] = cluster
+		}
+	}
+	return slices.DeleteFunc(passes, func(p rebootv1.RollingReboot) bool {
+		cluster := byName[types.NamespacedName{Namespace: p.Namespace, Name: p.Labels[clusterv1.ClusterNameLabel]}]
+		return cluster == nil || (p.Phase() == rebootv1.RollingPending && admission.Paused(cluster, nil) != "")
+	})
 }
 
 // TurnOf plays the queue up to one pass. The passes are all that could go before it, and limit is how many may run

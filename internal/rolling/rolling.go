@@ -4,7 +4,6 @@ package rolling
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +13,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -81,7 +81,7 @@ func Next(f Facts) Step {
 func (p pass) pending() Step {
 	known := len(p.state.Policies)
 	p.state.Remember(p.Pass.Policies)
-	lost := slices.DeleteFunc(slices.Clone(p.state.Policies), func(name string) bool { return slices.Contains(p.Pass.Policies, name) })
+	lost := rules.Lost(p.state.Policies, p.Pass.Policies)
 	if len(p.state.Policies) > known {
 		return p.save(rebootv1.RollingPending)
 	}
@@ -218,7 +218,7 @@ func (p pass) finish(phase rebootv1.RollingPhase, cause stored.Cause) Step {
 }
 
 func (p pass) waitForCluster() Step {
-	return wait(rebootv1.ClusterUnreachableReason, "The API server of Cluster "+p.Cluster.Name+" does not answer")
+	return wait(rebootv1.ClusterUnreachableReason, admission.Unreachable(p.Cluster))
 }
 
 func (p pass) save(phase rebootv1.RollingPhase) Step {

@@ -13,8 +13,8 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 )
 
-// DefaultOrigin is the origin of a value that nothing sets.
-const DefaultOrigin = "default"
+// defaultOrigin is the origin of a value that nothing sets.
+const defaultOrigin = "default"
 
 // Entry is one setting or restriction, in words.
 type Entry struct {
@@ -28,7 +28,7 @@ type Entry struct {
 func (s Settings) Explain() []Entry {
 	var entries []Entry
 	add := func(path, value string) {
-		origin := DefaultOrigin
+		origin := defaultOrigin
 		if policy, set := s.Origins[path]; set {
 			origin = "RebootPolicy " + policy
 		}
@@ -137,7 +137,7 @@ func (r *Rules) Restrictions(around Surroundings) []Entry {
 	}
 	found.addAnnotations(around.Node, rebootv1.HoldAnnotation)
 	if around.InControlPlane {
-		found.add("maxUnavailable", "1 at most, in a control plane", DefaultOrigin)
+		found.add("maxUnavailable", "1 at most, in a control plane", defaultOrigin)
 	} else {
 		found.addAnnotations(around.Group, rebootv1.MaxUnavailableAnnotation)
 	}
@@ -170,8 +170,8 @@ func (r *restrictions) addPolicy(p *Policy, now time.Time) {
 			r.add("gates.resources", gate.Name, origin)
 		}
 	}
-	for _, stage := range Stages() {
-		for _, hook := range HooksOf(p.RebootPolicy, stage) {
+	for _, stage := range stages {
+		for _, hook := range hooksOf(p.RebootPolicy, stage) {
 			r.add("hooks."+string(stage), hook.Name, origin)
 		}
 	}
@@ -189,7 +189,7 @@ func (r *restrictions) addAnnotations(s Source, keys ...string) {
 // addDefault goes under the first name, if there is no entry of any.
 func (r *restrictions) addDefault(value string, names ...string) {
 	if !slices.ContainsFunc(*r, func(e Entry) bool { return slices.Contains(names, e.Name) }) {
-		r.add(names[0], value, DefaultOrigin)
+		r.add(names[0], value, defaultOrigin)
 	}
 }
 

@@ -31,8 +31,8 @@ func (h Hook) ID() string {
 	return string(h.Stage) + " hook " + h.Name + " of RebootPolicy " + h.Policy
 }
 
-// HooksOf returns a policy's hooks at a stage, each with its namespace set.
-func HooksOf(policy *rebootv1.RebootPolicy, stage Stage) []Hook {
+// hooksOf returns a policy's hooks at a stage, each with its namespace set.
+func hooksOf(policy *rebootv1.RebootPolicy, stage Stage) []Hook {
 	all := policy.Spec.Hooks
 	if all == nil {
 		return nil
@@ -45,16 +45,14 @@ func HooksOf(policy *rebootv1.RebootPolicy, stage Stage) []Hook {
 	return hooks
 }
 
-// Stages returns the stages in the order in which they come.
-func Stages() []Stage {
-	return []Stage{PreDrain, PostDrain, PostBoot, Cleanup}
-}
+// stages are in the order in which they come.
+var stages = []Stage{PreDrain, PostDrain, PostBoot, Cleanup}
 
 func mergeHooks(policies []*Policy) map[Stage][]Hook {
 	hooks := map[Stage][]Hook{}
 	for _, p := range policies {
-		for _, stage := range Stages() {
-			for _, hook := range HooksOf(p.RebootPolicy, stage) {
+		for _, stage := range stages {
+			for _, hook := range hooksOf(p.RebootPolicy, stage) {
 				hook.Order = len(hooks[stage])
 				hooks[stage] = append(hooks[stage], hook)
 			}

@@ -51,7 +51,7 @@ func (r *Rules) judgeOpening(exempt Exemption, needs time.Duration) Opening {
 	next, opens := calendar.Next(r.now)
 	open := opens && next.Contains(r.now)
 	switch {
-	case open && fits(next, r.now, needs):
+	case open && Fits(next, r.now, needs):
 		if opening = (Opening{Until: next.End, Changes: next.End}); !next.End.IsZero() {
 			opening.Changes = next.End.Add(-needs)
 		}
@@ -100,7 +100,7 @@ func (r *Rules) NextFit(exempt Exemption, from time.Time, needs time.Duration) (
 
 func firstFitting(calendar window.Calendar, next window.Interval, from time.Time, needs time.Duration) (window.Interval, bool) {
 	for range maxWindowsTried {
-		if fits(next, from, needs) {
+		if Fits(next, from, needs) {
 			return next, true
 		}
 		var opens bool
@@ -111,7 +111,8 @@ func firstFitting(calendar window.Calendar, next window.Interval, from time.Time
 	return window.Interval{}, false
 }
 
-func fits(span window.Interval, now time.Time, needs time.Duration) bool {
+// Fits reports whether an open period has room, from a time on, for work that needs so long.
+func Fits(span window.Interval, now time.Time, needs time.Duration) bool {
 	if span.Start.After(now) {
 		now = span.Start
 	}

@@ -59,17 +59,16 @@ func newRules(policies []*Policy, sources []Source, now time.Time) *Rules {
 	for _, s := range sources {
 		r.Held = cmp.Or(r.Held, Hold(s))
 		r.addWindow(s)
-		r.addTrigger(s)
-		r.addAcknowledgement(s)
+		r.addTimes(s)
 	}
 	return r
 }
 
-// Lost returns those of the policies that do not cover the Machine.
-func (r *Rules) Lost(policies []string) []string {
+// Lost returns the policies that have covered a request or a pass, and are not among those that do.
+func Lost(covered, covering []string) []string {
 	var lost []string
-	for _, name := range policies {
-		if !slices.Contains(r.PolicyNames, name) {
+	for _, name := range covered {
+		if !slices.Contains(covering, name) {
 			lost = append(lost, name)
 		}
 	}
@@ -120,37 +119,33 @@ func (r *Rules) addWindow(s Source) {
 	r.windowSources = append(r.windowSources, s.Name)
 }
 
-func (r *Rules) addTrigger(s Source) {
-	text, ok := s.Annotations[rebootv1.RequestedAtAnnotation]
-	if !ok {
-		return
+func (r *Rules) addTimes(s Source) {
+	requested, readable := r.passed(s, rebootv1.RequestedAtAnnotation)
+	if r.TriggerUnreadable = r.TriggerUnreadable || !readable; requested.After(r.Trigger.At) {
+		r.Trigger = Trigger{At: requested, Source: s.Name}
 	}
-	at, err := instant.Parse(text)
-	switch {
-	case err != nil:
-		r.Invalid = cmp.Or(r.Invalid, Unreadable(s, rebootv1.RequestedAtAnnotation, err))
-		r.TriggerUnreadable = true
-	case at.After(r.now):
-		r.NextTrigger = Earliest(r.NextTrigger, at)
-	case at.After(r.Trigger.At):
-		r.Trigger = Trigger{At: at.UTC(), Source: s.Name}
+	// Nobody can acknowledge a failure that has yet to happen, and a mistyped year must not switch maxFailures off.
+	if acknowledged, _ := r.passed(s, rebootv1.FailuresAcknowledgedAtAnnotation); acknowledged.After(r.Acknowledged) {
+		r.Acknowledged = acknowledged
 	}
 }
 
-func (r *Rules) addAcknowledgement(s Source) {
-	text, ok := s.Annotations[rebootv1.FailuresAcknowledgedAtAnnotation]
-	if !ok {
-		return
+// passed returns the time in an annotation if that has passed, and otherwise zero. It notes one that is still to come,
+// or cannot be read.
+func (r *Rules) passed(s Source, key string) (at time.Time, readable bool) {
+	text, given := s.Annotations[key]
+	if !given {
+		return time.Time{}, true
 	}
-	at, err := instant.Parse(text)
-	switch {
+	switch at, err := instant.Parse(text); {
 	case err != nil:
-		r.Invalid = cmp.Or(r.Invalid, Unreadable(s, rebootv1.FailuresAcknowledgedAtAnnotation, err))
+		r.Invalid = cmp.Or(r.Invalid, Unreadable(s, key, err))
+		return time.Time{}, false
 	case at.After(r.now):
-		// Nobody can acknowledge a failure that has yet to happen, and a mistyped year must not switch maxFailures off.
 		r.NextTrigger = Earliest(r.NextTrigger, at)
-	case at.After(r.Acknowledged):
-		r.Acknowledged = at
+		return time.Time{}, true
+	default:
+		return at, true
 	}
 }
 

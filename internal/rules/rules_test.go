@@ -75,7 +75,7 @@ var _ = Describe("Policies", func() {
 			spec{MachineSelector: &metav1.LabelSelector{}},
 		)
 		Expect(r.PolicyNames).To(Equal([]string{"a", "b", "e"}))
-		Expect(r.Lost([]string{"a", "d", "gone"})).To(Equal([]string{"d", "gone"}))
+		Expect(rules.Lost([]string{"a", "d", "gone"}, r.PolicyNames)).To(Equal([]string{"d", "gone"}))
 	})
 
 	It("pause whatever the priority", func() {

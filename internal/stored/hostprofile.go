@@ -35,6 +35,16 @@ type Manifest struct {
 	Items map[string]Item `json:"items,omitempty"`
 }
 
+// Owns reports whether a key that has drifted covers an item of a profile.
+func (m Manifest) Owns(profile, drifted string) bool {
+	for key, item := range m.Items {
+		if item.Profile == profile && hostspec.Covers(drifted, key) {
+			return true
+		}
+	}
+	return false
+}
+
 // Item is one thing that a profile claims, with all that it takes to put it back once the profile is silent.
 type Item struct {
 	Profile string `json:"profile"`
