@@ -37,7 +37,7 @@ func (d *desk) provider() (p provider) {
 // checkOutClusterAPI lays Cluster API's own Tiltfile beside the repository, among stand-ins for what it runs and
 // downloads, and returns a Tiltfile that includes it. engine is what `docker version` prints.
 func (d *desk) checkOutClusterAPI(ctx context.Context, engine string) string {
-	module := must(workspace.FindModule(ctx, "sigs.k8s.io/cluster-api"))
+	module := must(workspace.ClusterAPI(ctx))
 	ours := d.provider()
 	for name, content := range map[string]string{
 		"cluster-api/Tiltfile": string(must(os.ReadFile(filepath.Join(module.Dir, "Tiltfile")))),
