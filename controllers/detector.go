@@ -26,7 +26,8 @@ type probe struct {
 	detect.Step
 }
 
-// detect keeps what each Machine knows of its need up to date, and runs the probe pods for that.
+// detect keeps what each Machine knows of its need up to date, and runs the probe pods for that. Since it
+// watches our pods, it also deletes the reboot pods that no record will.
 func (e *env) detect(ctx context.Context, objects admission.Objects, decision admission.Decision) (time.Time, error) {
 	cluster := objects.Cluster
 	if !mayRunPods(objects) {
@@ -37,6 +38,9 @@ func (e *env) detect(ctx context.Context, objects admission.Objects, decision ad
 		return time.Time{}, err
 	}
 	var b batch
+	if err := e.deleteStrays(ctx, &b, objects); err != nil {
+		return time.Time{}, err
+	}
 	var due []probe
 	running := len(pods)
 	for _, v := range decision.Verdicts {

@@ -86,12 +86,8 @@ func (e *env) createForTrigger(ctx context.Context, cluster *clusterv1.Cluster, 
 }
 
 func (e *env) createStandIn(ctx context.Context, cluster *clusterv1.Cluster, orphan lifecycle.Orphan) error {
-	record, err := snapshot.Get[rebootv1.MachineReboot](ctx, e.live, cluster.Namespace, orphan.Record)
-	if err != nil || record != nil {
-		return err
-	}
-	machine, node, err := e.liveMachineAndNode(ctx, orphan.Machine)
-	if err != nil {
+	machine, node, err := e.leftBy(ctx, orphan.Record, orphan.Machine)
+	if err != nil || machine == nil {
 		return err
 	}
 	live, err := e.Workloads.Live(ctx, cluster)
@@ -106,6 +102,31 @@ func (e *env) createStandIn(ctx context.Context, cluster *clusterv1.Cluster, orp
 		return e.create(ctx, machine, standIn)
 	}
 	return nil
+}
+
+// deleteStrays is for a controller that watches our pods.
+func (e *env) deleteStrays(ctx context.Context, b *batch, objects admission.Objects) error {
+	pods, err := e.hostPods(ctx, objects.Cluster, rebootv1.HostPodReboot)
+	for _, pod := range pods {
+		if stray, found := lifecycle.StrayOf(objects, pod); found {
+			b.do(func() error {
+				machine, node, err := e.leftBy(ctx, stray.Record, stray.Machine)
+				if err != nil || !stray.Unwanted(machine, node) {
+					return err
+				}
+				return e.deletePod(ctx, objects.Cluster, pod, hostpod.Delete)
+			})
+		}
+	}
+	return err
+}
+
+// leftBy reads a Machine and its Node live, once it has found that a record is gone. They are nil if it is not.
+func (e *env) leftBy(ctx context.Context, record string, cached *clusterv1.Machine) (*clusterv1.Machine, *corev1.Node, error) {
+	if found, err := snapshot.Get[rebootv1.MachineReboot](ctx, e.live, cached.Namespace, record); err != nil || found != nil {
+		return nil, nil, err
+	}
+	return e.liveMachineAndNode(ctx, cached)
 }
 
 func (e *env) liveMachineAndNode(ctx context.Context, cached *clusterv1.Machine) (*clusterv1.Machine, *corev1.Node, error) {

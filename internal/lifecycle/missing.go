@@ -97,3 +97,33 @@ func (o Orphan) StandIn(cluster *clusterv1.Cluster, machine *clusterv1.Machine, 
 	}
 	return NewStandIn(cluster, o.Record, machine.Name, bootID, o.Origins, now)
 }
+
+// Stray is a reboot pod whose record seems to be gone, as when its creation landed late. No record will delete it.
+type Stray struct {
+	Pod     *corev1.Pod
+	Machine *clusterv1.Machine
+	Record  string
+}
+
+// StrayOf judges a reboot pod on cached objects. One whose Machine is gone goes with its Node.
+func StrayOf(objects admission.Objects, pod *corev1.Pod) (Stray, bool) {
+	stray := Stray{Pod: pod, Record: stored.OrderOf(pod).Reboot}
+	for i := range objects.Reboots {
+		if objects.Reboots[i].Name == stray.Record {
+			return stray, false
+		}
+	}
+	for i := range objects.Machines {
+		if machine := &objects.Machines[i]; pod.Name == PodName(stray.Record, machine.Name) {
+			stray.Machine = machine
+			return stray, admission.Paused(objects.Cluster, machine) == ""
+		}
+	}
+	return stray, false
+}
+
+// Unwanted takes objects that were read as for Orphan.StandIn. If they have the record's marks, its stand-in needs
+// the pod to know of the order.
+func (s Stray) Unwanted(machine *clusterv1.Machine, node *corev1.Node) bool {
+	return machine != nil && marks.Grantee(machine) != s.Record && marks.MarkedBy(node) != s.Record
+}
