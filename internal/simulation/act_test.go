@@ -90,5 +90,7 @@ func (s *scope) deliver(order stored.Order) error {
 		BootID: order.BootID, Deadline: order.Deadline, Annotations: order.Annotations(), Options: rebootv1.HostPod{Image: "helper"},
 	})
 	s.oracle.orders(s.basis, s.Record, pod)
+	s.ordering = true
+	defer func() { s.ordering = false }()
 	return create(s.worker, workload, pods, pod)
 }

@@ -170,6 +170,14 @@ func (w *world) sickComponents(names []string) string {
 	return ""
 }
 
+// pod is one of the manager's on the node, if there is any.
+func (h *host) pod() *corev1.Pod {
+	if i := slices.IndexFunc(h.api.pods.items, func(p corev1.Pod) bool { return p.Spec.NodeName == h.name }); i >= 0 {
+		return &h.api.pods.items[i]
+	}
+	return nil
+}
+
 // runPods starts the node's pods, whether or not they have run before.
 func (h *host) runPods() {
 	for i := range h.api.pods.items {

@@ -96,11 +96,32 @@ func (k *worker) createForTrigger(cluster *clusterv1.Cluster, trigger lifecycle.
 	return create(k, management, records, writes.Create)
 }
 
-func (k *worker) createStandIn(cluster *clusterv1.Cluster, orphan lifecycle.Orphan) error {
-	if err := k.read(management); err != nil || k.api.records.get(orphan.Record) != nil {
-		return err
+func (k *worker) leftBy(record, machine string) (*clusterv1.Machine, *corev1.Node, error) {
+	if err := k.read(management); err != nil || k.api.records.get(record) != nil {
+		return nil, nil, err
 	}
-	machine, node, err := k.liveMachineAndNode(orphan.Machine.Name)
+	return k.liveMachineAndNode(machine)
+}
+
+func (k *worker) deleteStrays() (_ time.Time, all error) {
+	objects, cached := k.cachedObjects(), k.cache.pods.items
+	for i := range cached {
+		stray, found := lifecycle.StrayOf(objects, &cached[i])
+		if !found {
+			continue
+		}
+		machine, node, err := k.leftBy(stray.Record, stray.Machine.Name)
+		if err == nil && stray.Unwanted(machine, node) {
+			k.counts["stray pods"]++
+			err = remove(k, workload, pods, stray.Pod)
+		}
+		all = cmp.Or(all, err)
+	}
+	return time.Time{}, all
+}
+
+func (k *worker) createStandIn(cluster *clusterv1.Cluster, orphan lifecycle.Orphan) error {
+	machine, node, err := k.leftBy(orphan.Record, orphan.Machine.Name)
 	if err = cmp.Or(err, k.read(workload)); err != nil {
 		return err
 	}

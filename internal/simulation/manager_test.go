@@ -44,8 +44,10 @@ type manager struct {
 	news, unseen int
 	latest       judgement
 
-	holds   pace.Holds[types.UID]
-	jobs    []*worker
+	holds pace.Holds[types.UID]
+	jobs  []*worker
+	// sweeper is the one of the jobs that watches pods.
+	sweeper *worker
 	reboots map[string]*worker
 }
 
@@ -58,9 +60,10 @@ func (w *world) startManager() *manager {
 	w.started++
 	name := fmt.Sprint("manager-", w.started)
 	m := &manager{world: w, name: name, dice: newDice(w.Dice, name), cache: w.api, watches: map[string]*watch{}, reboots: map[string]*worker{}}
+	m.sweeper = m.newWorker("sweeper", (*worker).deleteStrays)
 	m.jobs = []*worker{
 		m.newWorker("requester", (*worker).request), m.newWorker("admitter", (*worker).admit),
-		m.newWorker("reporter", (*worker).report), m.newWorker("roller", (*worker).roll),
+		m.newWorker("reporter", (*worker).report), m.newWorker("roller", (*worker).roll), m.sweeper,
 	}
 	w.managers = append(w.managers, m)
 	w.log(name, "leads")
@@ -112,6 +115,7 @@ func (m *manager) notice(old, changed metav1.Object) {
 	switch o := changed.(type) {
 	case *corev1.Pod:
 		m.wakeReboot(stored.OrderOf(o).Reboot)
+		m.sweeper.wake(m.Backlog)
 		return
 	case *rebootv1.MachineReboot:
 		if restricts(old, changed) {
@@ -187,8 +191,9 @@ type worker struct {
 	// runs tells a timer that it is out of date.
 	runs int
 
-	thread *thread
-	basis  basis
+	thread   *thread
+	ordering bool
+	basis    basis
 	// giveUp is when its context ends.
 	giveUp time.Duration
 }

@@ -14,7 +14,10 @@ func (o *oracle) recordWritten(b basis, old, record *rebootv1.MachineReboot) {
 		return
 	}
 	o.require(!was.Finished(), once, "has a finished record", l, "that runs again")
-	l.failed.set(is == rebootv1.PhaseFailed || (l.failed.holds && was != rebootv1.PhaseFailed), o.w.version+1)
+	if was == rebootv1.PhaseFailed || is == rebootv1.PhaseFailed {
+		l.failed.set(is == rebootv1.PhaseFailed, o.w.version+1)
+	}
+	l.tornUp = l.tornUp && !is.Issued()
 	switch is {
 	case rebootv1.PhasePreparing:
 		o.started(b, l, record)
@@ -46,7 +49,7 @@ func (o *oracle) started(b basis, l *ledger, record *rebootv1.MachineReboot) {
 	o.checkQuorum(machinesSince, min(machinesSince, b.nodesSince), act, l)
 	l.working.set(true, o.w.version+1)
 	l.failed.set(false, o.w.version+1)
-	l.takenOver = false
+	l.tornUp, l.takenOver = false, false
 	if o.count(nil, func(other *ledger) bool { return other.working.holds }) > 1 {
 		o.w.counts["starts beside another reboot"]++
 	}

@@ -90,8 +90,9 @@ type ledger struct {
 	owed string
 
 	theirCordon, theirShield bool
-	// takenOver means that a person has deleted the record of a failure, or removed any by force.
-	takenOver bool
+	// tornUp lasts from the removal of a record by force until its stand-in has found the order. takenOver means that
+	// the order went before that, or that a person has deleted the record of a failure.
+	tornUp, takenOver bool
 }
 
 func newOracle(w *world) *oracle {
@@ -150,9 +151,13 @@ func (o *oracle) refresh(h *host) {
 func (o *oracle) notice(changed metav1.Object) {
 	switch object := changed.(type) {
 	case *rebootv1.MachineReboot:
-		if _, known := o.covered[object.Name]; !known {
+		if _, known := o.covered[object.Name]; o.w.api.records.get(object.Name) == nil {
+			delete(o.covered, object.Name)
+		} else if !known {
 			o.covered[object.Name] = !o.everRemoved()
 		}
+	case *corev1.Pod:
+		o.lookForOrder(o.of(object.Spec.NodeName))
 	case *rebootv1.RollingReboot:
 		if object.Phase() == rebootv1.RollingFailed {
 			for _, h := range o.w.hosts {
@@ -180,10 +185,14 @@ func (o *oracle) gaveUp(record *rebootv1.MachineReboot) {
 // tornUp is for a record that is removed by force, with all that it knew of its order.
 func (o *oracle) tornUp(record *rebootv1.MachineReboot) {
 	o.gaveUp(record)
-	delete(o.covered, record.Name)
 	if record.Phase().UnderWay() {
-		o.of(record.Spec.MachineName).takenOver = true
+		o.of(record.Spec.MachineName).tornUp = true
+		o.lookForOrder(o.of(record.Spec.MachineName))
 	}
+}
+
+func (o *oracle) lookForOrder(l *ledger) {
+	l.takenOver = l.takenOver || (l.tornUp && l.pod() == nil)
 }
 
 func hasSlot(machine *clusterv1.Machine) bool {

@@ -101,8 +101,12 @@ func (w *world) askByRecord(h *host, start rebootv1.StartMode) bool {
 }
 
 func (w *world) askByAnnotation(h *host) bool {
+	now := w.stamp().Format(time.RFC3339)
+	if w.api.machines.get(h.name).Annotations[rebootv1.RequestedAtAnnotation] == now {
+		return false
+	}
 	machines.edit(w, h.name, func(machine *clusterv1.Machine) {
-		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, rebootv1.RequestedAtAnnotation, w.stamp().Format(time.RFC3339))
+		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, rebootv1.RequestedAtAnnotation, now)
 	})
 	w.oracle.asked(h, !w.oracle.clocksOff)
 	return true

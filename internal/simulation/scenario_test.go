@@ -32,9 +32,17 @@ type happening struct {
 	Delay, Lasts time.Duration
 	// Dice seeds the choice of its target, and whatever else it needs.
 	Dice uint64
-	// Aimed means that it strikes a Machine that holds a slot, if there is one.
-	Aimed bool
+	Aim  aim
 }
+
+// aim says which Machines a happening strikes, if there is such a one.
+type aim int
+
+const (
+	anyMachine aim = iota
+	withSlot
+	besideSlot
+)
 
 // writesPerRequest is about what one reboot takes. It only spreads the faults.
 const writesPerRequest = 26
@@ -54,7 +62,7 @@ func draw(seed uint64) scenario {
 	requests := pick(d, 1, 2, 2, 2, 3)
 	for i := range requests {
 		ask := drawHappening(d, asks, min(i, 1)*pick(d, 0, 2, 8, writesPerRequest))
-		ask.Aimed = d.oneIn(8)
+		ask.Aim = pick(d, anyMachine, anyMachine, anyMachine, anyMachine, besideSlot, withSlot)
 		s.Happenings = append(s.Happenings, ask)
 	}
 	// Faults come in bursts, since most bugs need two or three close together.
@@ -80,7 +88,7 @@ func drawHappening(d dice, from []cause, latest int) happening {
 		n -= from[i].weight
 	}
 	return happening{
-		cause: &from[i], AfterWrite: d.IntN(latest + 1), Dice: d.Uint64(), Aimed: !d.oneIn(3),
+		cause: &from[i], AfterWrite: d.IntN(latest + 1), Dice: d.Uint64(), Aim: pick(d, anyMachine, withSlot, withSlot, withSlot, besideSlot, besideSlot),
 		Delay: d.between(0, pick(d, 0, 30*time.Millisecond, 500*time.Millisecond)),
 		Lasts: d.between(100*time.Millisecond, pick(d, 2*time.Second, 15*time.Second, 90*time.Second)),
 	}
@@ -90,18 +98,21 @@ func (s *scenario) sort() {
 	slices.SortStableFunc(s.Happenings, func(a, b happening) int { return cmp.Compare(a.AfterWrite, b.AfterWrite) })
 }
 
+func (w *world) targets(aim aim) []*host {
+	present := slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return w.api.machines.get(h.name) == nil })
+	holds := func(h *host) bool { return hasSlot(w.api.machines.get(h.name)) }
+	aimedAt := slices.DeleteFunc(slices.Clone(present), func(h *host) bool {
+		beside := !holds(h) && slices.ContainsFunc(present, func(other *host) bool { return other.group == h.group && holds(other) })
+		return (aim == withSlot && !holds(h)) || (aim == besideSlot && !beside)
+	})
+	if len(aimedAt) > 0 {
+		return aimedAt
+	}
+	return present
+}
+
 func (h happening) befall(w *world) {
-	var present, busy []*host
-	for _, host := range w.hosts {
-		if machine := w.api.machines.get(host.name); machine != nil {
-			if present = append(present, host); h.Aimed && hasSlot(machine) {
-				busy = append(busy, host)
-			}
-		}
-	}
-	if len(busy) > 0 {
-		present = busy
-	}
+	present := w.targets(h.Aim)
 	if len(present) == 0 {
 		return
 	}

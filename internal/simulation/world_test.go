@@ -112,9 +112,10 @@ func (w *world) settled() bool {
 }
 
 // nextWrite counts a write, sets off the happenings that were waiting for it, and returns its fate.
-func (w *world) nextWrite() (m mishap) {
-	if len(w.mishaps) > 0 {
-		m, w.mishaps = w.mishaps[0], w.mishaps[1:]
+func (w *world) nextWrite(isOrder bool) (m mishap) {
+	if i := slices.IndexFunc(w.mishaps, func(m mishap) bool { return isOrder || !m.forOrder }); i >= 0 {
+		m = w.mishaps[i]
+		w.mishaps = slices.Delete(w.mishaps, i, i+1)
 		w.log("fault", "this is the write: "+string(m.fate))
 	}
 	w.writes++
