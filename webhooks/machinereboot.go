@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -17,11 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	admit "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
@@ -89,7 +88,7 @@ func (w MachineReboot) fillIn(ctx context.Context, record *rebootv1.MachineReboo
 	}
 	var pinning errgroup.Group
 	pinning.Go(func() error { return w.pinBoot(ctx, record, machine) })
-	objects, err := snapshots(w.Client, w.Live, w.Workloads, cluster.Namespace).Machine(ctx, cluster, machine)
+	policies, err := snapshot.Policies(ctx, w.Live, cluster.Namespace)
 	if err := cmp.Or(pinning.Wait(), err); err != nil {
 		return err
 	}
@@ -99,7 +98,7 @@ func (w MachineReboot) fillIn(ctx context.Context, record *rebootv1.MachineReboo
 	}
 	delete(record.Labels, rebootv1.TriggerLabel)
 	now := time.Now()
-	lifecycle.Enrol(record, cluster, admit.Recheck(objects, record, now).Policies, now)
+	lifecycle.Enrol(record, cluster, rules.NewBook(cluster, policies, now).For(machine, rules.Source{}).PolicyNames, now)
 	return nil
 }
 
@@ -134,20 +133,20 @@ func (w MachineReboot) currentBoot(ctx context.Context, machine *clusterv1.Machi
 
 // target reads a request's Cluster and Machine from the API server, and refuses the request if either is missing.
 func (w MachineReboot) target(ctx context.Context, record *rebootv1.MachineReboot) (*clusterv1.Cluster, *clusterv1.Machine, error) {
-	invalid := func(message string) error {
+	badName := func(message string) error {
 		return refuse(record, field.Invalid(field.NewPath("spec", "machineName"), record.Spec.MachineName, message))
 	}
 	missing := fmt.Sprintf("there is no such Machine in namespace %s; give a name from \"kubectl get machines\", which need not be its Node's", record.Namespace)
 	if len(validation.IsDNS1123Subdomain(record.Spec.MachineName)) > 0 {
-		return nil, nil, invalid(missing)
+		return nil, nil, badName(missing)
 	}
 	cluster, machine, err := snapshot.Owners(ctx, w.Live, record)
 	switch {
 	case err != nil:
 	case machine == nil:
-		err = invalid(missing)
+		err = badName(missing)
 	case cluster == nil:
-		err = invalid("its Cluster " + machine.Spec.ClusterName + " does not exist")
+		err = badName("its Cluster " + machine.Spec.ClusterName + " does not exist")
 	}
 	return cluster, machine, err
 }
@@ -162,5 +161,5 @@ func snapshots(cached client.Client, live client.Reader, workloads *workload.Clu
 }
 
 func refuse(record *rebootv1.MachineReboot, err *field.Error) error {
-	return apierrors.NewInvalid(rebootv1.GroupVersion.WithKind("MachineReboot").GroupKind(), record.Name, field.ErrorList{err})
+	return invalid(ourKind("MachineReboot"), record.Name, field.ErrorList{err})
 }

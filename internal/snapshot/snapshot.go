@@ -91,13 +91,9 @@ func (r Reader) Machine(ctx context.Context, cluster *clusterv1.Cluster, machine
 func (r Reader) above(ctx context.Context, cluster *clusterv1.Cluster, machines []clusterv1.Machine) (admission.Objects, error) {
 	o := admission.Objects{Cluster: cluster, Machines: machines, ProfilesOff: !r.Workloads.HostProfiles()}
 	var reads errgroup.Group
-	reads.Go(func() error {
-		var policies rebootv1.RebootPolicyList
-		if err := r.Rules.List(ctx, &policies, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-			return fmt.Errorf("listing RebootPolicies: %w", err)
-		}
-		o.Policies = policies.Items
-		return nil
+	reads.Go(func() (err error) {
+		o.Policies, err = Policies(ctx, r.Rules, cluster.Namespace)
+		return err
 	})
 	reads.Go(func() error {
 		return r.readGroups(ctx, &o,
@@ -140,6 +136,15 @@ func (r Reader) readGroups(ctx context.Context, o *admission.Objects, withDeploy
 
 func hasProfiles(machine *clusterv1.Machine) bool {
 	return metav1.HasAnnotation(machine.ObjectMeta, rebootv1.HostProfileAnnotation)
+}
+
+// Policies lists a namespace's RebootPolicies.
+func Policies(ctx context.Context, reader client.Reader, namespace string) ([]rebootv1.RebootPolicy, error) {
+	var policies rebootv1.RebootPolicyList
+	if err := reader.List(ctx, &policies, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing RebootPolicies: %w", err)
+	}
+	return policies.Items, nil
 }
 
 // Profiles lists a namespace's HostProfiles.
