@@ -6,6 +6,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
 
+// limits go from the widest to the narrowest.
 var limits = []func(*cluster, *Request) Obstacle{
 	(*cluster).judgeFleet, (*cluster).judgeClusterLimit, (*cluster).judgeDomains, (*cluster).judgeGroup, (*cluster).judgeTurn,
 }
@@ -53,6 +54,7 @@ func (c *cluster) alternates(g *group) bool {
 	return g.kind != controlPlane && g.limit == 1 && c.limit == nil && c.contenders > 1
 }
 
+// anotherGoesAlone reports whether such a group waits for the other.
 func (c *cluster) anotherGoesAlone(g *group) bool {
 	return c.alternates(g) && c.all.busy > g.busy+c.controlPlaneBusy()
 }

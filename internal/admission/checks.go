@@ -38,6 +38,7 @@ var ownChecks = []check{
 	{"method", rebootv1.MethodUnavailableReason, says(methodUnavailable), true},
 }
 
+// sharedChecks depend on the group or the cluster as a whole, or come after one that does.
 var sharedChecks = []check{
 	{"failures in a row", rebootv1.TooManyFailuresReason, says(planned(tooManyFailures)), false},
 	{"failures of the pass", rebootv1.TooManyFailuresReason, says(passStopped), false},
@@ -77,8 +78,7 @@ func (c *cluster) judgeAllButBudget(r *Request) Obstacle {
 // firstObstacle puts a back-off behind the last check with its reason.
 func (c *cluster) firstObstacle(checks []check, r *Request) Obstacle {
 	for i := range checks {
-		if obstacle := checks[i].find(c, r); obstacle.Message != "" {
-			obstacle.Reason = checks[i].reason
+		if obstacle := checks[i].run(c, r); obstacle.Blocks() {
 			return obstacle
 		}
 		if r.backsOffAfter(checks, i) {
@@ -97,7 +97,7 @@ func lastOf(checks []check, i int) bool {
 	return i+1 == len(checks) || checks[i+1].reason != checks[i].reason
 }
 
-func (k check) run(c *cluster, r *Request) Obstacle {
+func (k *check) run(c *cluster, r *Request) Obstacle {
 	obstacle := k.find(c, r)
 	if obstacle.Message != "" {
 		obstacle.Reason = k.reason
@@ -179,7 +179,7 @@ func machineNotReady(c *cluster, r *Request) string {
 		return "The Cluster is being deleted"
 	case !m.machine.DeletionTimestamp.IsZero():
 		return "The Machine is being deleted"
-	case m.sickness == remediated && (!r.remedy || health.BeingReplaced(m.machine)):
+	case m.remediated && (!r.remedy || health.BeingReplaced(m.machine)):
 		return "The Machine is marked for remediation"
 	case !m.hasNode():
 		return "The Machine has no Node"

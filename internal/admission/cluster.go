@@ -116,11 +116,10 @@ func (c *cluster) examine(m *member, nodes nodeIndex) {
 	m.rules = c.book.For(m.machine, m.group.owner)
 	m.readMachine(c.now)
 	m.findWorking()
-	m.group.enrol(m, c.now)
 	m.profile = c.assessProfiles(m)
 	c.joinPasses(m)
 	c.findRequests(m)
-	m.group.contends = m.group.contends || m.underWay || len(m.requests) > 0
+	m.group.enrol(m, c.now)
 	c.wake(m.rules.NextTrigger)
 	c.wake(m.need.Changes)
 	c.wake(m.profile.Changes)

@@ -104,7 +104,7 @@ func (c *cluster) lookAhead(r *Request) {
 	}
 }
 
-// drainBlocked keeps a node from starting beside another that needs the same last disruption. Where the group has
+// drainBlocked keeps a node from starting beside another that needs the same last disruption. Where there is
 // no slot for it anyway, that is the plainer reason, and it does not change with every pod that moves.
 func drainBlocked(c *cluster, r *Request) string {
 	m := r.member
@@ -114,7 +114,7 @@ func drainBlocked(c *cluster, r *Request) string {
 	if c.Observed.BudgetsError != "" {
 		return "The PodDisruptionBudgets cannot be read: " + c.Observed.BudgetsError
 	}
-	if len(m.pods) == 0 || !m.group.fits(m) {
+	if len(m.pods) == 0 || !m.group.fits(m) || c.judgeBudget(r).Blocks() {
 		return ""
 	}
 	var contested []string

@@ -164,7 +164,7 @@ func (g *group) enrol(m *member, now time.Time) {
 	if len(g.members) == 0 || g.members[len(g.members)-1].rules != m.rules {
 		g.addRules(m.rules)
 	}
-	g.members = append(g.members, m)
+	g.members, g.contends = append(g.members, m), g.contends || m.underWay || len(m.requests) > 0
 	g.updating, g.outdated = g.updating || updatedByClusterAPI(m), g.outdated || outdated(m)
 	for _, r := range m.records {
 		g.noteDuration(&r.Status, now)

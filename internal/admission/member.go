@@ -19,8 +19,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-const remediated = "being remediated"
-
 // member is a Machine with all that belongs to it.
 type member struct {
 	// index is its place among the cluster's members, which are sorted by name.
@@ -54,6 +52,8 @@ type member struct {
 	underWay, withKured bool
 	// updatingInPlace means that the record under way ends no boot, and so serves no other request.
 	updatingInPlace bool
+	// remediated means that it has been handed to remediation, or is about to be replaced.
+	remediated bool
 	// paused is by its own annotation. markedForDeletion means that a scale-down or a rollout takes it first.
 	paused, markedForDeletion bool
 	notChecked                []string
@@ -96,6 +96,7 @@ func (m *member) readMachine(now time.Time) {
 		m.lastDamage = UnknownPast(err)
 	}
 	m.need = detect.Assess(detect.Subject{Machine: m.machine, Node: m.node, Rules: m.rules, Now: now})
+	m.remediated = health.BeingRemediated(m.machine)
 	m.bootID, m.sickness = stored.BootID(m.machine, m.nodeInfo().BootID), m.diagnose()
 	_, m.paused = m.machine.Annotations[clusterv1.PausedAnnotation]
 	_, m.markedForDeletion = m.machine.Annotations[clusterv1.DeleteMachineAnnotation]
@@ -110,8 +111,8 @@ func (m *member) diagnose() string {
 	switch {
 	case !m.machine.DeletionTimestamp.IsZero():
 		return "being deleted"
-	case health.BeingRemediated(m.machine):
-		return remediated
+	case m.remediated:
+		return "being remediated"
 	case updatedByClusterAPI(m):
 		return "being updated in place"
 	case !m.hasNode():

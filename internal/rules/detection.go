@@ -26,10 +26,8 @@ const (
 	defaultRetrySeconds         = 3600
 )
 
-// DefaultSentinels returns the files by which Debian, Ubuntu and Flatcar, and SUSE, ask for a reboot.
-func DefaultSentinels() []string {
-	return []string{"/var/run/reboot-required", "/run/reboot-needed"}
-}
+// defaultSentinels are the files by which Debian, Ubuntu and Flatcar, and SUSE, ask for a reboot.
+var defaultSentinels = []string{"/var/run/reboot-required", "/run/reboot-needed"}
 
 // Detection says how a need for a reboot is found.
 type Detection struct {
@@ -81,7 +79,7 @@ func (m merger) probeChecks() helper.Checks {
 		NewerKernel: ptr.Deref(pick(m, "detection.newerKernel", func(p *Policy) *bool { return detection(p).NewerKernel }, off), false),
 	}
 	if checks.Sentinels == nil && slices.ContainsFunc(m.policies, namesNoCheck) {
-		checks.Sentinels = DefaultSentinels()
+		checks.Sentinels = defaultSentinels
 	}
 	if command := pick(m, "detection.command", func(p *Policy) *rebootv1.DetectionCommand { return detection(p).Command }, nil); command != nil {
 		checks.Command, checks.NeededExitCodes, checks.NotNeededExitCodes = command.Args, command.NeededExitCodes, notNeeded(command)

@@ -59,7 +59,7 @@ var _ = Describe("Detection", func() {
 	})
 
 	It("keeps the usual sentinels of one policy beside the checks of another", func() {
-		Expect(detectionUnder(detection{}, detection{NewerKernel: new(true)}).Checks).To(Equal(helper.Checks{Sentinels: rules.DefaultSentinels(), NewerKernel: true}))
+		Expect(detectionUnder(detection{}, detection{NewerKernel: new(true)}).Checks).To(Equal(helper.Checks{Sentinels: []string{"/var/run/reboot-required", "/run/reboot-needed"}, NewerKernel: true}))
 	})
 
 	It("takes only exit code 0 for no need, unless told otherwise", func() {

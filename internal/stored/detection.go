@@ -4,7 +4,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -51,11 +50,7 @@ func DetectionOf(m *clusterv1.Machine) (d Detection) {
 
 // WriteTo stores it on a Machine. The zero value removes the annotation.
 func (d Detection) WriteTo(m *clusterv1.Machine) {
-	if d == (Detection{}) {
-		delete(m.Annotations, rebootv1.DetectionAnnotation)
-		return
-	}
-	write(&m.ObjectMeta, rebootv1.DetectionAnnotation, d)
+	writeUnless(d == (Detection{}), &m.ObjectMeta, rebootv1.DetectionAnnotation, d)
 }
 
 // Probe is what a probe pod was made for.
@@ -75,7 +70,5 @@ func ProbeOf(pod *corev1.Pod) Probe {
 
 // Annotations returns it as a pod's annotations.
 func (p Probe) Annotations() map[string]string {
-	var object metav1.ObjectMeta
-	write(&object, rebootv1.ProbeAnnotation, p)
-	return object.Annotations
+	return asAnnotations(rebootv1.ProbeAnnotation, p)
 }

@@ -50,9 +50,5 @@ func ClearFailures(cluster *clusterv1.Cluster, group string) {
 		return
 	}
 	delete(failures, group)
-	if len(failures) == 0 {
-		delete(cluster.Annotations, rebootv1.FailuresAnnotation)
-		return
-	}
-	write(&cluster.ObjectMeta, rebootv1.FailuresAnnotation, failures)
+	writeUnless(len(failures) == 0, &cluster.ObjectMeta, rebootv1.FailuresAnnotation, failures)
 }

@@ -160,11 +160,7 @@ func HostStateOf(m *clusterv1.Machine) (s HostState, err error) {
 
 // WriteTo stores it on a Machine. The zero value removes the annotation.
 func (s HostState) WriteTo(m *clusterv1.Machine) {
-	if reflect.ValueOf(s).IsZero() {
-		delete(m.Annotations, rebootv1.HostProfileAnnotation)
-		return
-	}
-	write(&m.ObjectMeta, rebootv1.HostProfileAnnotation, s)
+	writeUnless(reflect.ValueOf(s).IsZero(), &m.ObjectMeta, rebootv1.HostProfileAnnotation, s)
 }
 
 // Has reports whether the host has, or may have, something of a profile.

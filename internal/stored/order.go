@@ -31,9 +31,7 @@ func OrderOf(carrier metav1.Object) Order {
 
 // Annotations returns the order as annotations.
 func (o Order) Annotations() map[string]string {
-	var object metav1.ObjectMeta
-	o.WriteTo(&object)
-	return object.Annotations
+	return asAnnotations(rebootv1.OrderAnnotation, o)
 }
 
 // WriteTo stores the order on an object.

@@ -30,9 +30,5 @@ func RemediationsOf(m *clusterv1.Machine) (Remediations, error) {
 
 // WriteTo stores it on a Machine. The zero value removes the annotation.
 func (r Remediations) WriteTo(m *clusterv1.Machine) {
-	if r == (Remediations{}) {
-		delete(m.Annotations, rebootv1.RemediationsAnnotation)
-		return
-	}
-	write(&m.ObjectMeta, rebootv1.RemediationsAnnotation, r)
+	writeUnless(r == (Remediations{}), &m.ObjectMeta, rebootv1.RemediationsAnnotation, r)
 }

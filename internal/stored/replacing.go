@@ -42,9 +42,5 @@ func NoteReplacement(cluster *clusterv1.Cluster, machine string, replacement Rep
 func DropReplacement(cluster *clusterv1.Cluster, machine string) {
 	replacing := ReplacingOf(cluster)
 	delete(replacing, machine)
-	if len(replacing) == 0 {
-		delete(cluster.Annotations, rebootv1.ReplacingAnnotation)
-		return
-	}
-	write(&cluster.ObjectMeta, rebootv1.ReplacingAnnotation, replacing)
+	writeUnless(len(replacing) == 0, &cluster.ObjectMeta, rebootv1.ReplacingAnnotation, replacing)
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
@@ -52,11 +51,7 @@ func Deleted(p *rebootv1.HostProfile) bool {
 
 // WriteTo stores it on a profile. The zero value removes the annotation.
 func (r Rollout) WriteTo(p *rebootv1.HostProfile) {
-	if reflect.ValueOf(r).IsZero() {
-		delete(p.Annotations, rebootv1.RolloutAnnotation)
-		return
-	}
-	write(&p.ObjectMeta, rebootv1.RolloutAnnotation, r)
+	writeUnless(reflect.ValueOf(r).IsZero(), &p.ObjectMeta, rebootv1.RolloutAnnotation, r)
 }
 
 // TrialOf finds a revision among trials.
@@ -91,9 +86,7 @@ func ProfileJobOf(pod *corev1.Pod) ProfileJob {
 
 // Annotations returns it as a pod's annotations.
 func (j ProfileJob) Annotations() map[string]string {
-	var object metav1.ObjectMeta
-	write(&object, rebootv1.ProfileJobAnnotation, j)
-	return object.Annotations
+	return asAnnotations(rebootv1.ProfileJobAnnotation, j)
 }
 
 // ProfileMarks are the labels and taints that profiles have set on a Node, by their keys as hostspec has them.
@@ -114,9 +107,5 @@ func ProfileMarksOf(n *corev1.Node) ProfileMarks {
 
 // WriteTo stores them on a Node. With none, it removes the annotation.
 func (m ProfileMarks) WriteTo(n *corev1.Node) {
-	if len(m) == 0 {
-		delete(n.Annotations, rebootv1.ProfileMarksAnnotation)
-		return
-	}
-	write(&n.ObjectMeta, rebootv1.ProfileMarksAnnotation, m)
+	writeUnless(len(m) == 0, &n.ObjectMeta, rebootv1.ProfileMarksAnnotation, m)
 }

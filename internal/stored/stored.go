@@ -57,6 +57,22 @@ func write[T value](meta *metav1.ObjectMeta, key string, v T) {
 	metav1.SetMetaDataAnnotation(meta, key, string(text))
 }
 
+// writeUnless removes the annotation in place of storing an empty value.
+func writeUnless[T value](empty bool, meta *metav1.ObjectMeta, key string, v T) {
+	if empty {
+		delete(meta.Annotations, key)
+	} else {
+		write(meta, key, v)
+	}
+}
+
+// asAnnotations is write for an object that has yet to be made.
+func asAnnotations[T value](key string, v T) map[string]string {
+	var object metav1.ObjectMeta
+	write(&object, key, v)
+	return object.Annotations
+}
+
 // Digest stands for some texts in a name or a stored value, and so must not change.
 func Digest(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "/")))
