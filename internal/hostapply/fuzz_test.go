@@ -26,7 +26,7 @@ func FuzzJournal(f *testing.F) {
 	NewWithT(f).Expect(err).NotTo(HaveOccurred())
 	for _, seed := range []string{
 		string(released), `{"version":1,"pending":{"id":"a","phase":"Other"}}`, `{"version":1,"applied":{"kubeletConfig":[],"files":[{"key":"kubelet.config:"}]}}`,
-		`{"version":1,"answers":[{"id":"a","outcome":"Applied"}]}`, `{"version":2}`, "null", "", prosetest.Hostile(100),
+		`{"version":1,"answers":[{"id":"a","outcome":"Applied"}]}`, `{"version":1,"answers":[{"id":"a"}]}`, `{"version":2}`, "null", "", prosetest.Hostile(100),
 	} {
 		f.Add(seed)
 	}

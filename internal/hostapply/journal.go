@@ -139,6 +139,8 @@ type answer struct {
 	TaintedBoot string `json:"taintedBoot,omitempty"`
 }
 
+var errDamaged = fmt.Errorf("%s is damaged; restore it, or remove %s to make the present files the host's own", journalFile, layout.StateDir)
+
 func loadJournal(d disk.Disk) (journal, error) {
 	content, err := d.Read(journalFile)
 	if hostfs.Absent(err) {
@@ -152,7 +154,7 @@ func loadJournal(d disk.Disk) (journal, error) {
 	case j.Version > journalVersion:
 		return journal{}, fmt.Errorf("%s has format %d, and this helper knows only %d; use a newer image", journalFile, j.Version, journalVersion)
 	case err != nil || j.Version < 1:
-		return journal{}, fmt.Errorf("%s is damaged; restore it, or remove %s to make the present files the host's own", journalFile, layout.StateDir)
+		return journal{}, errDamaged
 	default:
 		return j, nil
 	}

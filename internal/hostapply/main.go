@@ -48,6 +48,10 @@ func Main(ctx context.Context, args []string, h Host, files Files) (message stri
 	} else {
 		report = runJob(ctx, hostspec.Job(args[1]), *id, h, files)
 	}
+	// Only a journal that someone has changed gives another outcome, and the manager could not read the report.
+	if !report.Outcome.Valid() {
+		report = unknown(errDamaged)
+	}
 	if report.Outcome == hostspec.Unknown {
 		exitCode = 1
 	}

@@ -2,6 +2,7 @@ package hostspec
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
@@ -51,6 +52,11 @@ const (
 	Unknown Outcome = "Unknown"
 )
 
+// Valid reports whether the outcome is one of those above.
+func (o Outcome) Valid() bool {
+	return slices.Contains([]Outcome{Applied, Staged, RolledBack, Broken, Refused, NotApplied, Mismatch, Probed, Unknown}, o)
+}
+
 // Failed reports whether the outcome counts against the bundle.
 func (o Outcome) Failed() bool {
 	return o == RolledBack || o == Broken || o == Refused
@@ -94,13 +100,8 @@ func (r Report) EncodeWithin(limit int) string {
 // Decode reads a termination message. It is false for anything that Encode did not write.
 func Decode(message string) (Report, bool) {
 	var r Report
-	if json.Unmarshal([]byte(message), &r) != nil {
+	if json.Unmarshal([]byte(message), &r) != nil || !r.Outcome.Valid() {
 		return Report{}, false
 	}
-	switch r.Outcome {
-	case Applied, Staged, RolledBack, Broken, Refused, NotApplied, Mismatch, Probed, Unknown:
-		return r, true
-	default:
-		return Report{}, false
-	}
+	return r, true
 }
