@@ -33,15 +33,12 @@ var _ = Describe("Giving a reboot up", func() {
 
 			By("taking away all that held them")
 			s.release()
-			unfinished := func() []*rebootv1.MachineReboot {
-				return slices.DeleteFunc(s.records(), func(r *rebootv1.MachineReboot) bool { return r.Phase().Finished() })
-			}
-			Eventually(unfinished).Should(BeEmpty())
+			Eventually(s.unfinished).Should(BeEmpty())
 			s.expectInService(s.w...)
 			for _, record := range s.records() {
 				Expect(client.IgnoreNotFound(s.management.Delete(ctx, record))).To(Succeed())
 			}
-			Consistently(unfinished).Should(BeEmpty())
+			Consistently(s.unfinished).Should(BeEmpty())
 			Expect(s.reboots()).To(Equal(onceEach(s.machinesIn(issued...)...)))
 
 			By("asking again for one")

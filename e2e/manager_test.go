@@ -17,6 +17,9 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
 
+// electing has the flags for leader election, with a Lease that is short but outlasts a busy machine's delays.
+var electing = []string{"--leader-elect", "--leader-elect-lease-duration=10s", "--leader-elect-renew-deadline=8s", "--leader-elect-retry-period=1s"}
+
 var _ = Describe("The manager's process", func() {
 	It("looks after only the Clusters that --namespace or --watch-filter gives it", Label("slow"), func() {
 		inNamespace := newCluster(withWorkers(1))
@@ -42,11 +45,7 @@ var _ = Describe("The manager's process", func() {
 	It("as a standby gives the leader's verdicts, does no work, and takes over when the leader dies", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		name := c.w[0]
-		elect := []string{
-			"--leader-elect", "--leader-election-namespace=" + theLab.Manager.Namespace,
-			"--leader-elect-lease-duration=10s", "--leader-elect-renew-deadline=8s", "--leader-elect-retry-period=1s",
-		}
-		restartManager(elect...)
+		restartManager(electing...)
 		// Only a manager that reads the workload cluster can know of a hold on a Node.
 		c.annotate(c.node(name), rebootv1.HoldAnnotation, "by the node")
 		c.awaitWaiting(c.request(name), rebootv1.HeldReason)
@@ -62,7 +61,7 @@ var _ = Describe("The manager's process", func() {
 			Expect(theLab.Manager.ServeWebhooks(ctx)).To(Succeed())
 			Eventually(c.dryRun(name)).Should(Succeed())
 		})
-		standby := startManager("standby", append(elect, "--insecure-diagnostics")...)
+		standby := startManager("standby", append(electing, "--insecure-diagnostics")...)
 		Expect(standby.ServeWebhooks(ctx)).To(Succeed())
 		metrics := func() string { return fetch("http://"+standby.DiagnosticsAddress+"/metrics", "").Body }
 		By("asking until the standby's metrics show that the questions go to it")

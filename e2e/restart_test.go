@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"slices"
 	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -16,7 +15,7 @@ import (
 
 var _ = Describe("A manager that is killed", func() {
 	It("carries on from each phase, also when every status is lost", func() {
-		phases := slices.Concat(undoable, issued, []rebootv1.Phase{rebootv1.PhaseFailed})
+		phases := everyPhase
 		s := newStage(rebootv1.RebootPolicySpec{}, phases...)
 		restartManager()
 		s.expectStillHeld(phases...)

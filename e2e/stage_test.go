@@ -2,12 +2,14 @@ package e2e_test
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +23,9 @@ var (
 	issued   = []rebootv1.Phase{rebootv1.PhaseRebooting, rebootv1.PhaseVerifying}
 )
 
+// everyPhase has those in which a reboot can be held.
+var everyPhase = slices.Concat(undoable, issued, []rebootv1.Phase{rebootv1.PhaseFailed})
+
 // stage is a Cluster with one reboot held in each of some phases, so that one act meets them all.
 // The reboots are asked for by requested-at on the MachineDeployment.
 type stage struct {
@@ -32,7 +37,13 @@ type stage struct {
 
 func newStage(rules rebootv1.RebootPolicySpec, phases ...rebootv1.Phase) *stage {
 	GinkgoHelper()
-	s := &stage{cluster: newCluster(withWorkers(int32(len(phases)))), held: map[rebootv1.Phase]*rebootv1.MachineReboot{}}
+	return newCluster(withWorkers(int32(len(phases)))).stage(rules, phases...)
+}
+
+// stage takes a Cluster that has a worker for each phase.
+func (c *cluster) stage(rules rebootv1.RebootPolicySpec, phases ...rebootv1.Phase) *stage {
+	GinkgoHelper()
+	s := &stage{cluster: c, held: map[rebootv1.Phase]*rebootv1.MachineReboot{}}
 	rules.MaxUnavailable = limit("100%")
 	s.policy = s.addPolicy(rules)
 	for i, phase := range phases {
@@ -52,7 +63,10 @@ func (s *stage) holdIn(phase rebootv1.Phase, machine string) (release func()) {
 	case rebootv1.PhasePending:
 		window, _ := closedWindow()
 		s.annotate(s.machine(machine), rebootv1.WindowAnnotation, window)
-		return func() { s.unannotate(s.machine(machine), rebootv1.WindowAnnotation) }
+		held := s.machine(machine)
+		return func() {
+			Expect(client.IgnoreNotFound(s.tryEdit(held, func() { delete(held.Annotations, rebootv1.WindowAnnotation) }))).To(Succeed())
+		}
 	case rebootv1.PhasePreparing:
 		return s.lockCordon(machine)
 	case rebootv1.PhaseDraining:
@@ -144,7 +158,10 @@ func (c *cluster) lockCordon(name string) (unlock func()) {
 	}}
 	c.create(binding)
 	toggle := func() error {
-		node := c.node(name)
+		node := &corev1.Node{}
+		if err := c.Workload.Client.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
+			return client.IgnoreNotFound(err)
+		}
 		node.Spec.Unschedulable = !node.Spec.Unschedulable
 		return c.Workload.Client.Update(ctx, node, client.DryRunAll)
 	}

@@ -2,7 +2,7 @@
 // watched by the promise checker, for each spec.
 //
 // The files named frame_*_test.go hold the vocabulary. The others hold specs, by behavior. CI leaves out
-// those that are labelled slow, to stay within its time.
+// those that are labelled slow, to stay within its time. Those in chaos_*_test.go run only in `make chaos`.
 package e2e_test
 
 import (
