@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -104,12 +103,3 @@ var _ = Describe("After the boot", func() {
 		c.expectInService(first, next)
 	})
 })
-
-// reached is when the journal first saw the Machine in the phase, which is never before it was.
-func (j *journal) reached(machine string, phase rebootv1.Phase) time.Time {
-	GinkgoHelper()
-	entries := j.all()
-	i := slices.IndexFunc(entries, func(e entry) bool { return e.machine == machine && e.phase == phase })
-	Expect(i).NotTo(Equal(-1), "%s has not been %s", machine, phase)
-	return entries[i].at
-}

@@ -52,7 +52,7 @@ var _ = Describe("clusterctl-reboot cleanup, by what is left of the install,", L
 		own := labtest.Start(ctx, lab.Options{ClusterAPIFlags: []string{lab.Unthrottled}})
 		created, err := own.CreateCluster(ctx, withWorkers(2))
 		Expect(err).NotTo(HaveOccurred())
-		c := &cluster{Cluster: created, management: own.Management.Client, workload: created.Workload.Client}
+		c := &cluster{Cluster: created, management: own.Management.Client, workload: created.Workload.Client, journal: keepJournal(own, created.Namespace)}
 		for _, machine := range c.machines() {
 			c.w = append(c.w, machine.Name)
 		}

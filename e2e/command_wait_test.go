@@ -108,7 +108,7 @@ var _ = Describe("The command", func() {
 		Expect(awaitCommand(waiting)).To(exitWith(3, "1 cancelled"))
 	})
 
-	// The lab can restart only a workload cluster's API server, so that stands in, and the spec plays the manager.
+	// A workload cluster stands in, since it lacks the CRDs and other specs do not need it. The spec plays the manager.
 	It("names missing CRDs, and waits through a restart of the API server", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{})
 		Expect(awaitCommand(startCommand(c.Workload.Kubeconfig, "status"))).To(exitWith(1, "lacks Cluster API", "--context"))

@@ -27,6 +27,7 @@ func (c *cluster) awaitPhase(record *rebootv1.MachineReboot, phase rebootv1.Phas
 		}
 		g.Expect(record).To(beIn(phase))
 	}).Should(Succeed())
+	c.journal.awaitSeen(record)
 }
 
 // awaitWaiting waits until the record is Pending for the reason, with each phrase in its message, and refreshes it.
@@ -47,6 +48,7 @@ func (c *cluster) awaitRebooted(machines ...string) {
 		Eventually(c.reboots).Should(HaveKey(machine))
 	}
 	Eventually(c.records).Should(HaveEach(beIn(rebootv1.PhaseSucceeded, rebootv1.PhaseCancelled)))
+	c.journal.awaitSeen(c.records()...)
 	Expect(c.reboots()).To(Equal(onceEach(machines...)))
 }
 

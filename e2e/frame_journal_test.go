@@ -15,10 +15,40 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 )
 
+// versionsOf returns a function that lists every version of the watched objects so far, for what polling would miss.
+func versionsOf[T client.Object](api client.WithWatch, list client.ObjectList, namespace string) func() []sighting[T] {
+	GinkgoHelper()
+	// Version 0 spares the server from waiting for its cache to catch up with writes to other kinds.
+	changes, err := api.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(changes.Stop)
+	var mutex sync.Mutex
+	var seen []sighting[T]
+	go func() {
+		for change := range changes.ResultChan() {
+			if object, ok := change.Object.(T); ok {
+				mutex.Lock()
+				seen = append(seen, sighting[T]{object, time.Now(), change.Type == watch.Deleted})
+				mutex.Unlock()
+			}
+		}
+	}()
+	return func() []sighting[T] {
+		mutex.Lock()
+		defer mutex.Unlock()
+		return slices.Clone(seen)
+	}
+}
+
+type sighting[T client.Object] struct {
+	object  T
+	at      time.Time
+	deleted bool
+}
+
 // journal has every change of phase in a namespace, in order, so that a spec can ask about what polling would miss.
 type journal struct {
-	mutex   sync.Mutex
-	entries []entry
+	versions func() []sighting[*rebootv1.MachineReboot]
 }
 
 type entry struct {
@@ -31,41 +61,30 @@ type entry struct {
 // keepJournal follows the namespace until the end of the spec.
 func keepJournal(l *lab.Lab, namespace string) *journal {
 	GinkgoHelper()
-	// Version 0 spares the server from waiting for its cache to catch up with writes to other kinds.
-	changes, err := l.Management.Client.Watch(ctx, &rebootv1.MachineRebootList{},
-		&client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(changes.Stop)
-
-	j := &journal{}
-	go j.follow(changes)
-	return j
+	return &journal{versionsOf[*rebootv1.MachineReboot](l.Management.Client, &rebootv1.MachineRebootList{}, namespace)}
 }
 
-func (j *journal) follow(changes watch.Interface) {
+func (j *journal) all() (entries []entry) {
 	last := map[string]rebootv1.Phase{}
-	for change := range changes.ResultChan() {
-		record, isRecord := change.Object.(*rebootv1.MachineReboot)
-		if !isRecord {
-			continue
-		}
-		e := entry{at: time.Now(), record: record.Name, machine: record.Spec.MachineName, phase: record.Phase()}
-		if change.Type == watch.Deleted {
+	for _, v := range j.versions() {
+		e := entry{at: v.at, record: v.object.Name, machine: v.object.Spec.MachineName, phase: v.object.Phase()}
+		if v.deleted {
 			e.phase = ""
 		}
 		if last[e.record] != e.phase {
 			last[e.record] = e.phase
-			j.mutex.Lock()
-			j.entries = append(j.entries, e)
-			j.mutex.Unlock()
+			entries = append(entries, e)
 		}
 	}
+	return entries
 }
 
-func (j *journal) all() []entry {
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	return slices.Clone(j.entries)
+// awaitSeen waits until the watch has delivered the phases of these records, which a poll may have read first.
+func (j *journal) awaitSeen(records ...*rebootv1.MachineReboot) {
+	GinkgoHelper()
+	for _, record := range records {
+		Eventually(j.phases).WithArguments(record).Should(ContainElement(record.Phase()), "the journal of "+record.Name)
+	}
 }
 
 // phases lists those that the record has been in.
@@ -103,4 +122,13 @@ func (j *journal) mostAtOnce() int {
 		most = max(most, len(working))
 	}
 	return most
+}
+
+// reached is when the journal first saw the Machine in the phase, which is never before it was.
+func (j *journal) reached(machine string, phase rebootv1.Phase) time.Time {
+	GinkgoHelper()
+	entries := j.all()
+	i := slices.IndexFunc(entries, func(e entry) bool { return e.machine == machine && e.phase == phase })
+	Expect(i).NotTo(Equal(-1), "%s has not been %s", machine, phase)
+	return entries[i].at
 }

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -18,35 +17,6 @@ import (
 
 // holdDeletion is a hook of Cluster API's that keeps a deleted Machine, and its node, in place.
 const holdDeletion = clusterv1.PreDrainDeleteHookAnnotationPrefix + "/held"
-
-// versionsOf returns a function that lists every version of the watched objects so far, for what polling would miss.
-func versionsOf[T client.Object](api client.WithWatch, list client.ObjectList, namespace string) func() []sighting[T] {
-	GinkgoHelper()
-	changes, err := api.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(changes.Stop)
-	var mutex sync.Mutex
-	var seen []sighting[T]
-	go func() {
-		for change := range changes.ResultChan() {
-			if object, ok := change.Object.(T); ok {
-				mutex.Lock()
-				seen = append(seen, sighting[T]{object, time.Now()})
-				mutex.Unlock()
-			}
-		}
-	}()
-	return func() []sighting[T] {
-		mutex.Lock()
-		defer mutex.Unlock()
-		return slices.Clone(seen)
-	}
-}
-
-type sighting[T client.Object] struct {
-	object T
-	at     time.Time
-}
 
 // machinesEver returns a function that names the Machines that have matched since this call, in order.
 func (c *cluster) machinesEver(matches func(*clusterv1.Machine) bool) func() []string {

@@ -41,7 +41,7 @@ func TestEndToEnd(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	theLab = labtest.Start(ctx, lab.Options{ClusterAPIFlags: []string{lab.Unthrottled, lab.Topology}})
+	theLab = labtest.Start(ctx, lab.Options{ReuseAPIServers: true, ClusterAPIFlags: []string{lab.Unthrottled, lab.Topology}})
 })
 
 // The first clean-up to be registered runs last, and so sees the checker's verdict too.

@@ -89,6 +89,9 @@ type Cluster struct {
 	fleet         *simnode.Fleet
 	ownsNamespace bool
 	account       account
+	// pristine is what the API server of a reusable cluster had at its start.
+	reusable bool
+	pristine kube.Snapshot
 
 	mu      sync.Mutex
 	workers map[string]Workers
@@ -98,7 +101,7 @@ type Cluster struct {
 func (l *Lab) CreateCluster(ctx context.Context, spec ClusterSpec) (*Cluster, error) {
 	c := &Cluster{
 		Namespace: cmp.Or(spec.Namespace, "lab-"+rand.String(6)), Name: cmp.Or(spec.Name, "test"),
-		lab: l, management: l.Management.Client, spec: spec, workers: map[string]Workers{},
+		lab: l, management: l.Management.Client, spec: spec, reusable: l.mayReuse(spec), workers: map[string]Workers{},
 	}
 	if err := c.prepare(); err != nil {
 		return nil, fmt.Errorf("creating the cluster %s: %w", c.Key(), err)
@@ -170,6 +173,12 @@ func (c *Cluster) connect() (err error) {
 
 func (c *Cluster) start(ctx context.Context) error {
 	c.lab.say("Starting the control plane of the cluster %s", c.Key())
+	if err := c.plane.StartAPIServer(ctx); err != nil {
+		return err
+	}
+	if err := c.makePristine(ctx); err != nil {
+		return err
+	}
 	return c.StartAPIServer(ctx)
 }
 

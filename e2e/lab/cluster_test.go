@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -110,6 +111,26 @@ var _ = Describe("Cluster API in the lab", func() {
 		Expect(c.WaitSettled(ctx)).To(Succeed())
 		Expect(c.Machines(ctx)).To(ConsistOf(HaveField("Status.NodeRef.Name", "guest")))
 		Expect(c.Nodes()).To(BeEmpty())
+	})
+
+	It("passes an API server on with nothing of its last cluster, whose kubeconfig then opens nothing", func(ctx SpecContext) {
+		first := createCluster(ctx, lab.ClusterSpec{})
+		secret := &corev1.Secret{}
+		Expect(theLab.Management.Client.Get(ctx, client.ObjectKey{Namespace: first.Namespace, Name: first.Name + "-kubeconfig"}, secret)).To(Succeed())
+		config, err := clientcmd.RESTConfigFromKubeConfig(secret.Data["value"])
+		Expect(err).NotTo(HaveOccurred())
+		stale := kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces()
+		added := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "added", Finalizers: []string{"example.org/never"}}}
+		Expect(stale.Create(ctx, added, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
+		Expect(stale.Patch(ctx, "default", types.MergePatchType, []byte(`{"metadata":{"labels":{"changed":""}}}`), metav1.PatchOptions{})).Error().NotTo(HaveOccurred())
+		Expect(first.Remove(ctx)).To(Succeed())
+
+		second := createCluster(ctx, lab.ClusterSpec{})
+		Expect(second.APIServerAddress).To(Equal(first.APIServerAddress))
+		var namespaces corev1.NamespaceList
+		Expect(second.Workload.Client.List(ctx, &namespaces)).To(Succeed())
+		Expect(namespaces.Items).To(And(HaveLen(4), HaveEach(HaveField("Labels", Not(HaveKey("changed"))))))
+		Expect(stale.Create(ctx, added, metav1.CreateOptions{})).Error().To(Or(Satisfy(apierrors.IsForbidden), Satisfy(apierrors.IsUnauthorized)))
 	})
 
 	It("gives the manager and other users only the rights that RBAC grants", func(ctx SpecContext) {

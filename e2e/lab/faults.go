@@ -84,9 +84,9 @@ type account struct {
 	config   *rest.Config
 }
 
-// signIn gives the credentials for a kubeconfig Secret.
+// signIn gives the credentials for a kubeconfig Secret: a token, where they may have to be revoked.
 func (c *Cluster) signIn(ctx context.Context) (*rest.Config, error) {
-	if c.Tap == nil {
+	if c.Tap == nil && !c.reusable {
 		return c.plane.User("kubernetes-admin", "system:masters")
 	}
 	name := "admin-" + rand.String(5)

@@ -65,6 +65,10 @@ type Options struct {
 	ClusterAPIFlags []string
 	// Audit has every API server keep a log of the managers' requests: see API.AuditLog.
 	Audit bool
+	// ReuseAPIServers has a cluster that is removed pass its API server on to the next, emptied, which saves the
+	// seconds of a start. The server's logs stay in the first cluster's directory. Clusters whose specs ask for
+	// other settings take no part.
+	ReuseAPIServers bool
 }
 
 // Unthrottled is a flag for Cluster API. Without it, it reconciles each object at most once a second
@@ -100,6 +104,7 @@ type Lab struct {
 
 	mu       sync.Mutex
 	clusters map[client.ObjectKey]*Cluster
+	spare    *spare
 	cleanups []func()
 }
 
@@ -132,12 +137,15 @@ func (l *Lab) keepLogsUnlessInterrupted(ctx context.Context) {
 // Stop ends all that the lab has started. It may be called more than once.
 func (l *Lab) Stop() {
 	l.mu.Lock()
-	clusters, cleanups := l.clusters, l.cleanups
-	l.clusters, l.cleanups = map[client.ObjectKey]*Cluster{}, nil
+	clusters, spare, cleanups := l.clusters, l.spare, l.cleanups
+	l.clusters, l.spare, l.cleanups = map[client.ObjectKey]*Cluster{}, nil, nil
 	l.mu.Unlock()
 
 	for _, cluster := range clusters {
 		cluster.halt()
+	}
+	if spare != nil {
+		spare.plane.Close()
 	}
 	for _, cleanup := range slices.Backward(cleanups) {
 		cleanup()

@@ -17,7 +17,7 @@ func (c *Cluster) HandOver(target *Lab) (clearSource func(context.Context) error
 	}
 	_, shared := c.lab.forget(c)
 	source, wholeNamespace := c.management, c.ownsNamespace && !shared
-	c.lab, c.management = target, target.Management.Client
+	c.lab, c.management, c.reusable = target, target.Management.Client, false
 	return func(ctx context.Context) error { return c.removeObjects(ctx, source, wholeNamespace) }, nil
 }
 

@@ -46,7 +46,9 @@ func (c *Cluster) Remove(ctx context.Context) error {
 	if !present {
 		return nil
 	}
-	c.halt()
+	if !c.passOn(ctx) {
+		c.halt()
+	}
 	return c.removeObjects(ctx, c.management, c.ownsNamespace && !shared)
 }
 

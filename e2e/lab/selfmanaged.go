@@ -14,6 +14,9 @@ import (
 
 // newPlane gives a cluster that manages itself only what the management cluster lacks. The caller holds the lab's lock.
 func (c *Cluster) newPlane(spec kube.Spec) (*kube.ControlPlane, error) {
+	if plane := c.takeSpare(); plane != nil {
+		return plane, nil
+	}
 	if !c.spec.SelfManaged {
 		return kube.New(spec)
 	}

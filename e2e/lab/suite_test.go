@@ -25,7 +25,7 @@ func TestLab(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	theLab = labtest.Start(ctx, lab.Options{DeferManager: true})
+	theLab = labtest.Start(ctx, lab.Options{DeferManager: true, ReuseAPIServers: true})
 })
 
 var _ = AfterEach(func() {

@@ -226,11 +226,20 @@ func (c *ControlPlane) Err() error {
 
 // Stop kills the programs. The data and the port are kept, so they can be started again.
 func (c *ControlPlane) Stop() {
+	c.StopControllers()
+	c.apiServer.Kill()
+	c.apiServer = nil
+}
+
+// StopControllers is Stop for all but the API server.
+func (c *ControlPlane) StopControllers() {
 	c.scheduler.Kill()
 	c.controllerManager.Kill()
-	c.apiServer.Kill()
-	c.apiServer, c.controllerManager, c.scheduler = nil, nil, nil
+	c.controllerManager, c.scheduler = nil, nil
 }
+
+// Serving reports whether the API server runs.
+func (c *ControlPlane) Serving() bool { return c.apiServer.Running() }
 
 // Close stops the control plane for good.
 func (c *ControlPlane) Close() {

@@ -18,21 +18,37 @@ var storeClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: S
 
 // Store writes an encoded object into etcd, under a key such as pods/default/web. The API server then serves it.
 func (c *ControlPlane) Store(ctx context.Context, key string, value []byte) error {
-	body, err := json.Marshal(map[string][]byte{"key": []byte(path.Join(c.prefix, key)), "value": value})
+	return c.spec.Etcd.call(ctx, "put", keyValue{Key: c.etcdKey(key), Value: value}, &struct{}{})
+}
+
+func (c *ControlPlane) etcdKey(key string) []byte { return []byte(path.Join(c.prefix, key)) }
+
+// keyValue has the fields of etcd's JSON interface that the lab uses.
+type keyValue struct {
+	Key      []byte `json:"key"`
+	RangeEnd []byte `json:"range_end,omitempty"`
+	Value    []byte `json:"value,omitempty"`
+}
+
+func (e *Etcd) call(ctx context.Context, operation string, arguments keyValue, answer any) error {
+	body, err := json.Marshal(arguments)
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.spec.Etcd.URL+"/v3/kv/put", bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.URL+"/v3/kv/"+operation, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	response, err := storeClient.Do(request)
 	if err != nil {
-		return fmt.Errorf("storing %s: %w", key, err)
+		return fmt.Errorf("%s of %s: %w", operation, arguments.Key, err)
 	}
-	answer, err := io.ReadAll(response.Body)
+	body, err = io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("storing %s: etcd answers %s: %s", key, response.Status, answer)
+		err = fmt.Errorf("%s of %s: etcd answers %s: %s", operation, arguments.Key, response.Status, body)
 	}
-	return errors.Join(err, response.Body.Close())
+	if err := errors.Join(err, response.Body.Close()); err != nil {
+		return err
+	}
+	return json.Unmarshal(body, answer)
 }
