@@ -81,7 +81,7 @@ var _ = Describe("After the boot", func() {
 		records := c.queueUp(first, next)
 		beKept := And(holdASlot(), beShielded(), HaveField("DeletionTimestamp", BeNil()), HaveField("Annotations", Not(HaveKey(rebootv1.ReplaceAnnotation))))
 
-		Eventually(c.live(records[0])).Should(And(beIn(rebootv1.PhaseFailed), tellAs(rebootv1.NodeChecksFailedReason, "storageready", simnode.GPU)))
+		Eventually(c.live(records[0])).Should(And(beIn(rebootv1.PhaseFailed), beUnready(rebootv1.NodeChecksFailedReason, "storageready", simnode.GPU)))
 		Eventually(c.eventsOn(records[0])).Should(ContainElement(And(HavePrefix("Warning Failed"), say(simnode.GPU))))
 		// A node that had not come back would now be replaced within a second.
 		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Timeouts.BootSeconds = new(int32(1)) })
@@ -91,7 +91,7 @@ var _ = Describe("After the boot", func() {
 		By("the Node recovering")
 		c.setNodeCondition(first, storageReady, corev1.ConditionTrue, 0)
 		setGPUDelay(0)
-		Eventually(c.live(records[0])).Should(And(beIn(rebootv1.PhaseFailed), tellAs(rebootv1.ClusterChecksFailedReason, "Deployment default/osd")))
+		Eventually(c.live(records[0])).Should(And(beIn(rebootv1.PhaseFailed), beUnready(rebootv1.ClusterChecksFailedReason, "Deployment default/osd")))
 		Consistently(c.live(c.machine(first))).Should(beKept)
 		Expect(c.node(first)).NotTo(beCordoned())
 		Expect(c.journal.started()).To(Equal([]string{first}))

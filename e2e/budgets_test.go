@@ -160,19 +160,6 @@ var _ = Describe("Budgets across groups", func() {
 	})
 })
 
-// keepAllDown is keepDown for every Machine.
-func (c *cluster) keepAllDown() (release func()) {
-	var releases []func()
-	for _, machine := range c.machines() {
-		releases = append(releases, c.keepDown(machine.Name))
-	}
-	return func() {
-		for _, one := range releases {
-			one()
-		}
-	}
-}
-
 // inProgress asks which Machines hold a slot as another tool would: by the label alone.
 func (c *cluster) inProgress() []string {
 	GinkgoHelper()

@@ -5,7 +5,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -26,7 +25,7 @@ var _ = Describe("Giving a reboot up", func() {
 					continue
 				}
 				s.awaitPhase(s.held[phase], rebootv1.PhaseCancelled)
-				Expect(s.held[phase]).To(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, reason))
+				Expect(s.held[phase]).To(beUnready(reason))
 			}
 			s.expectInService(s.machinesIn(undoable...)...)
 			s.expectStillHeld(issued...)

@@ -26,7 +26,7 @@ var _ = Describe("clusterctl-reboot cleanup", func() {
 		for i, phase := range phases {
 			s.releases = append(s.releases, s.holdIn(phase, s.w[i]))
 		}
-		quick := s.only(failed)
+		quick := s.selectOnly(failed)
 		expectAsBefore := s.remember()
 		s.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("100%")})
 		requestedAt := s.requestAll(s.deployment(md))
@@ -121,7 +121,7 @@ var _ = Describe("clusterctl-reboot cleanup", func() {
 		Expect(c.tainted()).To(BeEmpty())
 		Expect(c.hooksEnded()).To(Equal([]string{"set", "set", "set", "unset", "unset", "unset"}))
 		c.expectNoHookLeft()
-		c.awaitPass(pass, rebootv1.RollingCancelled, because("Cancelled", "uninstalled"))
+		c.awaitPass(pass, rebootv1.RollingCancelled, beUnready("Cancelled", "uninstalled"))
 
 		c.reinstall()
 		c.expectNoStart()

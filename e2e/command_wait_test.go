@@ -56,7 +56,7 @@ var _ = Describe("The command", func() {
 
 		By("failing")
 		c.addPolicy(rebootv1.RebootPolicySpec{Timeouts: shortBoot()})
-		mend := c.spoilBoot(bad)
+		mend := c.keepNotReady(bad)
 		Expect(c.command("request", bad, "--wait")).To(And(exitWith(2, "1 failed"), HaveField("Stdout", say("Failed (BootTimeout)"))))
 
 		By("listing them")

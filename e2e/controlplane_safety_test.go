@@ -117,7 +117,7 @@ var _ = Describe("A control plane that cannot lose a member", func() {
 		Eventually(down).Should(BeClosed())
 		c.awaitPhase(record, rebootv1.PhaseRebooting)
 		Consistently(c.live(record)).WithTimeout(bootTimeout + 2*time.Second).Should(beIn(rebootv1.PhaseRebooting))
-		Eventually(c.live(record)).Should(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.ClusterUnreachableReason))
+		Eventually(c.live(record)).Should(beUnready(rebootv1.ClusterUnreachableReason))
 		Expect(c.machine(only)).To(beShielded())
 
 		release()

@@ -76,7 +76,7 @@ var _ = Describe("A detected need", func() {
 		c.cancel(cancelled)
 
 		c.awaitPhase(withdrawn, rebootv1.PhaseCancelled)
-		Expect(withdrawn).To(tellAs(rebootv1.WithdrawnReason))
+		Expect(withdrawn).To(beUnready(rebootv1.WithdrawnReason))
 		c.awaitUpToDate(relieved)
 		c.awaitPhase(cancelled, rebootv1.PhaseCancelled)
 

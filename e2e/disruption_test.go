@@ -73,7 +73,7 @@ var _ = Describe("A PodDisruptionBudget", func() {
 		By("Fail")
 		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Drain = &rebootv1.Drain{OnTimeout: rebootv1.DrainFail} })
 		c.skipBackOff(records[0])
-		Eventually(c.live(records[0])).Should(And(beIn(rebootv1.PhaseFailed), tellAs(rebootv1.DrainBlockedReason, culprits...)))
+		Eventually(c.live(records[0])).Should(And(beIn(rebootv1.PhaseFailed), beUnready(rebootv1.DrainBlockedReason, culprits...)))
 		Expect(c.node(stuck)).To(beCordoned())
 		Expect(c.machine(stuck)).To(holdASlot())
 		c.cancel(records[0])

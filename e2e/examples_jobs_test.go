@@ -83,7 +83,7 @@ var _ = Describe("The sample for", Label("slow"), func() {
 		applySample(c, "gpu-jobs")
 
 		record := c.recordOf(name)
-		Eventually(c.live(record)).Should(tellAs(rebootv1.WaitingForPodsReason, "default/training"))
+		Eventually(c.live(record)).Should(beUnready(rebootv1.WaitingForPodsReason, "default/training"))
 		Expect(c.node(name)).To(beCordoned())
 		Expect(c.reboots()).To(BeEmpty())
 

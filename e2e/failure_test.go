@@ -15,7 +15,6 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/provider"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -27,7 +26,7 @@ var _ = Describe("Reboots that fail", func() {
 		policy := c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("2"), OnFailure: rebootv1.FailureHandBack, Timeouts: shortBoot()})
 		failing := []*clusterv1.Machine{c.machine(c.w[0]), c.machine(c.w[1])}
 		for _, machine := range failing {
-			c.spoilBoot(machine.Name)
+			c.keepNotReady(machine.Name)
 			c.request(machine.Name)
 		}
 		for _, machine := range failing {
@@ -52,7 +51,7 @@ var _ = Describe("Reboots that fail", func() {
 		restartManager("--fleet-max-failures=1")
 		first, second := newCluster(withWorkers(1)), newCluster(withWorkers(1))
 		first.addPolicy(rebootv1.RebootPolicySpec{Timeouts: shortBoot()})
-		first.spoilBoot(first.w[0])
+		first.keepNotReady(first.w[0])
 		first.awaitPhase(first.request(first.w[0]), rebootv1.PhaseFailed)
 
 		Eventually(second.dryRun(second.w[0], immediately)).Should(beRefused(rebootv1.TooManyFailuresReason))
@@ -116,7 +115,7 @@ var _ = Describe("onFailure: Replace", func() {
 		c := newCluster(lab.ClusterSpec{ControlPlane: 3})
 		machine := c.machine(c.cp[0])
 		c.addPolicy(rebootv1.RebootPolicySpec{OnFailure: rebootv1.FailureReplace, Timeouts: shortBoot()})
-		c.spoilBoot(machine.Name)
+		c.keepNotReady(machine.Name)
 
 		c.request(machine.Name)
 
@@ -133,7 +132,7 @@ var _ = Describe("onFailure: Replace", func() {
 		c.addPolicy(rebootv1.RebootPolicySpec{
 			OnFailure: rebootv1.FailureReplace, AllowControlPlaneOutage: new(true), Drain: &rebootv1.Drain{Skip: new(true)}, Timeouts: shortBoot(),
 		})
-		mend := c.spoilBoot(machine.Name)
+		mend := c.keepNotReady(machine.Name)
 
 		record := c.request(machine.Name)
 		Eventually(c.live(machine)).Should(And(
@@ -151,12 +150,6 @@ var _ = Describe("onFailure: Replace", func() {
 
 func shortBoot() *rebootv1.Timeouts {
 	return &rebootv1.Timeouts{SignalSeconds: new(int32(8)), BootSeconds: new(int32(8))}
-}
-
-// spoilBoot has the node come back at once but never Ready, which fails sooner than one that stays away.
-func (c *cluster) spoilBoot(machine string) (mend func()) {
-	c.Node(machine).Configure(func(b *simnode.Behavior) { b.BootTime = time.Millisecond })
-	return c.keepNotReady(machine)
 }
 
 func (c *cluster) acknowledgeFailures(o client.Object) {
@@ -191,8 +184,4 @@ func (c *cluster) attachVolume(name, node string, finalizers ...string) *storage
 	}
 	c.create(attachment)
 	return attachment
-}
-
-func lackAnnotationKey(key string) types.GomegaMatcher {
-	return WithTransform(client.Object.GetAnnotations, Not(HaveKey(key)))
 }

@@ -134,8 +134,24 @@ func (c *cluster) blockDrain(machine string) (unblock func()) {
 func (c *cluster) keepDown(machine string) (release func()) {
 	node := c.Node(machine)
 	node.Configure(func(b *simnode.Behavior) { b.BootTime = 24 * time.Hour })
-	return func() { node.Configure(func(b *simnode.Behavior) { b.BootTime = time.Millisecond }) }
+	return func() { node.Configure(quickBoots) }
 }
+
+// keepAllDown is keepDown for every Machine.
+func (c *cluster) keepAllDown() (release func()) {
+	var releases []func()
+	for _, machine := range c.machines() {
+		releases = append(releases, c.keepDown(machine.Name))
+	}
+	return func() {
+		for _, one := range releases {
+			one()
+		}
+	}
+}
+
+// quickBoots has each node back at once.
+func quickBoots(b *simnode.Behavior) { b.BootTime = time.Millisecond }
 
 // reboots counts the boots that each simulated node has ended, for any cause. It leaves out nodes with none.
 func (c *cluster) reboots() map[string]int {
@@ -144,6 +160,10 @@ func (c *cluster) reboots() map[string]int {
 		counts[event.Node]++
 	}
 	return counts
+}
+
+func allBut(machines []string, except ...string) []string {
+	return slices.DeleteFunc(slices.Clone(machines), func(name string) bool { return slices.Contains(except, name) })
 }
 
 // onceEach is what reboots returns if these Machines, and no others, were rebooted once.

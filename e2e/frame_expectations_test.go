@@ -73,6 +73,14 @@ func waitAs(reason string, phrases ...string) types.GomegaMatcher {
 	return haveCondition(rebootv1.RebootAllowedCondition, metav1.ConditionFalse, reason, phrases...)
 }
 
+// beUnready matches an object of ours with Ready=False.
+func beUnready(reason string, phrases ...string) types.GomegaMatcher {
+	return haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, reason, phrases...)
+}
+
+// tell is beUnready for any reason.
+func tell(phrases ...string) types.GomegaMatcher { return beUnready("", phrases...) }
+
 // haveCondition matches any reason if that is empty. Each phrase must be in the message.
 func haveCondition(conditionType string, status metav1.ConditionStatus, reason string, phrases ...string) types.GomegaMatcher {
 	start := fmt.Sprintf("%s=%s ", conditionType, status)
@@ -108,6 +116,10 @@ func beCordoned() types.GomegaMatcher {
 // haveAnnotation takes the value as a string or a matcher.
 func haveAnnotation(key string, value any) types.GomegaMatcher {
 	return WithTransform(client.Object.GetAnnotations, HaveKeyWithValue(key, value))
+}
+
+func lackAnnotationKey(key string) types.GomegaMatcher {
+	return WithTransform(client.Object.GetAnnotations, Not(HaveKey(key)))
 }
 
 // beShielded matches a Machine that has the product's own shield from health checks.

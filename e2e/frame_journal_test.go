@@ -1,14 +1,19 @@
 package e2e_test
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -16,15 +21,19 @@ import (
 )
 
 // versionsOf returns a function that lists every version of the watched objects so far, for what polling would miss.
+// After an outage of the API server it goes on from the versions of that moment.
 func versionsOf[T client.Object](api client.WithWatch, list client.ObjectList, namespace string) func() []sighting[T] {
 	GinkgoHelper()
-	// Version 0 spares the server from waiting for its cache to catch up with writes to other kinds.
-	changes, err := api.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(changes.Stop)
+	watching, stop := context.WithCancel(ctx)
+	DeferCleanup(stop)
+	open := func() (watch.Interface, error) {
+		// Version 0 spares the server from waiting for its cache to catch up with writes to other kinds.
+		return api.Watch(watching, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	}
 	var mutex sync.Mutex
 	var seen []sighting[T]
-	go func() {
+	follow := func(changes watch.Interface) {
+		defer changes.Stop()
 		for change := range changes.ResultChan() {
 			if object, ok := change.Object.(T); ok {
 				mutex.Lock()
@@ -32,6 +41,16 @@ func versionsOf[T client.Object](api client.WithWatch, list client.ObjectList, n
 				mutex.Unlock()
 			}
 		}
+	}
+	first, err := open()
+	Expect(err).NotTo(HaveOccurred())
+	go func() {
+		follow(first)
+		wait.Until(func() {
+			if changes, err := open(); err == nil {
+				follow(changes)
+			}
+		}, 200*time.Millisecond, watching.Done())
 	}()
 	return func() []sighting[T] {
 		mutex.Lock()
@@ -44,6 +63,29 @@ type sighting[T client.Object] struct {
 	object  T
 	at      time.Time
 	deleted bool
+}
+
+// machinesEver returns a function that names the Machines that have matched since this call, in order.
+func (c *cluster) machinesEver(matches types.GomegaMatcher) func() []string {
+	return namesEver(versionsOf[client.Object](c.management, &clusterv1.MachineList{}, c.Namespace), matches)
+}
+
+// nodesEver is machinesEver for Nodes.
+func (c *cluster) nodesEver(matches types.GomegaMatcher) func() []string {
+	return namesEver(versionsOf[client.Object](c.workload, &corev1.NodeList{}, ""), matches)
+}
+
+func namesEver(versions func() []sighting[client.Object], matches types.GomegaMatcher) func() []string {
+	return func() (names []string) {
+		for _, v := range versions() {
+			matched, err := matches.Match(v.object)
+			Expect(err).NotTo(HaveOccurred())
+			if matched && !slices.Contains(names, v.object.GetName()) {
+				names = append(names, v.object.GetName())
+			}
+		}
+		return names
+	}
 }
 
 // journal has every change of phase in a namespace, in order, so that a spec can ask about what polling would miss.

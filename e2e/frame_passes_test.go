@@ -41,14 +41,6 @@ func (c *cluster) whole() rebootv1.RollingTarget {
 	return rebootv1.RollingTarget{Kind: "Cluster", Name: c.Name}
 }
 
-// only labels a Machine, and returns a selector that matches no other.
-func (c *cluster) only(name string) *metav1.LabelSelector {
-	GinkgoHelper()
-	machine := c.machine(name)
-	c.edit(machine, func() { machine.Labels["example.org/name"] = name })
-	return &metav1.LabelSelector{MatchLabels: map[string]string{"example.org/name": name}}
-}
-
 // awaitPass waits until the label, the status and the three conditions agree on the phase for the pass's present
 // generation, and the matchers hold. It refreshes the pass.
 func (c *cluster) awaitPass(pass *rebootv1.RollingReboot, phase rebootv1.RollingPhase, matchers ...types.GomegaMatcher) {
@@ -72,11 +64,6 @@ func (c *cluster) awaitPass(pass *rebootv1.RollingReboot, phase rebootv1.Rolling
 // counting matches a RollingReboot with these counts and this percentage.
 func counting(counts tally, percent int32) types.GomegaMatcher {
 	return And(HaveField("Status.Machines", HaveValue(Equal(counts))), HaveField("Status.Percent", HaveValue(Equal(percent))))
-}
-
-// because matches a RollingReboot that has not succeeded, for this reason.
-func because(reason string, phrases ...string) types.GomegaMatcher {
-	return haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, reason, phrases...)
 }
 
 // tainted names the Nodes that have the early taint.
@@ -112,8 +99,7 @@ func (c *cluster) keepSecondDown() (release func()) {
 
 // notStarted names those of the first Machines that have never started.
 func (c *cluster) notStarted() []string {
-	started := c.journal.started()
-	return slices.DeleteFunc(slices.Concat(c.cp, c.w), func(name string) bool { return slices.Contains(started, name) })
+	return allBut(slices.Concat(c.cp, c.w), c.journal.started()...)
 }
 
 // newcomers names the Machines that the Cluster did not begin with.

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -45,11 +44,7 @@ func rawJSON(text string) apiextensionsv1.JSON { return apiextensionsv1.JSON{Raw
 func (c *cluster) draftProfile(name string, spec profileSpec, machines ...string) *rebootv1.HostProfile {
 	GinkgoHelper()
 	if len(machines) > 0 {
-		spec.MachineSelector = &metav1.LabelSelector{MatchLabels: map[string]string{profileLabel: name}}
-	}
-	for _, selected := range machines {
-		machine := c.machine(selected)
-		c.edit(machine, func() { machine.Labels[profileLabel] = name })
+		spec.MachineSelector = c.label(profileLabel, name, machines...)
 	}
 	spec.JitterSeconds, spec.CheckSeconds = cmp.Or(spec.JitterSeconds, new(int32(0))), new(int32(10))
 	return &rebootv1.HostProfile{ObjectMeta: c.named(name), Spec: spec}
@@ -133,11 +128,6 @@ func lackProfiles(reason string, phrases ...string) types.GomegaMatcher {
 	return haveCondition(rebootv1.HostProfileUpToDateCondition, metav1.ConditionFalse, reason, phrases...)
 }
 
-// beUnready matches a profile.
-func beUnready(reason string, phrases ...string) types.GomegaMatcher {
-	return haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, reason, phrases...)
-}
-
 // contentOn returns a function that reads settingsFile on each of the hosts.
 func (c *cluster) contentOn(machines ...string) func() []string {
 	return func() []string {
@@ -197,23 +187,6 @@ func (c *cluster) withUpdatePod() []string {
 	}
 	return nodes
 }
-
-// nodesEver returns a function that names the Nodes that have matched since this call.
-func (c *cluster) nodesEver(matches types.GomegaMatcher) func() []string {
-	versions := versionsOf[*corev1.Node](c.workload, &corev1.NodeList{}, "")
-	return func() []string {
-		var names []string
-		for _, v := range versions() {
-			if matched, _ := matches.Match(v.object); matched && !slices.Contains(names, v.object.Name) {
-				names = append(names, v.object.Name)
-			}
-		}
-		return names
-	}
-}
-
-// quickBoots has each node back at once.
-func quickBoots(b *simnode.Behavior) { b.BootTime = time.Millisecond }
 
 func (c *cluster) configFile(machine, path string) simnode.File {
 	GinkgoHelper()

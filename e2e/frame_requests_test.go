@@ -89,6 +89,31 @@ func (c *cluster) addPolicy(spec rebootv1.RebootPolicySpec) *rebootv1.RebootPoli
 	return policy
 }
 
+// policyFor adds a policy that selects only these Machines.
+func (c *cluster) policyFor(spec rebootv1.RebootPolicySpec, names ...string) *rebootv1.RebootPolicy {
+	GinkgoHelper()
+	spec.MachineSelector = c.selectOnly(names...)
+	policy := c.addPolicy(spec)
+	Eventually(func() *int32 { return read(c, policy).Status.Machines }).Should(HaveValue(BeEquivalentTo(len(names))))
+	return policy
+}
+
+// selectOnly labels the Machines, and returns a selector that matches no other.
+func (c *cluster) selectOnly(names ...string) *metav1.LabelSelector {
+	GinkgoHelper()
+	return c.label("example.org/case", names[0], names...)
+}
+
+// label labels the Machines, and returns a selector for that label.
+func (c *cluster) label(key, value string, names ...string) *metav1.LabelSelector {
+	GinkgoHelper()
+	for _, name := range names {
+		machine := c.machine(name)
+		c.edit(machine, func() { machine.Labels[key] = value })
+	}
+	return &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
+}
+
 // editPolicy is edit that waits until the manager has seen the change.
 func (c *cluster) editPolicy(policy *rebootv1.RebootPolicy, change func(*rebootv1.RebootPolicySpec)) {
 	GinkgoHelper()

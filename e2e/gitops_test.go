@@ -13,7 +13,6 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
 // inGit asks for one Machine's reboot in each way that there is. The times are as a person might spell them.
@@ -130,7 +129,7 @@ var _ = Describe("Manifests that are applied again, server-side", func() {
 		applyAgain()
 
 		By("having finished")
-		c.Configure(func(b *simnode.Behavior) { b.BootTime = time.Millisecond })
+		c.Configure(quickBoots)
 		c.awaitRebooted(c.w...)
 		c.awaitPass(dated, rebootv1.RollingSucceeded)
 		c.awaitPass(undated, rebootv1.RollingSucceeded)

@@ -1,14 +1,11 @@
 package e2e_test
 
 import (
-	"time"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
 var _ = Describe("History", func() {
@@ -16,7 +13,7 @@ var _ = Describe("History", func() {
 		restartManager("--history-limit=1")
 		c := newCluster(withWorkers(2))
 		often, once := c.w[0], c.w[1]
-		c.Node(often).Configure(func(b *simnode.Behavior) { b.BootTime = time.Millisecond })
+		c.Node(often).Configure(quickBoots)
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("2")})
 		own := c.request(often)
 		c.awaitPhase(own, rebootv1.PhaseSucceeded)

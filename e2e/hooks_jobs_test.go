@@ -5,7 +5,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/types"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,9 +78,4 @@ func (c *cluster) expectNoHookLeft() {
 	GinkgoHelper()
 	Eventually(c.hookJobs).Should(BeEmpty())
 	Eventually(c.pods).WithArguments(rebootv1.HostNamespace).Should(BeEmpty())
-}
-
-// tellAs is tell with the reason.
-func tellAs(reason string, phrases ...string) types.GomegaMatcher {
-	return haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, reason, phrases...)
 }

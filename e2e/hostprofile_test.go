@@ -18,7 +18,7 @@ import (
 
 var _ = Describe("A HostProfile's own object", func() {
 	unready := func(reason string, phrases ...string) OmegaMatcher {
-		return haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, reason, phrases...)
+		return beUnready(reason, phrases...)
 	}
 	// It is paused, and so reaches no host.
 	fromSecret := func(c *cluster) *rebootv1.HostProfile {

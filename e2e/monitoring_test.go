@@ -34,7 +34,7 @@ var _ = Describe("Monitoring", func() {
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("100%")})
 		c.policyFor(rebootv1.RebootPolicySpec{Timeouts: shortBoot()}, failing)
 		c.Node(succeeding).Configure(func(b *simnode.Behavior) { b.BootTime = bootTime })
-		c.spoilBoot(failing)
+		c.keepNotReady(failing)
 		c.keepDown(rebooting)
 		c.annotate(c.machine(preparing), rebootv1.PreDrainHookPrefix+"backup", "backup-controller")
 		c.annotate(c.machine(waiting), rebootv1.WindowAnnotation, window)

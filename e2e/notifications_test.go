@@ -64,7 +64,7 @@ var _ = Describe("Notifications", func() {
 			MachineSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"no": "machine"}}, Notifications: []rebootv1.Notification{stranger},
 		})
 
-		mend := c.spoilBoot(first)
+		mend := c.keepNotReady(first)
 		c.awaitPhase(c.request(first, func(spec *rebootv1.MachineRebootSpec) { spec.Reason = "a new kernel" }), rebootv1.PhaseFailed)
 		c.editPolicy(short, func(spec *rebootv1.RebootPolicySpec) { spec.Timeouts = nil })
 		c.request(second)

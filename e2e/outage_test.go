@@ -19,7 +19,7 @@ var _ = Describe("A paused Cluster", func() {
 		object := s.object()
 		s.edit(object, func() { object.Spec.Paused = new(true) })
 		for _, record := range s.held {
-			Eventually(s.live(record)).Should(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.PausedReason))
+			Eventually(s.live(record)).Should(beUnready(rebootv1.PausedReason))
 		}
 
 		By("opening the window, unblocking the drain, bringing a node back and asking anew")
@@ -63,7 +63,7 @@ var _ = Describe("A workload cluster whose API server is away", func() {
 
 		s.stopAPIServer()
 		for _, record := range s.held {
-			Eventually(s.live(record)).Should(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.ClusterUnreachableReason))
+			Eventually(s.live(record)).Should(beUnready(rebootv1.ClusterUnreachableReason))
 		}
 
 		By("opening the window, and letting every timeout pass")

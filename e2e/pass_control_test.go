@@ -34,7 +34,7 @@ var _ = Describe("A RollingReboot", func() {
 		awaitDrain(pass)
 
 		c.edit(pass, func() { pass.Spec.Paused = true })
-		c.awaitPass(pass, rebootv1.RollingRunning, because(rebootv1.PausedReason), counting(tally{Total: 2, Waiting: 2}, 0))
+		c.awaitPass(pass, rebootv1.RollingRunning, beUnready(rebootv1.PausedReason), counting(tally{Total: 2, Waiting: 2}, 0))
 		awaitUndone(rebootv1.PhasePending)
 		c.expectNoStart()
 
@@ -64,13 +64,13 @@ var _ = Describe("A RollingReboot", func() {
 		pass := c.roll(rebootv1.RollingRebootSpec{
 			Target: c.whole(), Order: rebootv1.OrderFailureDomain, Canary: &rebootv1.Canary{Count: 1, SoakSeconds: 3600},
 		})
-		c.awaitPass(pass, rebootv1.RollingRunning, because(rebootv1.SoakingReason, "until"), counting(tally{Total: 3, Done: 1, Waiting: 2}, 33))
+		c.awaitPass(pass, rebootv1.RollingRunning, beUnready(rebootv1.SoakingReason, "until"), counting(tally{Total: 3, Done: 1, Waiting: 2}, 33))
 		c.awaitWaiting(c.recordOf("pool-2"), rebootv1.GateClosedReason, pass.Name, "canaries")
 		Expect(c.journal.started()).To(Equal([]string{canary}))
 
 		By("making the canary sick, which sets the soak back")
 		setReady(false)
-		c.awaitPass(pass, rebootv1.RollingRunning, because(rebootv1.SoakingReason, "once these canaries are healthy", canary))
+		c.awaitPass(pass, rebootv1.RollingRunning, beUnready(rebootv1.SoakingReason, "once these canaries are healthy", canary))
 		c.edit(pass, func() { pass.Spec.Canary.SoakSeconds = 4 })
 		recovered := time.Now()
 		setReady(true)
@@ -84,7 +84,7 @@ var _ = Describe("A RollingReboot", func() {
 		c := newCluster(withWorkers(3))
 		broken, draining, held := c.w[0], c.w[1], c.w[2]
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("3"), MaxFailures: new(int32(3)), Timeouts: shortBoot()})
-		mend := c.spoilBoot(broken)
+		mend := c.keepNotReady(broken)
 		c.blockDrain(draining)
 		for _, name := range []string{broken, held} {
 			c.annotate(c.machine(name), rebootv1.HoldAnnotation, "not yet")
@@ -95,7 +95,7 @@ var _ = Describe("A RollingReboot", func() {
 		Eventually(c.tainted).Should(ConsistOf(c.w))
 		c.unannotate(c.machine(broken), rebootv1.HoldAnnotation)
 
-		c.awaitPass(pass, rebootv1.RollingFailed, because(rebootv1.TooManyFailuresReason, broken), counting(tally{Total: 3, Failed: 1, Waiting: 2}, 0))
+		c.awaitPass(pass, rebootv1.RollingFailed, beUnready(rebootv1.TooManyFailuresReason, broken), counting(tally{Total: 3, Failed: 1, Waiting: 2}, 0))
 		Expect(c.tainted()).To(BeEmpty())
 		c.expectInService(draining, held)
 		for _, name := range []string{draining, held} {

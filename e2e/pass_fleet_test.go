@@ -28,7 +28,7 @@ var _ = Describe("RollingReboots over three Clusters", func() {
 			estimated := HaveField("Status.EstimatedFinish", Not(BeNil()))
 			large.awaitPass(passes[large], rebootv1.RollingRunning, counting(tally{Total: 4, Done: 1, UnderWay: 1, Waiting: 2}, 25), estimated)
 			small.awaitPass(passes[small], rebootv1.RollingRunning, counting(tally{Total: 2, Done: 1, UnderWay: 1}, 50), estimated)
-			last.awaitPass(passes[last], rebootv1.RollingPending, because(rebootv1.QueuedReason, "--max-rolling-reboots is 2"))
+			last.awaitPass(passes[last], rebootv1.RollingPending, beUnready(rebootv1.QueuedReason, "--max-rolling-reboots is 2"))
 		}
 		for _, c := range []*cluster{large, small} {
 			Eventually(c.reboots).Should(HaveLen(2))

@@ -23,16 +23,16 @@ var _ = Describe("A RollingReboot", func() {
 		requester, onCall := c.userWhoMay("requester", "create", "patch"), c.userWhoMay("on-call", "patch", rebootv1.OverrideVerb)
 
 		passes := map[string]*rebootv1.RollingReboot{
-			c.w[0]:   c.draftPass(rebootv1.RollingRebootSpec{Selector: c.only(c.w[0])}),
+			c.w[0]:   c.draftPass(rebootv1.RollingRebootSpec{Selector: c.selectOnly(c.w[0])}),
 			"pool-0": c.draftPass(rebootv1.RollingRebootSpec{Target: rebootv1.RollingTarget{Kind: "MachinePool", Name: "pool"}}),
 			c.cp[0]:  c.draftPass(rebootv1.RollingRebootSpec{Target: rebootv1.RollingTarget{Kind: "LabControlPlane", Name: c.ControlPlaneName()}}),
 		}
 		for machine, pass := range passes {
 			Expect(requester.Create(ctx, pass)).To(Succeed())
-			c.awaitPass(pass, rebootv1.RollingRunning, counting(tally{Total: 1, Waiting: 1}, 0), because(rebootv1.OutsideWindowReason, machine, inMessages(opens)))
+			c.awaitPass(pass, rebootv1.RollingRunning, counting(tally{Total: 1, Waiting: 1}, 0), beUnready(rebootv1.OutsideWindowReason, machine, inMessages(opens)))
 		}
 		misspelt := c.roll(rebootv1.RollingRebootSpec{Target: rebootv1.RollingTarget{Kind: "MachinePool", Name: "poll"}})
-		c.awaitPass(misspelt, rebootv1.RollingPending, because(rebootv1.TargetNotFoundReason, "MachinePool poll"))
+		c.awaitPass(misspelt, rebootv1.RollingPending, beUnready(rebootv1.TargetNotFoundReason, "MachinePool poll"))
 		c.edit(misspelt, func() { misspelt.Spec.Cancel = true })
 		c.awaitPass(misspelt, rebootv1.RollingCancelled)
 		Expect(c.journal.started()).To(BeEmpty())
@@ -57,8 +57,8 @@ var _ = Describe("A RollingReboot", func() {
 		c.awaitPass(pass, rebootv1.RollingRunning, counting(tally{Total: 4, Done: 1, UnderWay: 1, Waiting: 2}, 25))
 		first, second, spared, deleted := c.journal.started()[0], c.journal.started()[1], c.notStarted()[0], c.notStarted()[1]
 
-		later := c.roll(rebootv1.RollingRebootSpec{Target: c.whole(), Selector: c.only(spared)})
-		c.awaitPass(later, rebootv1.RollingPending, because(rebootv1.QueuedReason, pass.Name))
+		later := c.roll(rebootv1.RollingRebootSpec{Target: c.whole(), Selector: c.selectOnly(spared)})
+		c.awaitPass(later, rebootv1.RollingPending, beUnready(rebootv1.QueuedReason, pass.Name))
 
 		c.delete(c.recordOf(first))
 		c.cancel(c.recordOf(spared))
@@ -96,7 +96,7 @@ var _ = Describe("A RollingReboot", func() {
 		unpatched := c.newcomers()[0]
 		release()
 		c.awaitPass(pass, rebootv1.RollingFailed, counting(tally{Total: 3, Done: 2, Failed: 1}, 66),
-			because(rebootv1.TooManyFailuresReason, unpatched, simnode.DefaultKernel))
+			beUnready(rebootv1.TooManyFailuresReason, unpatched, simnode.DefaultKernel))
 		c.awaitRebooted(ahead, behind, unpatched)
 
 		By("installing it, and asking again")

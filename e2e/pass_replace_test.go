@@ -29,7 +29,7 @@ var _ = Describe("A RollingReboot with action Replace", func() {
 			Expect(record).To(haveCondition(rebootv1.ReadyCondition, metav1.ConditionTrue, rebootv1.ReplacedReason))
 			Eventually(c.newcomers).Should(HaveLen(i + 1))
 			Eventually(c.Nodes).Should(HaveLen(2))
-			c.awaitPass(pass, rebootv1.RollingRunning, because(rebootv1.WaitingForReplacementReason, md),
+			c.awaitPass(pass, rebootv1.RollingRunning, beUnready(rebootv1.WaitingForReplacementReason, md),
 				counting(tally{Total: 2, Done: done, UnderWay: 1, Waiting: 1 - done}, 50*done))
 			Consistently(c.journal.started).Should(Equal(order[:i+1]))
 			Expect(read(c, pass).Phase()).To(Equal(rebootv1.RollingRunning))

@@ -160,20 +160,6 @@ func (c *cluster) obstruct(by map[string]string) {
 	}
 }
 
-// policyFor adds a policy that selects only these Machines.
-func (c *cluster) policyFor(spec rebootv1.RebootPolicySpec, names ...string) *rebootv1.RebootPolicy {
-	GinkgoHelper()
-	const key = "example.org/case"
-	for _, name := range names {
-		machine := c.machine(name)
-		c.edit(machine, func() { machine.Labels[key] = names[0] })
-	}
-	spec.MachineSelector = &metav1.LabelSelector{MatchLabels: map[string]string{key: names[0]}}
-	policy := c.addPolicy(spec)
-	Eventually(func() *int32 { return read(c, policy).Status.Machines }).Should(HaveValue(BeEquivalentTo(len(names))))
-	return policy
-}
-
 // shareLastDisruption runs a pod on each of two nodes, under one budget that lets one of them go.
 func (c *cluster) shareLastDisruption(one, other string) {
 	GinkgoHelper()

@@ -49,30 +49,30 @@ var _ = Describe("A pods gate", func() {
 			Expect(c.journal.started()).To(Equal([]string{idle, finishing}))
 		}
 
-		Eventually(c.live(records[0])).Should(tellAs(rebootv1.WaitingForPodsReason, "default/short"))
+		Eventually(c.live(records[0])).Should(beUnready(rebootv1.WaitingForPodsReason, "default/short"))
 		c.awaitWaiting(records[1], rebootv1.BudgetExhaustedReason)
 		expectLingering()
 
 		By("closing the window, in which the pod then finishes")
 		closed, opens := closedWindow()
 		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Windows = []string{closed} })
-		Consistently(c.live(records[0])).Should(tellAs(rebootv1.WaitingForPodsReason))
+		Consistently(c.live(records[0])).Should(beUnready(rebootv1.WaitingForPodsReason))
 		c.endPod(short)
-		Eventually(c.live(records[0])).Should(tellAs(rebootv1.OutsideWindowReason, "stays cordoned", inMessages(opens)))
+		Eventually(c.live(records[0])).Should(beUnready(rebootv1.OutsideWindowReason, "stays cordoned", inMessages(opens)))
 		expectLingering()
 
 		By("opening the window under a freeze")
 		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) {
 			spec.Windows, spec.Freezes = []string{openWindow()}, []rebootv1.Freeze{freeze(-time.Minute, time.Hour)}
 		})
-		Eventually(c.live(records[0])).Should(tellAs(rebootv1.FrozenReason, "stays cordoned"))
+		Eventually(c.live(records[0])).Should(beUnready(rebootv1.FrozenReason, "stays cordoned"))
 		expectLingering()
 		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Freezes = nil })
 		c.awaitPhase(records[0], rebootv1.PhaseSucceeded)
 		Expect(c.gone(bystander)()).To(BeTrue())
 
 		By("giving the other pod a deadline")
-		Eventually(c.live(records[1])).Should(tellAs(rebootv1.WaitingForPodsReason, "default/long"))
+		Eventually(c.live(records[1])).Should(beUnready(rebootv1.WaitingForPodsReason, "default/long"))
 		started := read(c, records[1]).Status.StartedAt.Time
 		allowed := (time.Since(started) + 3*time.Second).Truncate(time.Second)
 		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) {

@@ -10,7 +10,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -138,7 +137,7 @@ var _ = Describe("A HostProfile whose action is None", Label("slow"), func() {
 
 		By("losing the Secret")
 		Expect(c.management.Delete(ctx, secret)).To(Succeed())
-		Eventually(c.live(profile)).Should(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.InvalidProfileReason, "token"))
+		Eventually(c.live(profile)).Should(beUnready(rebootv1.InvalidProfileReason, "token"))
 		c.awaitLacking(c.w, rebootv1.InvalidProfileReason, "token")
 		Expect(c.contentOn(c.w...)()).To(HaveEach(second))
 

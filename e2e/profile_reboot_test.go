@@ -5,7 +5,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
@@ -72,7 +71,7 @@ var _ = Describe("A HostProfile and a reboot", Label("slow"), func() {
 		Expect(c.contentOn(rolledBack)()).To(HaveEach(absent))
 		Eventually(c.live(c.machine(rolledBack))).Should(And(beUnmarked(), lackProfiles(rebootv1.UpdateFailedReason, "reboot")))
 		Eventually(c.live(c.recordOf(rolledBack))).Should(And(
-			beIn(rebootv1.PhaseCancelled), haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.UpdateFailedReason)))
+			beIn(rebootv1.PhaseCancelled), beUnready(rebootv1.UpdateFailedReason)))
 
 		By("waiting for the reboot that an inhibitor holds up to be undone")
 		record := c.recordOf(undone)

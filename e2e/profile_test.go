@@ -12,10 +12,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 )
 
-func allBut(machines []string, except ...string) []string {
-	return slices.DeleteFunc(slices.Clone(machines), func(name string) bool { return slices.Contains(except, name) })
-}
-
 var _ = Describe("A HostProfile", func() {
 	It("rolls over a MachineDeployment within its budget and window, and reaches a Machine that is added later", func() {
 		c := newCluster(withWorkers(3))
@@ -69,7 +65,7 @@ var _ = Describe("A HostProfile", func() {
 
 		record := c.recordOf(first)
 		c.awaitPhase(record, rebootv1.PhaseCancelled)
-		Expect(record).To(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.UpdateFailedReason))
+		Expect(record).To(beUnready(rebootv1.UpdateFailedReason))
 		Expect(c.jobsOn(first)).To(Equal([]string{"apply RolledBack"}))
 		c.awaitLacking([]string{first}, rebootv1.UpdateFailedReason, "kubelet")
 		c.awaitLacking(allBut(c.w, first), rebootv1.RevisionStoppedReason, first)

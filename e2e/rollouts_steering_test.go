@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,24 +19,10 @@ import (
 // holdDeletion is a hook of Cluster API's that keeps a deleted Machine, and its node, in place.
 const holdDeletion = clusterv1.PreDrainDeleteHookAnnotationPrefix + "/held"
 
-// machinesEver returns a function that names the Machines that have matched since this call, in order.
-func (c *cluster) machinesEver(matches func(*clusterv1.Machine) bool) func() []string {
-	versions := versionsOf[*clusterv1.Machine](c.management, &clusterv1.MachineList{}, c.Namespace)
-	return func() []string {
-		var names []string
-		for _, v := range versions() {
-			if matches(v.object) && !slices.Contains(names, v.object.Name) {
-				names = append(names, v.object.Name)
-			}
-		}
-		return names
-	}
-}
+func beDeleted() types.GomegaMatcher { return HaveField("DeletionTimestamp", Not(BeNil())) }
 
-func beingDeleted(m *clusterv1.Machine) bool { return !m.DeletionTimestamp.IsZero() }
-
-func steeredTo(m *clusterv1.Machine) bool {
-	return m.Annotations[clusterv1.DeleteMachineAnnotation] == rebootv1.ShieldValue
+func beSteeredTo() types.GomegaMatcher {
+	return haveAnnotation(clusterv1.DeleteMachineAnnotation, rebootv1.ShieldValue)
 }
 
 var _ = Describe("A Machine that is about to be replaced", func() {
@@ -73,7 +60,7 @@ var _ = Describe("A Machine that is rebooting", func() {
 		ours := slices.MaxFunc(c.machines(), func(a, b clusterv1.Machine) int {
 			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 		}).Name
-		deleted, steered := c.machinesEver(beingDeleted), c.machinesEver(steeredTo)
+		deleted, steered := c.machinesEver(beDeleted()), c.machinesEver(beSteeredTo())
 		// Its Node stays Ready, so that only the readiness gate can tell Cluster API.
 		c.Node(ours).Configure(func(b *simnode.Behavior) { b.ShutdownDelay = time.Hour })
 		record := c.request(ours)
@@ -104,7 +91,7 @@ var _ = Describe("A Machine that is rebooting", func() {
 		}
 		c := newCluster(spec)
 		ours := c.w[1]
-		deleted, steered := c.machinesEver(beingDeleted), c.machinesEver(steeredTo)
+		deleted, steered := c.machinesEver(beDeleted()), c.machinesEver(beSteeredTo())
 		c.Node(ours).Configure(func(b *simnode.Behavior) { b.ShutdownDelay = time.Hour })
 		record := c.request(ours)
 		Eventually(c.live(c.deployment(md))).Should(HaveField("Status.AvailableReplicas", HaveValue(BeEquivalentTo(1))))
@@ -115,7 +102,7 @@ var _ = Describe("A Machine that is rebooting", func() {
 		edited.Spec.Template.Spec.FailureDomain = "elsewhere"
 		Expect(c.management.Patch(ctx, edited, client.MergeFrom(old), client.DryRunAll)).To(Succeed())
 		Expect(steered()).To(BeEmpty())
-		Expect(steeredTo(c.machine(ours))).To(BeFalse())
+		Expect(c.machine(ours)).NotTo(beSteeredTo())
 
 		Expect(c.RollOut(ctx, md)).To(Succeed())
 		Expect(c.machine(ours).Annotations).To(HaveKey(rebootv1.SteeredUntilAnnotation))
@@ -126,7 +113,7 @@ var _ = Describe("A Machine that is rebooting", func() {
 	It("is not offered to a plain scale-down", Label("slow"), func() {
 		c := newCluster(withWorkers(2))
 		ours, chosen := c.w[0], c.w[1]
-		deleted, steered := c.machinesEver(beingDeleted), c.machinesEver(steeredTo)
+		deleted, steered := c.machinesEver(beDeleted()), c.machinesEver(beSteeredTo())
 		release := c.keepDown(ours)
 		c.awaitPhase(c.request(ours), rebootv1.PhaseRebooting)
 

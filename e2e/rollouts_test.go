@@ -62,7 +62,7 @@ var _ = Describe("A MachineDeployment that is changing", func() {
 
 		Expect(c.WaitSettled(ctx)).To(Succeed())
 		c.awaitPhase(record, rebootv1.PhaseCancelled)
-		Expect(record).To(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.MachineGoneReason))
+		Expect(record).To(beUnready(rebootv1.MachineGoneReason))
 		Eventually(c.live(deployment)).Should(lackCondition(rebootv1.RebootAllowedCondition))
 		Expect(c.journal.started()).To(BeEmpty())
 	})

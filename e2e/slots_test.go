@@ -33,7 +33,7 @@ var _ = Describe("A slot of the budget", func() {
 		c.annotate(c.machine(leaving), clusterv1.DeleteMachineAnnotation, "")
 		Expect(c.Scale(ctx, md, 2)).To(Succeed())
 		c.awaitPhase(records[1], rebootv1.PhaseCancelled)
-		Expect(records[1]).To(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.MachineGoneReason))
+		Expect(records[1]).To(beUnready(rebootv1.MachineGoneReason))
 		Eventually(c.eventsOn(records[1])).Should(ContainElement(say(leaving, "is gone")))
 		c.awaitRebooted(c.w...)
 	})
@@ -47,7 +47,7 @@ var _ = Describe("A slot of the budget", func() {
 		records := c.queueUp(late, broken)
 
 		c.awaitPhase(records[0], rebootv1.PhaseFailed)
-		Expect(records[0]).To(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.BootTimeoutReason))
+		Expect(records[0]).To(beUnready(rebootv1.BootTimeoutReason))
 		Eventually(c.eventsOn(records[0])).Should(ContainElement(HavePrefix("Warning Failed")))
 		Eventually(c.live(c.machine(late))).Should(And(
 			haveCondition(rebootv1.InServiceCondition, metav1.ConditionFalse, string(rebootv1.PhaseFailed)), beShielded(), holdASlot()))

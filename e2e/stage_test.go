@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -91,10 +90,8 @@ func (s *stage) awaitHeld(phase rebootv1.Phase, record *rebootv1.MachineReboot) 
 		Eventually(s.reboots).Should(HaveKey(machine.Name))
 	case rebootv1.PhaseFailed:
 		s.awaitPhase(record, rebootv1.PhaseVerifying)
-		impatient := map[string]string{"example.org/boot": "quick"}
-		s.edit(machine, func() { maps.Copy(machine.Labels, impatient) })
 		s.addPolicy(rebootv1.RebootPolicySpec{
-			MachineSelector: &metav1.LabelSelector{MatchLabels: impatient}, Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(1))},
+			MachineSelector: s.label("example.org/boot", "quick", machine.Name), Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(1))},
 		})
 	default:
 	}
@@ -217,9 +214,4 @@ func beUnmarked() types.GomegaMatcher {
 
 func holdASlot() types.GomegaMatcher {
 	return HaveField("Labels", HaveKey(rebootv1.InProgressLabel))
-}
-
-// tell matches a record that has not succeeded, and has each phrase in the message that says why.
-func tell(phrases ...string) types.GomegaMatcher {
-	return haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, "", phrases...)
 }

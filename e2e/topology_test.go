@@ -76,7 +76,7 @@ var _ = Describe("A Cluster that is built from a ClusterClass", func() {
 		})).To(Succeed())
 		Eventually(c.reboots).Should(HaveLen(2))
 		c.awaitWaiting(c.recordOf(c.notStarted()[1]), rebootv1.BudgetExhaustedReason, "max-unavailable")
-		c.Configure(func(b *simnode.Behavior) { b.BootTime = time.Millisecond })
+		c.Configure(quickBoots)
 		Eventually(c.reboots).Should(Equal(onceEach(c.w...)))
 
 		By("lifting the hold, and adding a Machine")
@@ -147,7 +147,7 @@ var _ = Describe("A Cluster that is built from a ClusterClass", func() {
 	It("goes on after a failure that is acknowledged in its topology", Label("slow"), func() {
 		c := newCluster(fromClass(0, lab.Workers{Name: md, Replicas: 2}))
 		policy := c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("2"), MaxFailures: new(int32(1)), Timeouts: shortBoot()})
-		c.spoilBoot(c.w[0])
+		c.keepNotReady(c.w[0])
 		c.awaitPhase(c.request(c.w[0]), rebootv1.PhaseFailed)
 		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Timeouts = nil })
 		Eventually(c.dryRun(c.w[1], immediately)).Should(beRefused(rebootv1.TooManyFailuresReason))

@@ -90,7 +90,7 @@ var _ = Describe("The autoscaler and load balancers", func() {
 			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 443}}},
 		})
 		record := c.request(c.w[0])
-		Eventually(c.live(record)).Should(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, "", "load balancers until"))
+		Eventually(c.live(record)).Should(tell("load balancers until"))
 		Expect(c.node(c.w[0])).To(And(beCordoned(), beProtected(), beExcluded()))
 
 		By("cancelling, which gives the node its traffic back at once")

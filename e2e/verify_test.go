@@ -20,7 +20,7 @@ var _ = Describe("A reboot that has been ordered", func() {
 		slow, fast := c.w[0], c.w[1]
 		goDown, becomeReady := c.keepShuttingDown(slow), c.keepNotReady(slow)
 		fastGoDown := c.keepShuttingDown(fast)
-		c.Node(fast).Configure(func(b *simnode.Behavior) { b.BootTime = time.Millisecond })
+		c.Node(fast).Configure(quickBoots)
 		readySince := func() time.Time {
 			conditions := c.node(fast).Status.Conditions
 			return conditions[slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })].LastTransitionTime.Time

@@ -130,7 +130,8 @@ var _ = Describe("Cluster API in the lab", func() {
 		var namespaces corev1.NamespaceList
 		Expect(second.Workload.Client.List(ctx, &namespaces)).To(Succeed())
 		Expect(namespaces.Items).To(And(HaveLen(4), HaveEach(HaveField("Labels", Not(HaveKey("changed"))))))
-		Expect(stale.Create(ctx, added, metav1.CreateOptions{})).Error().To(Or(Satisfy(apierrors.IsForbidden), Satisfy(apierrors.IsUnauthorized)))
+		_, err = stale.Create(ctx, added, metav1.CreateOptions{})
+		Expect(err).To(Or(Satisfy(apierrors.IsForbidden), Satisfy(apierrors.IsUnauthorized)))
 	})
 
 	It("gives the manager and other users only the rights that RBAC grants", func(ctx SpecContext) {

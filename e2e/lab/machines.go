@@ -86,11 +86,6 @@ func (c *Cluster) WorkerMachines(ctx context.Context, deployment string) ([]clus
 	return c.machines(ctx, client.MatchingLabels{clusterv1.MachineDeploymentNameLabel: deployment})
 }
 
-// ControlPlaneMachines returns the control plane's Machines, sorted by name.
-func (c *Cluster) ControlPlaneMachines(ctx context.Context) ([]clusterv1.Machine, error) {
-	return c.machines(ctx, client.MatchingLabels{clusterv1.MachineControlPlaneLabel: ""})
-}
-
 // machines relies on the API server, which lists by name.
 func (c *Cluster) machines(ctx context.Context, labels client.MatchingLabels) ([]clusterv1.Machine, error) {
 	labels[clusterv1.ClusterNameLabel] = c.Name

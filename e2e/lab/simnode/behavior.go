@@ -65,8 +65,6 @@ type Behavior struct {
 	ClockOffset time.Duration
 	// IgnoreSignal makes the host take a request to reboot, by any method, and do nothing.
 	IgnoreSignal bool
-	// ExtraUptime is added to the uptime that a probe reads, in the node's first boot only.
-	ExtraUptime time.Duration
 	// BootKernel is the release that it boots from now on, like a boot loader that is stuck on one entry.
 	// Empty means the newest that is installed.
 	BootKernel string
@@ -76,8 +74,6 @@ type Behavior struct {
 	PackageManager string
 	// Inhibitor is who holds a logind lock that blocks the shutdown. Only the method Logind heeds it.
 	Inhibitor string
-	// NoLogind leaves the host without a system bus.
-	NoLogind bool
 	// Commands are the host's programs, by the first argument exactly as the policy gives it. Beside these
 	// there are only "reboot" and "systemctl", of which "systemctl reboot" reboots. Any other is missing.
 	// Assign a new map to change it.
@@ -85,9 +81,6 @@ type Behavior struct {
 
 	// HelperPods says what the kubelet does with the helper's pods that have not run yet.
 	HelperPods HelperPods
-	// ReportSignal lets the report of a helper that signalled reach the API before the node goes down.
-	// Otherwise its pod stays Pending, and ends Failed with exit code 255 after the boot.
-	ReportSignal bool
 	// RerunHelper makes the kubelet forget, at boot, that it ran a helper pod, and run it again.
 	RerunHelper bool
 
@@ -110,8 +103,6 @@ type Command struct {
 	UntilReboot bool
 	// Reboots makes it tell the host to reboot, whatever its exit code.
 	Reboots bool
-	// TimesOut makes it end as if it had outlasted its time, though at once.
-	TimesOut bool
 }
 
 // Image has the content of an OCI image's files, by path.

@@ -68,7 +68,7 @@ func (k *kubelet) runHelper(pod *corev1.Pod, s state) *corev1.ContainerStateTerm
 		result, _ := helper.Decode(message)
 		h.log(Event{Kind: HelperRan, Outcome: string(result.Outcome)})
 	}
-	if h.goingDown && !s.ReportSignal {
+	if h.goingDown {
 		return nil
 	}
 	return reported(spec, code, message)

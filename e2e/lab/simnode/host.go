@@ -129,9 +129,6 @@ func (h *host) Execute(_ context.Context, args []string) (helper.Exit, error) {
 	if command.Reboots {
 		h.tell(Event{Method: "Command"}, h.node.Reboot)
 	}
-	if command.TimesOut {
-		return helper.Exit{}, context.DeadlineExceeded
-	}
 	return helper.Exit{Code: command.ExitCode}, nil
 }
 

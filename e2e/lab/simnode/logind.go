@@ -13,7 +13,7 @@ import (
 type logind struct{ *host }
 
 func (h *host) DialLogind(context.Context) (helper.LoginManager, error) {
-	if h.state.NoLogind || mountOf(h.pod, systemBus) == nil {
+	if mountOf(h.pod, systemBus) == nil {
 		return nil, syscall.ENOENT
 	}
 	return logind{h}, nil

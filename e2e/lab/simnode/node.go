@@ -73,7 +73,7 @@ func (s state) now() time.Time { return time.Now().Add(s.ClockOffset) }
 
 func (s state) uptime() time.Duration {
 	if s.bootedAt.IsZero() {
-		return time.Since(s.madeAt) + s.ExtraUptime
+		return time.Since(s.madeAt)
 	}
 	return time.Since(s.bootedAt)
 }
