@@ -76,16 +76,16 @@ func parseFlags(args []string) (options, error) {
 	flags.StringVar(&o.profiles, "profiles", "", "Directory for the manager's CPU and heap profiles of each measurement. Taking them costs a little time and memory.")
 	flags.StringVar(&o.traces, "traces", "", "Directory for timed lists of the manager's requests: in a typical and the slowest hand-over, in a reboot and in a verdict.")
 	if err := flags.Parse(args); err != nil {
-		return o, err
+		return options{}, err
 	}
 	if flags.NArg() > 0 {
-		return o, fmt.Errorf("unexpected argument %s: choose measurements with --only", flags.Arg(0))
+		return options{}, fmt.Errorf("unexpected argument %s: choose measurements with --only", flags.Arg(0))
 	}
 	if len(o.only) == 0 || slices.ContainsFunc(o.only, func(m measurement) bool { return !slices.Contains(measurements, m) }) {
-		return o, fmt.Errorf("--only is %q: give some of %q", o.only, measurements)
+		return options{}, fmt.Errorf("--only is %q: give some of %q", o.only, measurements)
 	}
 	if *samples < 0 {
-		return o, errors.New("--samples cannot be negative")
+		return options{}, errors.New("--samples cannot be negative")
 	}
 	if *short {
 		o.sizes = shortSize
