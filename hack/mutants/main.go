@@ -3,11 +3,16 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
 func main() {
@@ -39,19 +44,43 @@ func check(root string, mutants []mutant, out io.Writer) (err error) {
 	if err := s.build(mutants, packages); err != nil {
 		return err
 	}
-	for _, name := range packages {
-		if objection, err := s.objection(name, ""); err != nil {
-			return err
-		} else if objection != "" {
-			return fmt.Errorf("the tests of %s fail with no mutant: %s", name, objection)
-		}
+	if err := inParallel(packages, out, s.passUnmutated); err != nil {
+		return err
 	}
+	if err := inParallel(mutants, out, s.try); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "The tests noticed all %d mutants.\n", len(mutants))
+	return nil
+}
 
-	for _, m := range mutants {
-		err = errors.Join(err, s.try(m, out))
+// inParallel uses all cores, and passes on what each job has written once it is done.
+func inParallel[T any](jobs []T, out io.Writer, do func(T, io.Writer) error) (all error) {
+	var mutex sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, job := range jobs {
+		group.Go(func() error {
+			var said bytes.Buffer
+			err := do(job, &said)
+			mutex.Lock()
+			defer mutex.Unlock()
+			all = errors.Join(all, err)
+			_, err = said.WriteTo(out)
+			return err
+		})
+	}
+	err := group.Wait()
+	return errors.Join(all, err)
+}
+
+func (s suites) passUnmutated(name string, out io.Writer) error {
+	objection, err := s.objection(name, "")
+	if objection != "" {
+		return fmt.Errorf("the tests of %s fail with no mutant: %s", name, objection)
 	}
 	if err == nil {
-		fmt.Fprintf(out, "The tests noticed all %d mutants.\n", len(mutants))
+		fmt.Fprintf(out, "With every check in place, the tests of %s pass.\n", name)
 	}
 	return err
 }

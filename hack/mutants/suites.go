@@ -47,7 +47,8 @@ func (s suites) objection(name, mutant string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	args := []string{"-ginkgo.fail-fast", "-ginkgo.seed=1", "-ginkgo.timeout=10m", "-ginkgo.json-report=" + report.Name()}
+	// A package's properties are slow, and an example says more plainly what is missing.
+	args := []string{"-ginkgo.fail-fast", "-ginkgo.seed=1", "-ginkgo.timeout=10m", "-ginkgo.skip-file=property_test.go", "-ginkgo.json-report=" + report.Name()}
 	if name == simulation {
 		args = append(args, "-ginkgo.focus=keep every promise", "-simulation.shrink=false")
 	}

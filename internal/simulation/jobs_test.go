@@ -202,16 +202,11 @@ func (k *worker) report() (time.Time, error) {
 		if r.Record == nil {
 			continue
 		}
-		if status := report.Request(r); !sameStatus(&status, &r.Record.Status) && (r.Outcome != admission.Start || !k.held(r.Record)) {
+		if status := report.Request(r); !report.SameStatus(&status, &r.Record.Status) && (r.Outcome != admission.Start || !k.held(r.Record)) {
 			err = cmp.Or(err, k.patchRecordStatus(r.Record, status))
 		}
 	}
 	return decision.WakeAt, err
-}
-
-// sameStatus goes by what the product and the oracle read back, since to compare all of it is slow.
-func sameStatus(a, b *rebootv1.MachineRebootStatus) bool {
-	return a.Phase == b.Phase && a.WaitingUntil.Equal(b.WaitingUntil) && a.FinishedAt.Equal(b.FinishedAt) && slices.Equal(a.Conditions, b.Conditions)
 }
 
 // roll moves passes from phase to phase, as controllers/roller.go does.

@@ -167,7 +167,7 @@ func (s *scope) statusToShow(step lifecycle.Step) *rebootv1.MachineRebootStatus 
 	}
 	status := report.Record(s.Record, step.Status)
 	passing := step.Action == lifecycle.Wait && status.Phase.UnderWay() && status.Phase != rebootv1.PhaseFailed && s.Record.Status.Phase != ""
-	if sameStatus(&status, &s.Record.Status) || (passing && s.held(s.Record)) {
+	if report.SameStatus(&status, &s.Record.Status) || (passing && s.held(s.Record)) {
 		return nil
 	}
 	return &status
