@@ -14,6 +14,7 @@ type mutant struct {
 
 var catalog = []mutant{
 	{name: "boot ID, in the manager", in: "lifecycle", function: "reboot.rebooted", gives: "false"},
+	{name: "success needs a new boot", in: "lifecycle", function: "reboot.rebooted", condition: "r.bootID() != r.Record.Spec.BootID", gives: "true"},
 	{name: "boot ID, in the host helper", in: "helper", function: "CheckBoot", gives: "nil"},
 	{name: "new boot is healthy", in: "lifecycle", function: "reboot.bootFault", gives: `""`},
 
@@ -21,7 +22,10 @@ var catalog = []mutant{
 	{name: "budget of the cluster", in: "admission", function: "cluster.judgeClusterLimit", gives: "Obstacle{}"},
 	{name: "budget, groups take turns", in: "admission", function: "cluster.judgeTurn", gives: "Obstacle{}"},
 	{name: "budget, a grant is checked again", in: "grant", function: "AnswerTo", condition: "r.Outcome == admission.Start", gives: "true"},
-	{name: "budget, against live grants", in: "grant", function: "See", gives: "View{Objects: objects}"},
+	{
+		name: "budget, against live grants", in: "grant", function: "See", gives: "View{Objects: objects}",
+		ownTestsOnly: "in one cluster, a cache that shows a grant shows all earlier ones too",
+	},
 	{name: "budget, against live rules", in: "grant", function: "WorkFor", condition: "work.LiveRules || r.Granted", gives: "false"},
 
 	{name: "window, at admission", in: "admission", function: "closed", gives: "func(*cluster, *Request) Obstacle { return Obstacle{} }"},

@@ -1,5 +1,5 @@
 // Command mutants takes each safety check out of the product in turn, and shows which tests notice. It runs in the
-// module's root, and changes nothing there.
+// module's root, and changes nothing there. Arguments, if any, choose the checks whose names hold one of them.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -18,7 +19,7 @@ import (
 func main() {
 	root, err := os.Getwd()
 	if err == nil {
-		err = check(root, catalog, os.Stdout)
+		err = check(root, choose(catalog, os.Args[1:]), os.Stdout)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -26,8 +27,17 @@ func main() {
 	}
 }
 
+func choose(mutants []mutant, words []string) []mutant {
+	return slices.DeleteFunc(slices.Clone(mutants), func(m mutant) bool {
+		return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(m.name, word) })
+	})
+}
+
 // check fails unless the tests pass as the product is, and fail for every mutant.
 func check(root string, mutants []mutant, out io.Writer) (err error) {
+	if len(mutants) == 0 {
+		return errors.New("no check has such a name")
+	}
 	scratch, err := os.MkdirTemp("", "mutants")
 	if err != nil {
 		return err

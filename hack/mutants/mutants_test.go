@@ -83,6 +83,12 @@ var _ = Describe("The mutation check", func() {
 		Entry("that does not compile", without("Door.Opens", "", "42"), "do not compile"),
 	)
 
+	It("chooses mutants by words of their names, and fails if there is none", func() {
+		Expect(choose(catalog, nil)).To(Equal(catalog))
+		Expect(choose(catalog, []string{"quorum"})).To(HaveLen(2))
+		Expect(check(root, choose(catalog, []string{"nonsense"}), GinkgoWriter)).To(MatchError("no check has such a name"))
+	})
+
 	It("finds the anchor of every mutant in the catalog", func() {
 		Expect(mutate("../..", catalog)).NotTo(BeEmpty())
 	})

@@ -48,7 +48,10 @@ func (s suites) objection(name, mutant string) (string, error) {
 		return "", err
 	}
 	// A package's properties are slow, and an example says more plainly what is missing.
-	args := []string{"-ginkgo.fail-fast", "-ginkgo.seed=1", "-ginkgo.timeout=10m", "-ginkgo.skip-file=property_test.go", "-ginkgo.json-report=" + report.Name()}
+	args := []string{
+		"-ginkgo.skip-file=property_test.go", "-ginkgo.fail-fast", "-ginkgo.seed=1", "-ginkgo.timeout=10m",
+		"-ginkgo.no-color", "-ginkgo.json-report=" + report.Name(),
+	}
 	if name == simulation {
 		args = append(args, "-ginkgo.focus=keep every promise", "-simulation.shrink=false")
 	}

@@ -211,5 +211,6 @@ func (w *world) orderIsIgnored() {
 func (w *world) helperFails() {
 	w.helperDeclines("operation not permitted")
 	w.settle()
+	w.Expect(w.pod).NotTo(BeNil(), "the order stands until its deadline")
 	w.now = w.pod.Order.Deadline
 }

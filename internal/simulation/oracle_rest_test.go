@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -84,7 +85,8 @@ func (o *oracle) unfinished() string {
 	var left []string
 	for i := range o.w.api.records.items {
 		if record := &o.w.api.records.items[i]; !record.Phase().Finished() || len(record.Finalizers) > 0 {
-			left = append(left, fmt.Sprintf("%s is %s: %v", record.Name, record.Phase(), meta.FindStatusCondition(record.Status.Conditions, rebootv1.ReadyCondition)))
+			ready := cmp.Or(meta.FindStatusCondition(record.Status.Conditions, rebootv1.ReadyCondition), &metav1.Condition{Reason: "no reason"})
+			left = append(left, fmt.Sprintf("%s is %s (%s)", record.Name, record.Phase(), ready.Reason))
 		}
 	}
 	for i := range o.w.api.passes.items {
