@@ -117,9 +117,10 @@ func (c *Checker) nodeChanged(s stamp, before, after *corev1.Node) {
 func (c *Checker) podChanged(s stamp, before, after *corev1.Pod) {
 	switch {
 	case before == nil && after != nil && rebootsItsNode(after):
-		told := podOrder(s, after)
-		c.add(told)
-		c.note(s, func() []Violation { return c.ordered(told) })
+		if told := podOrder(s, after); !c.spent(told) {
+			c.add(told)
+			c.note(s, func() []Violation { return c.ordered(told) })
+		}
 	case before == nil && after != nil && isProbe(after):
 		c.note(s, func() []Violation { return c.probe(s, after) })
 	case after != nil && (before == nil || before.UID != after.UID) && applies(after):

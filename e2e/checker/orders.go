@@ -62,6 +62,14 @@ func podOrder(s stamp, pod *corev1.Pod) order {
 	return o
 }
 
+// spent reports a second pod for a boot that has ended since the first. A write that was in flight can land at any
+// time, and this one orders nothing. Were it to signal all the same, that would be judged as an order of its own.
+func (j *judge) spent(o order) bool {
+	node := j.nodes.at(j.justBefore(o.stamp), o.node)
+	return node != nil && node.Status.NodeInfo.BootID != kernelBoot(o.bootID) &&
+		slices.ContainsFunc(j.orders, func(first order) bool { return first.node == o.node && first.bootID == o.bootID })
+}
+
 // add keeps the orders sorted, though some can be told from other changes only once the watches have caught up.
 func (j *judge) add(o order) {
 	j.orders = append(j.orders, o)

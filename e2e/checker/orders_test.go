@@ -25,6 +25,19 @@ var _ = Describe("Once", func() {
 		Expect(verdict()).To(ConsistOf(broken(checker.Once, "w1", `in boot "boot-2"`)))
 	})
 
+	It("allows a pod that lands after its boot has ended, unless it signals or stays", func() {
+		watch()
+		harmless, harmful := request("w1").prepare().finish(), request("w2").prepare().finish()
+		letItSinkIn()
+		harmless.createPod("boot-1").deletePod()
+		harmful.createPod("boot-1")
+		watcher.Signalled("w2", "boot-1-next")
+		Expect(verdict()).To(And(
+			HaveEach(HaveField("Machine", "w2")),
+			ContainElements(broken(checker.Once, "w2", `in boot "boot-1-next"`), broken(checker.NoTrace, "w2", "has our pod")),
+		))
+	})
+
 	It("is broken by a signal that no record accounts for", func() {
 		watch()
 		watcher.Signalled("w1", "boot-1")
