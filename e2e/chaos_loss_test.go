@@ -4,7 +4,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,7 +46,7 @@ var _ = Describe("A reboot in each phase", chaos, Label("slow"), func() {
 
 		for _, record := range s.held {
 			s.awaitPhase(record, rebootv1.PhaseCancelled)
-			Expect(record).To(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, rebootv1.MachineGoneReason))
+			Expect(record).To(beUnready(rebootv1.MachineGoneReason))
 		}
 		Expect(s.WaitSettled(ctx)).To(Succeed())
 		Expect(s.records()).To(HaveLen(len(s.w)))

@@ -41,7 +41,7 @@ var _ = Describe("Rounds of reboots", chaos, SpecPriority(1), func() {
 	)
 
 	DescribeTable("go through each fault once", func(faults []fault) {
-		f := newFlow(0, 4, "2")
+		f := newFlow(0, 2, "1")
 		f.deployEverywhere()
 		f.endure(1, faults...)
 	},
@@ -93,9 +93,10 @@ func (s server) slow() fault {
 
 func (s server) throttling() fault {
 	return fault{name: s.name + " answering 429 to every third request", strike: func(f *flow) {
-		var requests atomic.Int32
+		// Counted together, the few writes could fall between the refusals for long.
+		requests := map[bool]*atomic.Int32{false: {}, true: {}}
 		s.meddle(f, func(c *tap.Call) bool {
-			if requests.Add(1)%3 != 0 {
+			if requests[changesState(c)].Add(1)%3 != 0 {
 				return false
 			}
 			c.Throttle()
