@@ -28,6 +28,8 @@ var measurements = []measurement{admission, handover, isolation, writes, webhook
 // sizes are all that the short form changes.
 type sizes struct {
 	title string
+	// hurried runs two labs at once, and takes Cluster API's rate limit off.
+	hurried bool
 	// samples are taken for each percentile, and with fewer than minSamples the run fails.
 	samples, minSamples int
 	handoverNodes       int
@@ -51,8 +53,8 @@ var (
 		smallGroup: 50, largeGroup: 2000, reboots: 6, clusters: 10, machines: 200, idleFor: time.Minute, admitted: 10_000,
 	}
 	shortSize = sizes{
-		title:   "SHORT FORM: small sizes, whatever the keys' names say. It shows that the benchmark works, and its figures are not for quoting.",
-		samples: 5, minSamples: 5, handoverNodes: 6, nodes: 4, slots: 2, boot: 2 * time.Second,
+		title:   "SHORT FORM: small sizes, whatever the keys' names say, and two labs at once. Its figures are not for quoting.",
+		hurried: true, samples: 5, minSamples: 5, handoverNodes: 6, nodes: 4, slots: 2, boot: 2 * time.Second,
 		smallGroup: 10, largeGroup: 100, reboots: 3, clusters: 2, machines: 20, idleFor: 10 * time.Second, admitted: 500,
 	}
 )

@@ -23,19 +23,26 @@ func (r *rig) measureFleet(ctx context.Context) error {
 			return err
 		}
 	}
-	var rolling *site
-	meanwhile := func() error { return nil }
-	if r.wants(rollout) {
-		var err error
-		if rolling, err = r.buildRollout(ctx); err != nil {
-			return err
+	var rolling, calm *site
+	err := each(2, func(i int) (err error) {
+		switch {
+		case i == 0 && r.wants(rollout):
+			rolling, err = r.buildRollout(ctx)
+		case i == 1 && r.wants(idle):
+			calm, err = r.buildWorked(ctx, "calm")
 		}
-		meanwhile = func() error { return rolling.timeRollout(ctx) }
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case calm != nil:
+		return r.countIdleWrites(ctx, calm, rolling)
+	case rolling != nil:
+		return rolling.timeRollout(ctx)
+	default:
+		return nil
 	}
-	if r.wants(idle) {
-		return r.countIdleWrites(ctx, rolling, meanwhile)
-	}
-	return meanwhile()
 }
 
 // growFleet reads the manager's memory with one cluster and with all, each time right after its work.

@@ -22,45 +22,42 @@ type queue struct {
 }
 
 func (r *rig) measureGroups(ctx context.Context) error {
-	var small float64
-	if r.wants(writes) {
-		q, err := r.buildQueue(ctx, r.smallGroup)
-		if err != nil {
-			return err
-		}
-		if small, err = q.countWrites(ctx); err != nil {
-			return err
-		}
-	}
-	q, err := r.buildQueue(ctx, r.largeGroup)
-	if err != nil {
-		return err
-	}
-	if r.wants(webhook) {
-		if err := q.timeVerdicts(ctx); err != nil {
-			return err
-		}
-	}
+	sizes, running := []int{r.smallGroup, r.largeGroup}, r.reboots+1
 	if !r.wants(writes) {
-		return nil
+		sizes = sizes[1:]
 	}
-	large, err := q.countWrites(ctx)
+	sites := make([]*site, len(sizes))
+	err := each(len(sizes), func(i int) (err error) {
+		sites[i], err = r.build(ctx, shape{
+			name: fmt.Sprint("group-", sizes[i]), running: running, static: sizes[i] - running, slots: 1, behavior: simnode.Behavior{BootTime: quickBoot},
+		})
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	r.report.Add(figures.WritesPerReboot, max(small, large))
-	r.report.Add(figures.WritesSpread, figures.Spread(small, large))
+	counts := make([]float64, len(sites))
+	for i, s := range sites {
+		q, err := s.lineUp(ctx)
+		if err == nil && r.wants(webhook) && sizes[i] == r.largeGroup {
+			err = q.timeVerdicts(ctx)
+		}
+		if err != nil || !r.wants(writes) {
+			return err
+		}
+		if counts[i], err = q.countWrites(ctx); err != nil {
+			return err
+		}
+	}
+	r.report.Add(figures.WritesPerReboot, max(counts[0], counts[1]))
+	r.report.Add(figures.WritesSpread, figures.Spread(counts[0], counts[1]))
 	return nil
 }
 
-func (r *rig) buildQueue(ctx context.Context, size int) (*queue, error) {
-	name, running := fmt.Sprint("group-", size), r.reboots+1
-	s, err := r.build(ctx, shape{name: name, running: running, static: size - running, slots: 1, behavior: simnode.Behavior{BootTime: quickBoot}})
-	if err != nil {
-		return nil, err
-	}
+func (s *site) lineUp(ctx context.Context) (*queue, error) {
+	r, size := s.rig, s.running+s.static
 	q, nodes := &queue{site: s}, s.Nodes()
-	for _, node := range []*simnode.Node{nodes[0], nodes[running-1]} {
+	for _, node := range []*simnode.Node{nodes[0], nodes[s.running-1]} {
 		node.Configure(bootsIn(endlessBoot))
 	}
 	at, err := nextSecond(ctx)

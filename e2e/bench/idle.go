@@ -9,19 +9,20 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/bench/figures"
 )
 
-// countIdleWrites watches the waiting fleet and a cluster with nothing due, while something goes on in the busy
-// cluster, if there is one. Every write or event that is not for that cluster counts.
-func (r *rig) countIdleWrites(ctx context.Context, busy *site, meanwhile func() error) error {
-	calm, err := r.buildWorked(ctx, "calm")
-	if err != nil {
-		return err
-	}
+// countIdleWrites watches the waiting fleet and the calm cluster, which has nothing due, during the rollout of the
+// busy one, if there is that. Every write or event that is not for the busy cluster counts.
+func (r *rig) countIdleWrites(ctx context.Context, calm, busy *site) error {
 	if err := r.awaitLull(ctx); err != nil {
 		return err
 	}
 	r.say("Watching the idle clusters for writes")
 	began := time.Now()
-	if err := errors.Join(meanwhile(), sleep(ctx, time.Until(began.Add(r.idleFor)))); err != nil {
+	if busy != nil {
+		if err := busy.timeRollout(ctx); err != nil {
+			return err
+		}
+	}
+	if err := sleep(ctx, time.Until(began.Add(r.idleFor))); err != nil {
 		return err
 	}
 	ended := time.Now()

@@ -21,15 +21,17 @@ import (
 // collectorPercent spends memory to spare the processors, which this program shares with what it measures.
 const collectorPercent = 300
 
-// stages each have a lab and a manager of their own, which the measurements of one stage share.
-var stages = []struct {
+// stage has a lab and a manager of its own, which its measurements share.
+type stage struct {
 	serves []measurement
 	run    func(*rig, context.Context) error
-}{
-	{[]measurement{handover, isolation}, (*rig).measureHandovers},
-	{[]measurement{writes, webhook}, (*rig).measureGroups},
-	{[]measurement{memory, idle, rollout}, (*rig).measureFleet},
 }
+
+var (
+	handovers = stage{[]measurement{handover, isolation}, (*rig).measureHandovers}
+	groups    = stage{[]measurement{writes, webhook}, (*rig).measureGroups}
+	fleet     = stage{[]measurement{memory, idle, rollout}, (*rig).measureFleet}
+)
 
 // bench is one run.
 type bench struct {
@@ -59,11 +61,19 @@ func run(ctx context.Context, args []string) error {
 		b.report.Fail(b.measureAdmission())
 	}
 	debug.SetGCPercent(collectorPercent)
-	for _, stage := range stages {
-		if slices.ContainsFunc(stage.serves, b.wants) && ctx.Err() == nil {
-			b.report.Fail(b.onLab(ctx, stage.run))
-			debug.FreeOSMemory()
-		}
+	// The groups always run alone: on a busy machine phases last longer, which changes the count of writes.
+	rounds := [][]stage{{handovers}, {groups}, {fleet}}
+	if b.hurried {
+		rounds = [][]stage{{handovers, fleet}, {groups}}
+	}
+	for _, round := range rounds {
+		b.report.Fail(each(len(round), func(i int) error {
+			if !slices.ContainsFunc(round[i].serves, b.wants) || ctx.Err() != nil {
+				return nil
+			}
+			return b.onLab(ctx, round[i].run)
+		}))
+		debug.FreeOSMemory()
 	}
 	b.report.Fail(ctx.Err())
 	b.report.Title = fmt.Sprintf("%s It took %s on %d processors.", b.title, time.Since(b.began).Round(time.Second), runtime.NumCPU())

@@ -41,11 +41,15 @@ type rig struct {
 // onLab fails if a promise was broken in any cluster, or a program has died.
 func (b *bench) onLab(ctx context.Context, measure func(*rig, context.Context) error) error {
 	b.say("Starting a lab")
-	l, err := lab.Start(ctx, lab.Options{
+	options := lab.Options{
 		Audit: true, ClusterAPIFlags: []string{"--watch-filter=" + live},
 		// The lab leaves out this one of the shipped flags.
 		ManagerFlags: append([]string{"--leader-elect"}, b.managerFlags...),
-	})
+	}
+	if b.hurried {
+		options.ClusterAPIFlags = append(options.ClusterAPIFlags, lab.Unthrottled)
+	}
+	l, err := lab.Start(ctx, options)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"strconv"
+	"sync"
 	"text/tabwriter"
 	"time"
 )
@@ -47,13 +48,14 @@ type row struct {
 
 func (r row) missed() bool { return r.Goal != nil && r.value > *r.Goal }
 
-// Report collects the figures of a run, and its faults.
+// Report collects the figures of a run, and its faults, from any goroutine. Err and Print are for when all are in.
 type Report struct {
 	// Title stands above the table.
 	Title string
 	// MinSamples is how many a percentile needs.
 	MinSamples int
 
+	mu     sync.Mutex
 	rows   []row
 	faults []error
 }
@@ -65,7 +67,9 @@ func (r *Report) Add(f Figure, value float64) {
 		return
 	}
 	added := row{Figure: f, value: value}
+	r.mu.Lock()
 	r.rows = append(r.rows, added)
+	r.mu.Unlock()
 	if f.Binding && added.missed() {
 		r.Fail(fmt.Errorf("%s is %s, and may be at most %s", f.Name, number(value), number(*f.Goal)))
 	}
@@ -89,7 +93,11 @@ func (r *Report) AddTimes(p99 Figure, what string, samples []time.Duration) {
 }
 
 // Fail makes the run fail, unless the error is nil.
-func (r *Report) Fail(err error) { r.faults = append(r.faults, err) }
+func (r *Report) Fail(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.faults = append(r.faults, err)
+}
 
 // Err says why the run has failed, or is nil.
 func (r *Report) Err() error { return errors.Join(r.faults...) }
