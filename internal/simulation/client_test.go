@@ -41,11 +41,12 @@ type mishap struct {
 
 // look begins a look at the world. What follows may rest only on what has been so since.
 func (k *worker) look() {
-	k.basis = basis{since: k.version, nodesSince: k.version}
+	k.basis = basis{since: k.version, nodesSince: k.version, recordsSince: k.version}
 }
 
 func (k *worker) now() time.Time {
 	k.basis.decided = k.clock()
+	k.oracle.noteClock(k.basis)
 	return k.basis.decided
 }
 

@@ -104,6 +104,8 @@ type group struct {
 	desired, template, made int
 	// joining counts the Machines that have no Node yet.
 	joining int
+	// passes counts the RollingReboots over it, which may take a Machine that joins later.
+	passes int
 }
 
 func (g *group) addMachine(born metav1.Time) *host {
@@ -111,6 +113,7 @@ func (g *group) addMachine(born metav1.Time) *host {
 	g.made++
 	h := &host{world: g.world, name: name, group: g, dice: newDice(g.Dice, name)}
 	h.template, g.hosts = g.template, append(g.hosts, h)
+	g.oracle.of(name).asks = g.passes
 	labels := map[string]string{clusterv1.MachineDeploymentNameLabel: g.name}
 	if g.name == controlPlane {
 		labels = map[string]string{clusterv1.MachineControlPlaneLabel: ""}

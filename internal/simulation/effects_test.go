@@ -151,9 +151,6 @@ func (o occasion) powerCycle(lasts time.Duration) bool {
 // failComponent shows in the static pod at once, and on the Machine only later.
 func (o occasion) failComponent() bool {
 	h := o.at
-	if h.group.name != controlPlane {
-		return false
-	}
 	set := func(down bool) {
 		h.componentsDown = down
 		o.oracle.refresh(h)

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,7 +72,8 @@ var faults = []cause{
 	{"a node dies", 3, func(o occasion) bool { return o.powerCycle(gracePeriod + 3*o.lasts) }},
 	{"a node reboots by itself", 2, func(o occasion) bool { return o.powerCycle(o.lasts / 10) }},
 	{"a boot outlasts its timeout", 2, func(o occasion) bool { o.at.nextBoot = 2*time.Minute + 5*o.lasts; return true }},
-	{"an etcd member fails", 5, occasion.failComponent},
+	{"an etcd member fails", 4, toOtherMember(occasion.failComponent)},
+	{"another member of the control plane is cordoned", 4, toOtherMember(occasion.cordon)},
 	{"a drain is blocked", 1, func(o occasion) bool { o.at.drainBlockedUntil = o.elapsed + o.lasts; return true }},
 	{"pods start late", 2, func(o occasion) bool { o.at.podsStuckUntil = o.elapsed + o.lasts; return true }},
 	{"the signal is refused", 1, func(o occasion) bool { o.at.refusesUntil = o.elapsed + 2*o.lasts; return true }},
@@ -114,6 +116,19 @@ func toPod(effect func(occasion, *corev1.Pod)) func(occasion) bool {
 			effect(o, pod)
 		}
 		return pod != nil
+	}
+}
+
+// toOtherMember waits until a control-plane Machine is under way, and strikes another.
+func toOtherMember(effect func(occasion) bool) func(occasion) bool {
+	return func(o occasion) bool {
+		others := slices.DeleteFunc(o.targets(besideSlot), func(h *host) bool { return h.group.name != controlPlane })
+		if len(others) == 0 || o.oracle.count(others[0].group, func(l *ledger) bool { return l.working.holds }) == 0 {
+			return false
+		}
+		o.at = pick(o.dice, others...)
+		o.log("fault", "it strikes "+o.at.name)
+		return effect(o)
 	}
 }
 

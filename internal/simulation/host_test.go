@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 )
@@ -36,6 +37,8 @@ type host struct {
 	outages     int
 	up, beating bool
 	workload    *tenant
+	// ended are the pods whose end the kubelet has reported. It never runs those again.
+	ended []types.UID
 	// componentsDown is for the static pods of a control-plane Machine.
 	componentsDown bool
 	// These are faults that last until a time.
@@ -49,8 +52,9 @@ type host struct {
 // tenant is the pods that a drain must evict.
 type tenant struct{ evicted bool }
 
+// bootID sorts in the order of the boots.
 func (h *host) bootID() string {
-	return fmt.Sprint(h.name, "-boot-", h.boots)
+	return fmt.Sprintf("%s-boot-%02d", h.name, h.boots)
 }
 
 func (h *host) clock() time.Time {
@@ -178,7 +182,7 @@ func (h *host) pod() *corev1.Pod {
 	return nil
 }
 
-// runPods starts the node's pods, whether or not they have run before.
+// runPods starts the node's pods, even those that have run before.
 func (h *host) runPods() {
 	for i := range h.api.pods.items {
 		if pod := &h.api.pods.items[i]; pod.Spec.NodeName == h.name {
@@ -215,14 +219,15 @@ func (h *host) setState(pod *corev1.Pod, state corev1.ContainerState) {
 }
 
 func (h *host) runHelper(pod *corev1.Pod) {
-	if !h.up {
+	if !h.up || slices.Contains(h.ended, pod.UID) {
 		return
 	}
 	result := helper.Run(pod.Spec.Containers[0].Args, kernel{host: h, pod: pod})
 	h.counts["helper runs that ended "+string(result.Outcome)]++
 	h.log(h.name, "ran the helper: "+string(result.Outcome))
-	// A helper that signals often dies before its kubelet reports.
-	if h.up || h.dice.oneIn(3) {
+	// A report may be lost, and that of a helper which signals often is.
+	if !h.dice.oneIn(4) && (h.up || h.dice.oneIn(2)) {
+		h.ended = append(h.ended, pod.UID)
 		h.setState(pod, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: result.Encode()}})
 	}
 }

@@ -34,7 +34,7 @@ func (k *worker) judge() judgement {
 		objects := k.cachedObjects()
 		*last = judgement{objects: objects, decision: admission.Decide(objects, now), news: k.news, at: now}
 	}
-	k.basis.nodesSince = k.cache.nodes.version
+	k.basis.nodesSince, k.basis.recordsSince = k.cache.nodes.version, k.cache.records.version
 	return *last
 }
 

@@ -17,6 +17,8 @@ type order struct {
 	record   *rebootv1.MachineReboot
 	pod      string
 	deadline time.Time
+	// disowned means that it was out, or was sent, while a person had taken the node over.
+	disowned bool
 }
 
 func (o *oracle) noteClock(b basis) {
@@ -57,7 +59,7 @@ func (o *oracle) orders(b basis, record *rebootv1.MachineReboot, pod *corev1.Pod
 			return other != l && !other.deleting.holds && !other.componentsUp.atTimes(b.since)
 		}) == 0, quorum, act, l, "while another member's etcd was down")
 	}
-	l.sent = append(l.sent, order{record: record, pod: pod.Name, deadline: deadline})
+	l.sent = append(l.sent, order{record: record, pod: pod.Name, deadline: deadline, disowned: l.takenOver})
 }
 
 func deadlineOf(pod *corev1.Pod) (deadline time.Time) {
@@ -73,7 +75,8 @@ func deadlineOf(pod *corev1.Pod) (deadline time.Time) {
 func (o *oracle) signalled(h *host, pod *corev1.Pod) {
 	const act = "was signalled"
 	l, deadline := o.of(h.name), deadlineOf(pod)
-	record := l.sent[slices.IndexFunc(l.sent, func(sent order) bool { return sent.pod == pod.Name && sent.deadline.Equal(deadline) })].record
+	obeyed := l.sent[slices.IndexFunc(l.sent, func(sent order) bool { return sent.pod == pod.Name && sent.deadline.Equal(deadline) })]
+	record := obeyed.record
 	o.require(h.clock().Before(deadline), window, act, l, "after the order's deadline")
 	o.require(record.Spec.BootID == h.bootID() && !l.served[record.Name], once, act, l, "in a boot that "+record.Name+" was not to end")
 	l.served[record.Name] = true
@@ -84,19 +87,20 @@ func (o *oracle) signalled(h *host, pod *corev1.Pod) {
 		o.w.counts["limits: an order outlived its deadline on a slow clock"]++
 		return
 	}
-	l.outage = h.bootID()
-	o.require(l.takenOver || l.deleting.holds || (l.working.holds && l.shielded.holds), noHarm, act, l, "with no slot or no shield")
+	if !obeyed.disowned {
+		l.outage = h.bootID()
+		o.require(l.deleting.holds || (l.working.holds && l.shielded.holds), noHarm, act, l, "with no slot or no shield")
+	}
 }
 
 // atRisk reports whether the node is down by our signal, or an order may yet take it down.
-func (o *oracle) atRisk(b basis, l *ledger, stillDown bool) bool {
-	return !l.takenOver && !l.deleting.holds && (stillDown || slices.ContainsFunc(l.sent, func(sent order) bool {
-		return sent.record.Spec.BootID == l.bootID() && o.latestClock.Before(sent.deadline) && b.decided.Before(sent.deadline)
+func (o *oracle) atRisk(l *ledger, stillDown bool) bool {
+	return !l.deleting.holds && (stillDown || slices.ContainsFunc(l.sent, func(sent order) bool {
+		return !sent.disowned && sent.record.Spec.BootID == l.bootID() && o.latestClock.Before(sent.deadline)
 	}))
 }
 
 func (o *oracle) nodeWritten(b basis, old, node *corev1.Node) {
-	o.noteClock(b)
 	l := o.of(node.Name)
 	owner := old.Annotations[rebootv1.CordonedByAnnotation]
 	switch was, is := old.Spec.Unschedulable, node.Spec.Unschedulable; {
@@ -107,7 +111,7 @@ func (o *oracle) nodeWritten(b basis, old, node *corev1.Node) {
 	case was && !is:
 		o.require(!l.theirCordon, noTrace, "was uncordoned", l, "although someone else had cordoned it")
 		o.require(!l.deleting.throughout(b.since), noTrace, "was uncordoned", l, "while its Machine was being deleted")
-		o.require(!o.atRisk(b, l, l.outage == old.Status.NodeInfo.BootID), drained, "was uncordoned", l, "while our order could still take it down")
+		o.require(!o.atRisk(l, l.outage == old.Status.NodeInfo.BootID), drained, "was uncordoned", l, "while our order could still take it down")
 	case is && owner != "" && node.Annotations[rebootv1.CordonedByAnnotation] == "" && !l.deleting.holds:
 		o.require(l.takenOver || o.abandoned(owner), noTrace, "was left cordoned", l, "although nobody had taken it over")
 		o.w.counts["cordons left to a person"]++
@@ -122,14 +126,13 @@ func (o *oracle) abandoned(name string) bool {
 	return record == nil || (record.DeletionTimestamp != nil && record.Phase() == rebootv1.PhaseFailed)
 }
 
-func (o *oracle) machineWritten(b basis, old, machine *clusterv1.Machine) {
-	o.noteClock(b)
+func (o *oracle) machineWritten(old, machine *clusterv1.Machine) {
 	l := o.of(machine.Name)
 	if hasSlot(old) && o.abandoned(old.Annotations[rebootv1.GrantedToAnnotation]) && l.working.holds {
-		l.takenOver = true
+		l.takeOver()
 	}
 	if (hasSlot(old) && !hasSlot(machine)) || (isShielded(old) && !isShielded(machine)) {
-		o.require(!o.atRisk(b, l, l.outage != ""), noHarm, "lost its slot or shield", l, "while it was down, or could go down, by our order")
+		o.require(!o.atRisk(l, l.outage != ""), noHarm, "lost its slot or shield", l, "while it was down, or could go down, by our order")
 	}
 	o.require(slices.Equal(old.Finalizers, machine.Finalizers), noHarm, "got a finalizer", l, "that Cluster API would wait for")
 	o.require(maps.Equal(theirs(old.Labels), theirs(machine.Labels)) && maps.Equal(theirs(old.Annotations), theirs(machine.Annotations)),
@@ -139,7 +142,7 @@ func (o *oracle) machineWritten(b basis, old, machine *clusterv1.Machine) {
 func (o *oracle) condemned(h *host) {
 	l := o.of(h.name)
 	o.w.counts["Machines marked by the health check"]++
-	o.require(l.outage == "" || l.takenOver, noHarm, "was marked by the health check", l, "during its planned reboot")
+	o.require(l.outage == "", noHarm, "was marked by the health check", l, "during its planned reboot")
 }
 
 // isMark tells what the manager sets and must remove, by its key or by its value.

@@ -24,7 +24,7 @@ func (o *oracle) checkReasons(now time.Time) {
 		ready := meta.FindStatusCondition(record.Status.Conditions, rebootv1.ReadyCondition)
 		if ready == nil || ready.Reason == "" || ready.Message == "" {
 			o.breach(aReason, "%s waits, and does not say on what", record.Name)
-		} else if record.Phase() == rebootv1.PhasePending && !l.granted.holds {
+		} else if record.Phase() == rebootv1.PhasePending && !l.granted.holds && !o.w.openRecord(l.host).Phase().UnderWay() {
 			o.checkWait(now, l, record, ready)
 		}
 	}

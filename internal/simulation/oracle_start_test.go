@@ -8,7 +8,6 @@ import (
 )
 
 func (o *oracle) recordWritten(b basis, old, record *rebootv1.MachineReboot) {
-	o.noteClock(b)
 	l, was, is := o.of(record.Spec.MachineName), old.Phase(), record.Phase()
 	if was == is {
 		return
@@ -109,7 +108,7 @@ func (o *oracle) checkCluster(b basis, machinesSince int, l *ledger) {
 	var beside []*ledger
 	for _, h := range o.w.hosts {
 		other := o.of(h.name)
-		if other.working.holds && other.group != l.group && (l.group.name != controlPlane || !other.failed.atTimes(machinesSince)) {
+		if other.working.holds && other.group != l.group && (l.group.name != controlPlane || !other.failed.atTimes(b.recordsSince)) {
 			beside = append(beside, other)
 		}
 	}

@@ -37,7 +37,7 @@ type oracle struct {
 	editions []edition
 	// covered has the records that were made under the policy.
 	covered map[string]bool
-	// latestClock is the latest time at which any manager has decided on a write.
+	// latestClock is the latest time that any manager's clock has shown to a decision.
 	latestClock time.Time
 	// clocksOff means that some clock has been wrong or has stepped.
 	clocksOff bool
@@ -46,8 +46,8 @@ type oracle struct {
 // basis is what one write rests on. No check and write are one act across objects, so a write is in order if what it
 // needs has been so at some moment since the look that led to it began.
 type basis struct {
-	// since is the version at which the look began, and nodesSince that of the Node cache, if it used that.
-	since, nodesSince int
+	// since is the version at which the look began, and the others those of two caches, if it used them.
+	since, nodesSince, recordsSince int
 	// decided and sent are by the manager's own clock.
 	decided, sent time.Time
 }
@@ -141,8 +141,8 @@ func (o *oracle) refresh(h *host) {
 	l.nodeFit.set(node != nil && isReady(node) && !node.Spec.Unschedulable, now)
 	l.empty.set(h.workload == nil, now)
 	l.componentsUp.set(!h.componentsDown, now)
-	if info := machine.Status.NodeInfo; info != nil && info.BootID != l.outage &&
-		meta.IsStatusConditionTrue(machine.Status.Conditions, clusterv1.MachineNodeHealthyCondition) && info.BootID == h.bootID() {
+	if info := machine.Status.NodeInfo; info != nil && info.BootID > l.outage &&
+		meta.IsStatusConditionTrue(machine.Status.Conditions, clusterv1.MachineNodeHealthyCondition) {
 		l.outage = ""
 	}
 }
@@ -192,7 +192,16 @@ func (o *oracle) tornUp(record *rebootv1.MachineReboot) {
 }
 
 func (o *oracle) lookForOrder(l *ledger) {
-	l.takenOver = l.takenOver || (l.tornUp && l.pod() == nil)
+	if l.tornUp && l.pod() == nil {
+		l.takeOver()
+	}
+}
+
+func (l *ledger) takeOver() {
+	l.takenOver, l.outage = true, ""
+	for i := range l.sent {
+		l.sent[i].disowned = true
+	}
 }
 
 func hasSlot(machine *clusterv1.Machine) bool {

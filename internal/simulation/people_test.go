@@ -117,6 +117,7 @@ func (w *world) askByPass(g *group) bool {
 		return false
 	}
 	w.asked++
+	g.passes++
 	pass := &rebootv1.RollingReboot{
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pass-", w.asked), CreationTimestamp: w.stamp()},
 		Spec: rebootv1.RollingRebootSpec{

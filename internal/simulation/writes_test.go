@@ -42,12 +42,12 @@ func (k *worker) patchRecordStatus(read *rebootv1.MachineReboot, status rebootv1
 }
 
 func (k *worker) patchMachine(read, machine *clusterv1.Machine) (*clusterv1.Machine, error) {
-	return patch(k, management, machines, read, func(b basis, old *clusterv1.Machine) *clusterv1.Machine {
+	return patch(k, management, machines, read, func(_ basis, old *clusterv1.Machine) *clusterv1.Machine {
 		next := *machine
 		if next.Status = old.Status; !slices.Equal(old.Spec.ReadinessGates, next.Spec.ReadinessGates) {
 			next.Generation++
 		}
-		k.oracle.machineWritten(b, old, &next)
+		k.oracle.machineWritten(old, &next)
 		return &next
 	})
 }
