@@ -55,13 +55,14 @@ func (p *profiling) take(ctx context.Context, f converge.Facts, step converge.St
 // current asks the API server whether a step's facts still hold, where no lock on its write would. If they do not,
 // the cache wakes us once it has caught up.
 func (p *profiling) current(ctx context.Context, f converge.Facts, step converge.Step) (bool, error) {
-	if step.Action == converge.Send {
+	if step.Action == converge.Send || step.Action == converge.Supply {
 		// A failure elsewhere, however recent, must stop this.
 		live, err := snapshot.Profiles(ctx, p.live, p.cluster.Namespace)
-		p.stale = !slices.Equal(versionsOf(live), versionsOf(p.profiles))
-		return !p.stale, err
+		if p.stale = !slices.Equal(versionsOf(live), versionsOf(p.profiles)); p.stale || err != nil {
+			return false, err
+		}
 	}
-	if step.Action == converge.WriteMachine {
+	if step.Action == converge.Send || step.Action == converge.WriteMachine {
 		return true, nil
 	}
 	machine, err := snapshot.Get[clusterv1.Machine](ctx, p.live, f.Machine.Namespace, f.Machine.Name)

@@ -82,6 +82,26 @@ var _ = Describe("An update that goes wrong", func() {
 		w.expectNoTrace()
 	}, actions)
 
+	DescribeTable("leaves such a pod without it, once a freeze has begun", func(action rebootv1.HostAction) {
+		w.crashAtSecret = true
+		w.set("one", action)
+		w.reach(first, stored.UpdateSent)
+		w.policy.Spec.Freezes = []rebootv1.Freeze{{From: metav1.NewTime(w.now), Until: metav1.NewTime(w.now.Add(time.Hour))}}
+		w.pass(time.Minute)
+		Expect(first.order).To(BeNil())
+		Expect(first.content()).NotTo(Equal("one"))
+	}, actions)
+
+	It("leaves such a pod without it, if someone has uncordoned the Node", func() {
+		w.crashAtSecret = true
+		w.set("one", rebootv1.HostDrain)
+		w.reach(first, stored.UpdateSent)
+		first.node.Spec.Unschedulable = false
+		w.pass(time.Minute)
+		Expect(first.order).To(BeNil())
+		Expect(first.content()).NotTo(Equal("one"))
+	})
+
 	DescribeTable("is not made again if only its report was lost", func(action rebootv1.HostAction) {
 		w.set("one", action)
 		Expect(w.runUntil(soon, func() bool { return first.pod != nil && first.pod.Ended })).To(BeTrue())

@@ -53,13 +53,17 @@ func (m machine) asked() Step {
 		why = "the Machine holds no slot for it"
 	case !m.Now.Before(update.Deadline):
 		why = lapsed
-	case !health.NodeReady(m.Node) || stored.BootOf(m.Machine, m.Node) != update.BootID || (needsDrain(wanted.Action) && !m.Node.Spec.Unschedulable):
+	case !m.nodeIsSetFor(wanted.Action):
 		// What we see of the Node may lag what the reboot saw.
 		return Step{Action: Wait, At: update.Deadline}
 	default:
 		return m.send()
 	}
 	return m.end(hostspec.Report{Outcome: hostspec.NotApplied, Message: why})
+}
+
+func (m machine) nodeIsSetFor(action rebootv1.HostAction) bool {
+	return health.NodeReady(m.Node) && stored.BootOf(m.Machine, m.Node) == m.State.Update.BootID && (!needsDrain(action) || m.Node.Spec.Unschedulable)
 }
 
 // send is an update's point of no return.
@@ -101,8 +105,9 @@ func (m machine) supply() Step {
 	update := m.State.Update
 	c, repair := m.change()
 	wanted, _ := m.want()
-	if m.Halted != "" || m.Bar.Message != "" || wanted == nil || !sameChange(wanted, m.State.Wanted) ||
-		m.Desired.Host != update.Target.Host || !slices.Equal(repair, update.Repair) {
+	same := wanted != nil && sameChange(wanted, m.State.Wanted) && m.Desired.Host == update.Target.Host && slices.Equal(repair, update.Repair)
+	forbidden := m.Halted != "" || m.Bar.Message != "" || m.freeze().Reason != "" || (update.Reboot != "" && !marks.GrantedTo(m.Machine, update.Reboot))
+	if !same || forbidden || !m.nodeIsSetFor(wanted.Action) {
 		return Step{Action: Wait, At: update.Deadline}
 	}
 	return Step{Action: Supply, Job: m.Pod.ProfileJob, Order: m.order(c, repair)}
