@@ -49,7 +49,7 @@ type Clusters struct {
 // see what the admitter sees.
 func Connect(ctx context.Context, mgr ctrl.Manager, options Options) (*Clusters, error) {
 	// A kubeconfig is read once for each connection, so Secrets need no cache and no right to list them.
-	secrets := mgr.GetAPIReader()
+	secrets := kubeconfigs{Reader: mgr.GetAPIReader(), ownToken: mgr.GetConfig().BearerTokenFile}
 	clusters, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
 		SecretClient:     secrets,
 		WatchFilterValue: options.WatchFilter,
