@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
@@ -98,11 +100,16 @@ func (r reboot) machineDeleting() Step {
 	return r.wait("The Machine is being deleted; its slot is free once it is gone")
 }
 
+// neverSeenWithMachine goes by the status, which a move or a restore drops.
+func (r reboot) neverSeenWithMachine() bool {
+	ready := meta.FindStatusCondition(r.Record.Status.Conditions, rebootv1.ReadyCondition)
+	return r.Record.Status.Phase == "" || (ready != nil && ready.Reason == rebootv1.MachineGoneReason)
+}
+
 func (r reboot) machineGone() Step {
-	// Without a status, this manager has never seen the record together with its Machine.
-	graceEnd := r.Record.CreationTimestamp.Add(restoreGrace)
-	if r.Record.Status.Phase == "" && !r.Record.CancelRequested() && r.Now.Before(graceEnd) {
-		return Step{Action: Wait, WakeAt: graceEnd}
+	if graceEnd := r.Record.CreationTimestamp.Add(restoreGrace); r.neverSeenWithMachine() && !r.Record.CancelRequested() && r.Now.Before(graceEnd) {
+		message := "Waiting until " + prose.Time(graceEnd) + " for Machine " + r.Record.Spec.MachineName + ", which a move or a restore may yet bring"
+		return r.waitAs(rebootv1.MachineGoneReason, message).until(graceEnd)
 	}
 	if step, found := r.clearWorkload(stored.UndoKeepCordon); found {
 		return step

@@ -87,6 +87,7 @@ var _ = Describe("Living with Cluster API", func() {
 			w.machine = nil
 			w.pass(time.Minute)
 			Expect(w.phase()).To(Equal(rebootv1.PhaseDraining))
+			Expect(w.record.Status.Conditions).To(ContainElement(HaveField("Message", ContainSubstring("which a move or a restore may yet bring"))))
 			w.pass(time.Hour)
 			Expect(w.phase()).To(Equal(rebootv1.PhaseCancelled))
 		})
