@@ -14,7 +14,6 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/grant"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 )
 
 // stepBackJitter spreads the retries of two leaders that keep meeting over one to five seconds.
@@ -49,6 +48,10 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 }
 
 func (e *env) readForGrants(ctx context.Context, cached admission.Objects, work grant.Work) (admission.Objects, []clusterv1.Machine, error) {
+	// Each cluster has its own admitter, so a fleet's limit would have them step back from one another all the time.
+	if !work.LiveGrants && cached.Fleet == nil {
+		return cached, nil, nil
+	}
 	objects := cached
 	var reads errgroup.Group
 	if work.LiveRules {
@@ -79,9 +82,12 @@ func (e *env) liveGrants(ctx context.Context, objects admission.Objects) ([]clus
 }
 
 func (e *env) answer(ctx context.Context, a grant.Answer) error {
+	replace := func(old, next client.Object) error {
+		return e.versions.Replace(old, next, func(patch client.Patch) error { return e.client.Patch(ctx, next, patch) })
+	}
 	r := a.Request
 	if a.Record != nil {
-		if err := e.client.Patch(ctx, a.Record, locked.On(r.Record)); err != nil {
+		if err := replace(r.Record, a.Record); err != nil {
 			return err
 		}
 	}
@@ -92,5 +98,5 @@ func (e *env) answer(ctx context.Context, a grant.Answer) error {
 	if a.Machine == nil {
 		return nil
 	}
-	return e.client.Patch(ctx, a.Machine, locked.On(r.Machine))
+	return replace(r.Machine, a.Machine)
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/fleet"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/history"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metrics"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pace"
@@ -70,6 +71,8 @@ type env struct {
 	events events.EventRecorder
 	// queues are those of the controllers that work on whole Clusters.
 	queues queues
+	// versions are those that the admitter and the writers of status have replaced.
+	versions locked.Versions
 	// holds are on the status of records, Machines and MachineDeployments.
 	holds pace.Holds[types.UID]
 	// probeLimiters holds a *rate.Limiter for each Cluster that is probed.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/wait"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
@@ -79,6 +78,12 @@ func (c *rebootController) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 // glance reports whether the caches say that there is nothing to do, and until when. If they are behind, the change
 // that they lack will wake us. All else rests on live reads.
 func (c *rebootController) glance(ctx context.Context, record *rebootv1.MachineReboot) (time.Time, bool, error) {
+	// Our own write of a status is the one change that wakes nobody.
+	if c.versions.Replaced(record) {
+		return time.Time{}, false, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
 	s, err := c.gather(ctx, record, false)
 	if err != nil || s.Record == nil {
 		return s.retryAt, err == nil, err
@@ -175,7 +180,7 @@ func changedStatus(record *rebootv1.MachineReboot, cause stored.Cause) *rebootv1
 	if cause.Reason == "" {
 		return nil
 	}
-	if status := report.Record(record, cause); !equality.Semantic.DeepEqual(status, record.Status) {
+	if status := report.Record(record, cause); !report.SameStatus(&status, &record.Status) {
 		return &status
 	}
 	return nil

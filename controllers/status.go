@@ -6,7 +6,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 )
 
 // editStatus writes an object's status, locked on the version that was read, and ends any hold on it.
@@ -16,7 +15,7 @@ func editStatus[T interface {
 }](ctx context.Context, e *env, old T, edit func(T)) error {
 	next := old.DeepCopy()
 	edit(next)
-	err := e.client.Status().Patch(ctx, next, locked.On(old))
+	err := e.versions.Replace(old, next, func(patch client.Patch) error { return e.client.Status().Patch(ctx, next, patch) })
 	if err == nil {
 		e.holds.Written(old.GetUID())
 	}

@@ -108,7 +108,7 @@ func (c *cluster) lookAhead(r *Request) {
 // no slot for it anyway, that is the plainer reason, and it does not change with every pod that moves.
 func drainBlocked(c *cluster, r *Request) string {
 	m := r.member
-	if r.skipsDrain() {
+	if !c.needsBudgets(r) {
 		return ""
 	}
 	if c.Observed.BudgetsError != "" {

@@ -76,10 +76,15 @@ func (m *member) nodeName() string {
 	return m.machine.Status.NodeRef.Name
 }
 
+// needsBudgets is false for a request that has no slot: disruption budgets come with all their pods, and would change
+// nothing for it.
+func (c *cluster) needsBudgets(r *Request) bool {
+	return !r.skipsDrain() && (r.Granted || !c.judgeBudget(r).Blocks())
+}
+
 // need notes all that a request could now come to wait on, so that one round of observing settles it.
 func (c *cluster) need(r *Request) {
-	// Disruption budgets come with all their pods, and change nothing for a request that has no slot.
-	c.needs.Budgets = c.needs.Budgets || (!r.skipsDrain() && (r.Granted || !c.judgeBudget(r).Blocks()))
+	c.needs.Budgets = c.needs.Budgets || c.needsBudgets(r)
 	if r.overridden.gates {
 		return
 	}

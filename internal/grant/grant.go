@@ -19,8 +19,10 @@ import (
 
 // Work is what a decision made on cached objects leaves the admitter to do, and to read first.
 type Work struct {
-	// Any means that some request needs an answer, and so a live list of the grants.
+	// Any means that some request needs an answer.
 	Any bool
+	// LiveGrants asks for an uncached list of the grants. New ones alone need none: they are checked when confirmed.
+	LiveGrants bool
 	// LiveRules means that a grant is to be confirmed. A start is for good, so the limits too must be no older than it.
 	LiveRules bool
 	// FreshGates is for a new grant, and for a grant that a new leader finds before it has looked.
@@ -33,6 +35,7 @@ func WorkFor(decision admission.Decision) Work {
 	for _, r := range decision.Requests {
 		if needsAnswer(r) {
 			work.Any, work.LiveRules = true, work.LiveRules || r.Granted
+			work.LiveGrants = work.LiveGrants || r.Granted || mustBeTurnedDown(r)
 			work.FreshGates = work.FreshGates || (decision.Needs.Any() && (!r.Granted || r.Provisional))
 		}
 	}
@@ -53,7 +56,8 @@ type View struct {
 	cached, live map[string]string
 }
 
-// See lays a live list of the Machines that hold slots, which may be of any cluster, over cached objects.
+// See lays a live list of the Machines that hold slots, which may be of any cluster, over cached objects. If
+// Work asked for none, the list is nil.
 func See(objects admission.Objects, granted []clusterv1.Machine) View {
 	own := slices.DeleteFunc(slices.Clone(granted), func(m clusterv1.Machine) bool {
 		return m.Namespace != objects.Cluster.Namespace || m.Spec.ClusterName != objects.Cluster.Name
@@ -67,13 +71,14 @@ func grantsOf(machines []clusterv1.Machine) map[string]string {
 	grants := map[string]string{}
 	for i := range machines {
 		if marks.Granted(&machines[i]) {
-			grants[machines[i].Name] = marks.Grantee(&machines[i])
+			grants[machines[i].Name] = machines[i].ResourceVersion + "/" + marks.Grantee(&machines[i])
 		}
 	}
 	return grants
 }
 
-// caughtUp reports whether the cache shows a Machine's grant, or its lack of one, as the API server does.
+// caughtUp reports whether the cache shows a Machine's grant, or its lack of one, as the API server does. It goes
+// by the version too, since the same request may have had a grant before.
 func (v View) caughtUp(machine string) bool {
 	return v.cached[machine] == v.live[machine]
 }

@@ -81,7 +81,7 @@ var _ = Describe("With one slot and a request for w1, the admitter", func() {
 		BeforeEach(func() { cached.Machines[0] = granted("w1") })
 
 		It("reads the rules live, and confirms the grant", func() {
-			Expect(work()).To(Equal(grant.Work{Any: true, LiveRules: true}))
+			Expect(work()).To(Equal(grant.Work{Any: true, LiveGrants: true, LiveRules: true}))
 			Expect(answers(granted("w1"))).To(ConsistOf(And(HaveField("Record.Phase()", rebootv1.PhasePreparing), HaveField("Machine", BeNil()))))
 		})
 
@@ -94,6 +94,12 @@ var _ = Describe("With one slot and a request for w1, the admitter", func() {
 
 		It("confirms no grant that has been taken back since", func() {
 			Expect(answers()).To(BeEmpty())
+		})
+
+		It("takes no grant that its cache shows for a later one of the same request", func() {
+			later := granted("w1")
+			later.ResourceVersion = "2"
+			Expect(answers(later)).To(BeEmpty())
 		})
 
 		It("writes nothing for a paused Cluster", func() {

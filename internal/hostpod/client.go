@@ -22,10 +22,7 @@ const PodSecurityPrefix = "pod-security.kubernetes.io/"
 // A namespace that exists is never relabelled: that would hand the hosts to
 // everyone who may create pods in it, which is for its owner to decide.
 func Check(ctx context.Context, c client.Client, r Request) error {
-	if err := prepare(ctx, c); err != nil {
-		return err
-	}
-	if err := client.IgnoreAlreadyExists(c.Create(ctx, Pod(r), client.DryRunAll)); err != nil {
+	if err := client.IgnoreAlreadyExists(createPrepared(ctx, c, Pod(r), client.DryRunAll)); err != nil {
 		return fmt.Errorf("dry run of the reboot pod%s: %w", cure(err), err)
 	}
 	return nil
@@ -45,13 +42,13 @@ func prepare(ctx context.Context, c client.Client) error {
 }
 
 // createPrepared creates a pod, and what it needs if that is missing.
-func createPrepared(ctx context.Context, c client.Client, pod *corev1.Pod) error {
-	err := c.Create(ctx, pod)
+func createPrepared(ctx context.Context, c client.Client, pod *corev1.Pod, options ...client.CreateOption) error {
+	err := c.Create(ctx, pod, options...)
 	if apierrors.IsNotFound(err) || (apierrors.IsForbidden(err) && strings.Contains(err.Error(), "error looking up service account")) {
 		if err := prepare(ctx, c); err != nil {
 			return err
 		}
-		return c.Create(ctx, pod)
+		return c.Create(ctx, pod, options...)
 	}
 	return err
 }

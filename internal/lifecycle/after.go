@@ -3,6 +3,8 @@ package lifecycle
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
@@ -14,19 +16,23 @@ import (
 // proves that the written object was still as it had been read, so the next step is as safe as after a slower look.
 // Evictions, orders and undos always follow a fresh one.
 func (f Facts) After(step Step, now time.Time) (Facts, bool) {
+	var before, after metav1.Object
 	switch step.Action {
 	case WriteRecord:
-		f.Record = step.Record
+		before, after, f.Record = f.Record, step.Record, step.Record
 	case WriteMachine:
-		f.Machine = step.Machine
+		before, after, f.Machine = f.Machine, step.Machine, step.Machine
 	case WriteNode:
-		f.Node = step.Node
+		before, after, f.Node = f.Node, step.Node, step.Node
 	default:
 		return f, false
 	}
 	f.Now, f.Answers = now, Answers{}
 	progress, _ := stored.ProgressOf(f.Record)
 	switch phase := f.Record.Phase(); {
+	case before.GetResourceVersion() == after.GetResourceVersion():
+		// Someone's webhook has taken the change out again.
+		return f, false
 	case progress.Attempt.Undo != "" || !f.Record.DeletionTimestamp.IsZero():
 		return f, false
 	case phase == rebootv1.PhasePreparing:

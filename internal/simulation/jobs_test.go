@@ -146,9 +146,12 @@ func (k *worker) admit() (time.Time, error) {
 		return j.decision.WakeAt, nil
 	}
 	var granted []clusterv1.Machine
-	reads := []func(){func() {
-		granted = slices.DeleteFunc(slices.Clone(k.api.machines.items), func(m clusterv1.Machine) bool { return !marks.Granted(&m) })
-	}}
+	var reads []func()
+	if work.LiveGrants {
+		reads = append(reads, func() {
+			granted = slices.DeleteFunc(slices.Clone(k.api.machines.items), func(m clusterv1.Machine) bool { return !marks.Granted(&m) })
+		})
+	}
 	if work.LiveRules {
 		reads = append(append(reads, readsOfRules(&k.api, &objects)...), func() { objects.Machines = k.cache.machines.items },
 			func() { objects.Reboots = k.cache.records.items })

@@ -17,6 +17,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
@@ -100,7 +101,7 @@ func (r Reader) above(ctx context.Context, cluster *clusterv1.Cluster, machines 
 			some(machines, func(m *clusterv1.Machine) bool { return admission.DeploymentOf(m) != "" }),
 			some(machines, func(m *clusterv1.Machine) bool { return admission.PoolOf(m) != "" }))
 	})
-	if !o.ProfilesOff && some(machines, hasProfiles) {
+	if !o.ProfilesOff && some(machines, converge.Concerns) {
 		reads.Go(func() (err error) {
 			o.Profiles, err = Profiles(ctx, r.Rules, cluster.Namespace)
 			return err
@@ -132,10 +133,6 @@ func (r Reader) readGroups(ctx context.Context, o *admission.Objects, withDeploy
 	err := listOf(ctx, r.Rules, o.Cluster, &pools)
 	o.MachinePools = pools.Items
 	return err
-}
-
-func hasProfiles(machine *clusterv1.Machine) bool {
-	return metav1.HasAnnotation(machine.ObjectMeta, rebootv1.HostProfileAnnotation)
 }
 
 // Policies lists a namespace's RebootPolicies.
