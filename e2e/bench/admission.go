@@ -16,7 +16,7 @@ func (b *bench) measureAdmission() error {
 	}
 	b.report.Add(figures.Admission, figures.Milliseconds(usual.Median))
 	b.report.Note(figures.Milliseconds(usual.Mean), "admission: mean with the collector's work, ms")
-	tenfold, err := estate.Time(10*b.admitted, 21)
+	tenfold, err := estate.Time(10*b.admitted, 7)
 	if err != nil {
 		return err
 	}

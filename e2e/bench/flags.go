@@ -28,7 +28,7 @@ var measurements = []measurement{admission, handover, isolation, writes, webhook
 // sizes are all that the short form changes.
 type sizes struct {
 	title string
-	// hurried runs two labs at once, and takes Cluster API's rate limit off.
+	// hurried runs two labs at once.
 	hurried bool
 	// samples are taken for each percentile, and with fewer than minSamples the run fails.
 	samples, minSamples int
@@ -61,6 +61,7 @@ var (
 
 type options struct {
 	sizes
+	unthrottled      bool
 	only             []measurement
 	managerFlags     []string
 	profiles, traces string
@@ -74,6 +75,7 @@ func parseFlags(args []string) (options, error) {
 	short := flags.Bool("short", false, "Use small sizes, as CI does.")
 	samples := flags.Int("samples", 0, "Samples for each percentile. With fewer than the usual, the figures are printed and the run fails.")
 	flags.StringSliceVar(&o.only, "only", measurements, "The measurements to make.")
+	flags.BoolVar(&o.unthrottled, "unthrottled", false, "Take Cluster API's rate limit off, as --short does. That is quicker, but not how it ships.")
 	flags.StringArrayVar(&o.managerFlags, "manager-flag", nil, "A further flag for the manager, as in --manager-flag=--v=4. It may be repeated.")
 	flags.StringVar(&o.profiles, "profiles", "", "Directory for the manager's CPU and heap profiles of each measurement. Taking them costs a little time and memory.")
 	flags.StringVar(&o.traces, "traces", "", "Directory for timed lists of the manager's requests: in a typical and the slowest hand-over, in a reboot and in a verdict.")
@@ -90,7 +92,10 @@ func parseFlags(args []string) (options, error) {
 		return options{}, errors.New("--samples cannot be negative")
 	}
 	if *short {
-		o.sizes = shortSize
+		o.sizes, o.unthrottled = shortSize, true
+	}
+	if o.unthrottled {
+		o.title += " Cluster API is not rate-limited."
 	}
 	o.samples = cmp.Or(*samples, o.samples)
 	return o, nil

@@ -46,7 +46,7 @@ func (b *bench) onLab(ctx context.Context, measure func(*rig, context.Context) e
 		// The lab leaves out this one of the shipped flags.
 		ManagerFlags: append([]string{"--leader-elect"}, b.managerFlags...),
 	}
-	if b.hurried {
+	if b.unthrottled {
 		options.ClusterAPIFlags = append(options.ClusterAPIFlags, lab.Unthrottled)
 	}
 	l, err := lab.Start(ctx, options)
