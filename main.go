@@ -26,6 +26,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/gates"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/installed"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/kinds"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lean"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metal3"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/metrics"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
@@ -79,8 +80,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	cacheOptions := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: cache.TransformStripManagedFields(), ByObject: sources.CacheOptions()}
-	cacheOptions.ByObject[&clusterv1.Machine{}] = cache.ByObject{Transform: snapshot.StripMachine}
+	cacheOptions := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: lean.Transform, ByObject: sources.CacheOptions()}
 	if o.namespace != "" {
 		cacheOptions.DefaultNamespaces = map[string]cache.Config{o.namespace: {}}
 	}

@@ -44,16 +44,3 @@ func (c *Clusters) LiveNode(ctx context.Context, machine *clusterv1.Machine) (*c
 	}
 	return Node(ctx, live, machine.Status.NodeRef.Name, machine)
 }
-
-// stripNode keeps of a cached Node's status only what decisions read. A drain, and a write of the status, start from
-// a live read.
-func stripNode(cached any) (any, error) {
-	if node, ok := cached.(*corev1.Node); ok {
-		node.ManagedFields = nil
-		node.Status = corev1.NodeStatus{Allocatable: node.Status.Allocatable, Conditions: node.Status.Conditions, NodeInfo: node.Status.NodeInfo}
-		for i := range node.Status.Conditions {
-			node.Status.Conditions[i].Message = ""
-		}
-	}
-	return cached, nil
-}

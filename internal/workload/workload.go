@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lean"
 )
 
 // syncTimeout bounds the first cached read of a cluster, which waits for its informer.
@@ -54,10 +55,9 @@ func Connect(ctx context.Context, mgr ctrl.Manager, options Options) (*Clusters,
 		SecretClient:     secrets,
 		WatchFilterValue: options.WatchFilter,
 		Cache: clustercache.CacheOptions{
-			DefaultTransform: cache.TransformStripManagedFields(),
+			DefaultTransform: lean.Transform,
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Pod{}:       {Namespaces: map[string]cache.Config{rebootv1.HostNamespace: {}}},
-				&corev1.Node{}:      {Transform: stripNode},
 				&appsv1.DaemonSet{}: {Transform: stripDaemonSet},
 			},
 		},

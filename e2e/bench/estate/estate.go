@@ -16,6 +16,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lean"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
@@ -147,8 +148,8 @@ func reported(o admission.Objects) {
 	}
 }
 
-// cache leaves no two objects with a string in common, or near each other in the list because they are in memory.
-// Either would flatter the processor's caches.
+// cache leaves objects only the strings in common that the manager's cache does, and none near each other in the list
+// because they are in memory. More would flatter the processor's caches.
 func cache[T any](random *rand.Rand, objects []T, transfer func(from, to *T) error) {
 	shuffle := func() {
 		random.Shuffle(len(objects), func(i, j int) { objects[i], objects[j] = objects[j], objects[i] })
@@ -157,6 +158,8 @@ func cache[T any](random *rand.Rand, objects []T, transfer func(from, to *T) err
 	for i := range objects {
 		var decoded T
 		utilruntime.Must(transfer(&objects[i], &decoded))
+		_, err := lean.Transform(&decoded)
+		utilruntime.Must(err)
 		objects[i] = decoded
 	}
 	shuffle()
