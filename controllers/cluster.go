@@ -26,6 +26,8 @@ import (
 const (
 	// retryUnreachable is needed because a cluster that recovers before it is disconnected sends no event.
 	retryUnreachable = 5 * time.Second
+	// retryUrgent follows a race that may have been lost to one of our reports, which do not wake such a job at once.
+	retryUrgent = 100 * time.Millisecond
 	// probeFailureNoticed is how soon after its last good probe a failing cluster wakes us.
 	probeFailureNoticed = 5 * time.Second
 )
@@ -55,6 +57,10 @@ type clusterController struct {
 func setupClusterController(mgr ctrl.Manager, e *env, name string, job clusterJob) error {
 	c := &clusterController{env: e, clusterJob: job}
 	wake := handler.EnqueueRequestsFromMapFunc(c.clustersOf)
+	unhurried := wake
+	if job.urgent {
+		unhurried = laterForReports(wake)
+	}
 	var profileFilter []builder.WatchesOption
 	if !job.watchesSources {
 		profileFilter = append(profileFilter, builder.WithPredicates(rulesChanged()))
@@ -63,10 +69,10 @@ func setupClusterController(mgr ctrl.Manager, e *env, name string, job clusterJo
 		Named(name).
 		WithOptions(controllerOptions(e.ClusterConcurrency)).
 		For(&clusterv1.Cluster{}).
-		Watches(&clusterv1.Machine{}, wake).
+		Watches(&clusterv1.Machine{}, unhurried).
 		Watches(&clusterv1.MachineDeployment{}, wake).
 		Watches(&clusterv1.MachinePool{}, wake).
-		Watches(&rebootv1.MachineReboot{}, wake).
+		Watches(&rebootv1.MachineReboot{}, unhurried).
 		Watches(&rebootv1.RollingReboot{}, wake).
 		Watches(&rebootv1.RebootPolicy{}, wake, builder.WithPredicates(rulesChanged())).
 		WatchesRawSource(e.Workloads.GetClusterSource(name, c.clustersOf, clustercache.WatchForProbeFailure(probeFailureNoticed))).
@@ -141,13 +147,15 @@ func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	if decision.Needs.Any() || (objects.Fleet != nil && len(decision.Requests) > 0) {
 		decision.WakeAt = rules.Earliest(decision.WakeAt, now.Add(observe.Period))
 	}
-	cost := time.Since(began)
+	decided := time.Now()
 	again, err := c.pass(ctx, objects, decision)
 	// A rest would reset the back-off after an error.
 	if err == nil && !c.urgent {
-		c.rests.Earn(req, cost, time.Now())
+		c.rests.Earn(req, decided.Sub(began), decided)
 	}
 	switch decision.WakeAt = rules.Earliest(decision.WakeAt, again); {
+	case err != nil && lostRace(err) && c.urgent:
+		return wakeAt(rules.Earliest(decision.WakeAt, time.Now().Add(retryUrgent))), nil
 	case err != nil && lostRace(err):
 		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(retrySoon))), nil
 	case err != nil:

@@ -14,7 +14,7 @@ type Rests[K comparable] struct {
 	times[K]
 }
 
-// Earn starts the rest after a pass.
+// Earn starts a rest. Time that the pass then spends waiting for its writes may count as part of it.
 func (r *Rests[K]) Earn(key K, cost time.Duration, now time.Time) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
