@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +31,10 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 	if !work.Any {
 		return b.again, b.err
 	}
+	if slices.ContainsFunc(decision.Requests, e.justWritten) {
+		b.comeBack(time.Now().Add(retryUrgent))
+		return b.again, b.err
+	}
 	if work.FreshGates {
 		objects.Observed = e.Observer.Look(ctx, client.ObjectKeyFromObject(objects.Cluster), decision.Needs)
 	}
@@ -45,6 +50,11 @@ func (e *env) admit(ctx context.Context, objects admission.Objects, decision adm
 		b.do(func() error { return e.answer(ctx, answer) })
 	}
 	return b.again, b.err
+}
+
+// justWritten reports a start that the cache shows as it was before our own last write. Any live read for it is wasted.
+func (e *env) justWritten(r *admission.Request) bool {
+	return r.Outcome == admission.Start && r.Record != nil && (e.versions.Replaced(r.Machine) || e.versions.Replaced(r.Record))
 }
 
 func (e *env) readForGrants(ctx context.Context, cached admission.Objects, work grant.Work) (admission.Objects, []clusterv1.Machine, error) {
