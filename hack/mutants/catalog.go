@@ -24,7 +24,7 @@ var catalog = []mutant{
 	{name: "budget, a grant is checked again", in: "grant", function: "AnswerTo", condition: "r.Outcome == admission.Start", gives: "true"},
 	{
 		name: "budget, against live grants", in: "grant", function: "See", gives: "View{Objects: objects}",
-		ownTestsOnly: "in one cluster, a cache that shows a grant shows all earlier ones too",
+		ownTestsOnly: "the worlds do not reach it: it needs a fleet's limit, or two leaders and one request granted twice",
 	},
 	{name: "budget, against live rules", in: "grant", function: "WorkFor", condition: "work.LiveRules || r.Granted", gives: "false"},
 

@@ -128,7 +128,8 @@ func (o *oracle) abandoned(name string) bool {
 
 func (o *oracle) machineWritten(old, machine *clusterv1.Machine) {
 	l := o.of(machine.Name)
-	if hasSlot(old) && o.abandoned(old.Annotations[rebootv1.GrantedToAnnotation]) && l.working.holds {
+	grantee := old.Annotations[rebootv1.GrantedToAnnotation]
+	if hasSlot(old) && o.w.api.records.get(grantee) != nil && o.abandoned(grantee) && l.working.holds {
 		l.takeOver()
 	}
 	if (hasSlot(old) && !hasSlot(machine)) || (isShielded(old) && !isShielded(machine)) {

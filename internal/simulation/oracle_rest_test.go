@@ -17,14 +17,13 @@ func (o *oracle) checkReasons(now time.Time) {
 	for i := range o.w.api.records.items {
 		record := &o.w.api.records.items[i]
 		l := o.of(record.Spec.MachineName)
-		// A record may wait in silence for a Machine that is yet to be restored.
-		if record.Phase().Finished() || o.w.api.machines.get(l.name) == nil {
+		if record.Phase().Finished() {
 			continue
 		}
 		ready := meta.FindStatusCondition(record.Status.Conditions, rebootv1.ReadyCondition)
 		if ready == nil || ready.Reason == "" || ready.Message == "" {
 			o.breach(aReason, "%s waits, and does not say on what", record.Name)
-		} else if record.Phase() == rebootv1.PhasePending && !l.granted.holds && !o.w.openRecord(l.host).Phase().UnderWay() {
+		} else if record.Phase() == rebootv1.PhasePending && o.w.api.machines.get(l.name) != nil && !l.granted.holds && !o.w.openRecord(l.host).Phase().UnderWay() {
 			o.checkWait(now, l, record, ready)
 		}
 	}

@@ -161,7 +161,9 @@ func (o *oracle) notice(changed metav1.Object) {
 	case *rebootv1.RollingReboot:
 		if object.Phase() == rebootv1.RollingFailed {
 			for _, h := range o.w.hosts {
-				o.of(h.name).owed = ""
+				if h.group.name == object.Spec.Target.Name {
+					o.of(h.name).owed = ""
+				}
 			}
 		}
 	}
