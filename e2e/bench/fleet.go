@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -45,21 +46,32 @@ func (r *rig) measureFleet(ctx context.Context) error {
 	}
 }
 
-// growFleet reads the manager's memory with one cluster and with all, each time right after its work.
+// growFleet reads the manager's memory with one cluster, with half and with all, each time right after its work.
 func (r *rig) growFleet(ctx context.Context) error {
-	small, _, err := r.addToFleet(ctx, 0, 1)
-	if err != nil {
-		return err
+	var readings []figures.Reading
+	var peak float64
+	built := 0
+	for _, clusters := range slices.Compact([]int{1, r.clusters / 2, r.clusters}) {
+		resident, most, err := r.addToFleet(ctx, built, clusters)
+		if err != nil {
+			return err
+		}
+		readings = append(readings, figures.Reading{Size: float64(clusters * r.machines), Value: resident})
+		built, peak = clusters, most
 	}
-	large, peak, err := r.addToFleet(ctx, 1, r.clusters)
-	if err != nil || !r.wants(memory) {
-		return err
+	if !r.wants(memory) {
+		return nil
 	}
-	r.report.Add(figures.Memory, large)
+	last := len(readings) - 1
+	r.report.Add(figures.Memory, readings[last].Value)
 	r.report.Note(peak, "memory: peak, MiB")
-	r.report.Note(small, "memory: with one cluster of %d Machines, MiB", r.machines)
-	r.report.Note(1024*(large-small)/float64((r.clusters-1)*r.machines), "memory: for each further Machine, KiB")
-	r.report.Add(figures.MemoryGrowth, large/small/float64(r.clusters))
+	for _, smaller := range readings[:last] {
+		r.report.Note(smaller.Value, "memory: with %.0f Machines, MiB", smaller.Size)
+	}
+	// The short form has too few clusters to draw a line.
+	if last > 1 {
+		r.report.Add(figures.MemoryGrowth, figures.OverLinear(readings[0], readings[1], readings[last]))
+	}
 	return nil
 }
 

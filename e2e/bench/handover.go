@@ -20,8 +20,9 @@ func (r *rig) measureHandovers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var calm time.Duration
 	if r.wants(handover) {
-		if err := s.timeHandovers(ctx, handover, figures.HandoverP99, "hand-over"); err != nil {
+		if calm, err = s.timeHandovers(ctx, handover, figures.HandoverP99, "hand-over"); err != nil {
 			return err
 		}
 	}
@@ -29,26 +30,30 @@ func (r *rig) measureHandovers(ctx context.Context) error {
 		return nil
 	}
 	return r.besideTrouble(ctx, func() error {
-		return s.timeHandovers(ctx, isolation, figures.TroubledHandoverP99, "hand-over beside a dead and a slow cluster")
+		troubled, err := s.timeHandovers(ctx, isolation, figures.TroubledHandoverP99, "hand-over beside a dead and a slow cluster")
+		if err == nil && calm > 0 {
+			r.report.Add(figures.TroubledOverCalm, float64(troubled)/float64(calm))
+		}
+		return err
 	})
 }
 
-func (s *site) timeHandovers(ctx context.Context, name measurement, p99 figures.Figure, what string) error {
+func (s *site) timeHandovers(ctx context.Context, name measurement, p99 figures.Figure, what string) (median time.Duration, _ error) {
 	r := s.rig
 	r.say("Timing the %s, %d times", what, r.samples)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	t, err := s.follow(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if err := r.profiled(ctx, name, func() error { return s.handOver(ctx, t, r.samples) }); err != nil {
-		return err
+		return 0, err
 	}
 	seen := t.seen()
 	pairs, err := figures.Handovers(seen.available, seen.cordoned, s.slots)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var times []time.Duration
 	for _, pair := range pairs {
@@ -57,10 +62,10 @@ func (s *site) timeHandovers(ctx context.Context, name measurement, p99 figures.
 	r.report.AddTimes(p99, what, times)
 	for which, pair := range map[string]figures.Handover{"typical": pairs[(len(pairs)-1)/2], "slowest": pairs[len(pairs)-1]} {
 		if err := r.traceHandover(name+"-"+which, pair); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	return nil
+	return figures.Percentile(times, 50), nil
 }
 
 // handOver ends one boot at a time, each once the slot of the last has passed on. Hand-overs that overlapped would

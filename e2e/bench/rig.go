@@ -22,8 +22,9 @@ const (
 	live = "live"
 	// patience only bounds a failure.
 	patience = 15 * time.Minute
-	// lull is how long the manager must write nothing to count as done. Cluster API may take a second over its turn.
-	lull = 2 * time.Second
+	// lull is how long the manager must write nothing to count as done. It may rest for a second and then hold a
+	// status back for another, and Cluster API may take a second over its turn.
+	lull = 4 * time.Second
 	tick = 250 * time.Millisecond
 )
 

@@ -82,7 +82,7 @@ var _ = Describe("A report", func() {
 			Expect(lines()).To(ContainElements(HaveSuffix("reached"), HaveSuffix("FAILED")))
 		},
 		Entry("writes", figures.WritesPerReboot, 30.0), Entry("their spread", figures.WritesSpread, 10.0),
-		Entry("idle writes", figures.IdleWrites, 0.0), Entry("memory", figures.Memory, 150.0), Entry("its growth", figures.MemoryGrowth, 1.0),
+		Entry("idle writes", figures.IdleWrites, 0.0), Entry("memory", figures.Memory, 150.0), Entry("its growth", figures.MemoryGrowth, 1.15),
 	)
 
 	It("shows a time that misses its goal, and passes", func() {
@@ -130,3 +130,12 @@ var _ = Describe("A report", func() {
 		Expect(last()).To(MatchJSON("{" + measured + `, "rss_2k_mib": 120}`))
 	})
 })
+
+var _ = DescribeTable("Growth from 1 over 5 to 10 is held against a line", func(first, second, last, ratio float64) {
+	Expect(figures.OverLinear(figures.Reading{Size: 1, Value: first}, figures.Reading{Size: 5, Value: second}, figures.Reading{Size: 10, Value: last})).
+		To(BeNumerically("~", ratio, 0.01))
+},
+	Entry("linear, above a fixed part", 86.0, 110.0, 140.0, 1.0),
+	Entry("quadratic, above the same", 80.6, 95.0, 140.0, 1.24),
+	Entry("with a dip", 90.0, 88.0, 88.0, 1.0),
+)

@@ -33,13 +33,24 @@ var (
 	Memory           = Figure{Name: "rss_2k_mib", Key: true, Goal: new(150.0), Binding: true}
 
 	TroubledHandoverP99 = Figure{Name: "hand-over beside a dead and a slow cluster: p99, ms", Goal: HandoverP99.Goal}
+	TroubledOverCalm    = Figure{Name: "hand-over beside a dead and a slow cluster: median over that without", Goal: new(1.1)}
 	WritesSpread        = Figure{Name: "writes: difference between the groups, %", Goal: new(10.0), Binding: true}
 	AdmissionGrowth     = Figure{Name: "admission: ten times the Machines, times the cost", Goal: new(12.0)}
-	MemoryGrowth        = Figure{Name: "memory: growth over that of the fleet", Goal: new(1.0), Binding: true}
+	// MemoryGrowth leaves room for the collector, which makes the resident set swing.
+	MemoryGrowth = Figure{Name: "memory: over the line through two smaller fleets", Goal: new(1.15), Binding: true}
 )
 
 // Spread is how far apart two counts are, in per cent of the smaller.
 func Spread(a, b float64) float64 { return 100 * math.Abs(a-b) / min(a, b) }
+
+// Reading is a value at some size.
+type Reading struct{ Size, Value float64 }
+
+// OverLinear is the last value over what the line through the first two gives at its size. One that falls counts as flat.
+func OverLinear(first, second, last Reading) float64 {
+	slope := max(0, (second.Value-first.Value)/(second.Size-first.Size))
+	return last.Value / (second.Value + slope*(last.Size-second.Size))
+}
 
 type row struct {
 	Figure
