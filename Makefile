@@ -108,8 +108,12 @@ generate-docs: $(CRD_REF_DOCS)
 
 ##@ Check
 
-.PHONY: presubmit
-presubmit: lint vet verify-generated test demo test-vm ## Run everything that CI runs, and the slow specs too.
+CHECKS := lint vet verify-generated test soak mutants demo chaos bench test-vm
+
+.PHONY: presubmit list-checks
+presubmit: $(CHECKS) ## Run everything that CI runs, in full.
+list-checks:
+	@echo $(CHECKS)
 
 .PHONY: test
 test: test-unit test-e2e ## Run the package tests and the end-to-end specs.
