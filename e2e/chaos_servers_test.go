@@ -60,7 +60,12 @@ type server struct {
 func (s server) stopped() fault {
 	return fault{name: s.name + " stopped", strike: func(f *flow) {
 		s.stop(f)
-		defer s.start(f)
+		defer func() {
+			// To the manager it is down until the checker can see again.
+			defer s.tap(f).Intercept((*tap.Call).Drop)()
+			s.start(f)
+			Eventually(f.checker.Watching).Should(BeTrue(), "the checker's watches")
+		}()
 		Eventually(s.tap(f).Since).WithArguments(time.Now()).Should(ContainElement(HaveField("Status", 0)), "a request that finds no server")
 	}}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -43,6 +44,8 @@ type feed struct {
 	list   client.ObjectList
 	run    func(context.Context)
 	synced func() bool
+	// opened is when its present watch began, or nil.
+	opened *atomic.Pointer[time.Time]
 	// optional means that the kind need not be installed.
 	optional bool
 	// revision is that of the last version seen of an object. It needs the checker's mutex.
@@ -146,8 +149,9 @@ func follow[T client.Object](c *Checker, s source, into *timelines[T], kind T, l
 			changed(v.stamp, before, into.at(c.at(v.seen), key))
 		}
 	}
+	opened := &atomic.Pointer[time.Time]{}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: s.listWatch(list),
+		ListerWatcher: s.listWatch(list, opened),
 		ObjectType:    kind,
 		Handler: cache.ResourceEventHandlerDetailedFuncs{
 			AddFunc:    func(object any, initial bool) { record(object, false, initial) },
@@ -156,7 +160,7 @@ func follow[T client.Object](c *Checker, s source, into *timelines[T], kind T, l
 		},
 	})
 	c.feeds = append(c.feeds, feed{
-		source: s, list: list, run: informer.RunWithContext, synced: informer.HasSynced, revision: into.revision,
+		source: s, list: list, run: informer.RunWithContext, synced: informer.HasSynced, opened: opened, revision: into.revision,
 		followOn: func(other source) { follow(c, other, into, kind, list, changed) },
 	})
 }
@@ -169,7 +173,7 @@ func (s source) key(o client.Object) string {
 	return o.GetNamespace() + "/" + o.GetName()
 }
 
-func (s source) listWatch(empty client.ObjectList) *cache.ListWatch {
+func (s source) listWatch(empty client.ObjectList, opened *atomic.Pointer[time.Time]) *cache.ListWatch {
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			list := clone(empty)
@@ -182,7 +186,11 @@ func (s source) listWatch(empty client.ObjectList) *cache.ListWatch {
 				w, err = s.client.Watch(ctx, clone(empty), &client.ListOptions{Namespace: s.namespace, Raw: &o})
 				return err
 			})
-			return w, err
+			if err != nil {
+				return nil, err
+			}
+			opened.Store(new(time.Now()))
+			return openWatch{Interface: w, opened: opened}, nil
 		},
 	}
 }
