@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -50,12 +51,13 @@ type clusterJob struct {
 type clusterController struct {
 	*env
 	clusterJob
+	name    string
 	watches *lateWatches
 	rests   pace.Rests[ctrl.Request]
 }
 
 func setupClusterController(mgr ctrl.Manager, e *env, name string, job clusterJob) error {
-	c := &clusterController{env: e, clusterJob: job}
+	c := &clusterController{env: e, clusterJob: job, name: name}
 	wake := handler.EnqueueRequestsFromMapFunc(c.clustersOf)
 	unhurried := wake
 	if job.urgent {
@@ -78,7 +80,7 @@ func setupClusterController(mgr ctrl.Manager, e *env, name string, job clusterJo
 		WatchesRawSource(e.Workloads.GetClusterSource(name, c.clustersOf, clustercache.WatchForProbeFailure(probeFailureNoticed))).
 		WatchesRawSource(e.queues.source()).
 		Build(c)
-	c.watches = &lateWatches{name: name, controller: built, cache: mgr.GetCache(), workloads: e.Workloads}
+	c.watches = &lateWatches{controller: built, cache: mgr.GetCache(), workloads: e.Workloads}
 	return err
 }
 
@@ -116,17 +118,8 @@ func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	if c.Workloads.Connecting(ctx, cluster) {
 		return ctrl.Result{RequeueAfter: retrySoon}, nil
 	}
-	self := func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{req} }
-	if err := c.watches.inWorkload(ctx, req.NamespacedName, &corev1.Node{}, "nodes", self, nodeChanged()); err != nil {
+	if err := c.watchWorkload(ctx, req); err != nil {
 		return ctrl.Result{}, err
-	}
-	if err := c.watches.inWorkload(ctx, req.NamespacedName, &appsv1.DaemonSet{}, "daemonsets", self, daemonSetChanged()); err != nil {
-		return ctrl.Result{}, err
-	}
-	if c.watchesPods {
-		if err := c.watches.inWorkload(ctx, req.NamespacedName, &corev1.Pod{}, "pods", self); err != nil {
-			return ctrl.Result{}, err
-		}
 	}
 	objects, err := c.snapshots(c.client).Cluster(ctx, cluster)
 	if err != nil {
@@ -164,6 +157,23 @@ func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ct
 		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(retryUnreachable))), nil
 	}
 	return wakeAt(decision.WakeAt), nil
+}
+
+// watchWorkload has one watch of each kind serve all jobs, since each costs a buffer and two goroutines.
+func (c *clusterController) watchWorkload(ctx context.Context, req ctrl.Request) error {
+	allJobs := func(context.Context, client.Object) []ctrl.Request {
+		c.queues.add(req.NamespacedName)
+		return nil
+	}
+	err := errors.Join(
+		c.watches.inWorkload(ctx, req.NamespacedName, &corev1.Node{}, "nodes", allJobs, nodeChanged()),
+		c.watches.inWorkload(ctx, req.NamespacedName, &appsv1.DaemonSet{}, "daemonsets", allJobs, daemonSetChanged()),
+	)
+	if err != nil || !c.watchesPods {
+		return err
+	}
+	self := func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{req} }
+	return c.watches.inWorkload(ctx, req.NamespacedName, &corev1.Pod{}, c.name+"-pods", self)
 }
 
 // forget drops what is kept in memory of a Cluster that is gone, or is now another manager's.

@@ -53,7 +53,7 @@ func setupRebootController(ctx context.Context, mgr ctrl.Manager, e *env) error 
 		Watches(&rebootv1.RollingReboot{}, below, changed).
 		WatchesRawSource(e.Workloads.GetClusterSource(name, c.recordsBelow, clustercache.WatchForProbeFailure(probeFailureNoticed))).
 		Build(c)
-	c.watches = &lateWatches{name: name, controller: built, cache: mgr.GetCache(), workloads: e.Workloads}
+	c.watches = &lateWatches{controller: built, cache: mgr.GetCache(), workloads: e.Workloads}
 	return err
 }
 

@@ -60,10 +60,10 @@ func (c *rebootController) watchWorkload(ctx context.Context, cluster client.Obj
 		}
 		return nil
 	}
-	if err := c.watches.inWorkload(ctx, cluster, &corev1.Node{}, "nodes", ofNode); err != nil {
+	if err := c.watches.inWorkload(ctx, cluster, &corev1.Node{}, "records-of-nodes", ofNode); err != nil {
 		return err
 	}
-	return c.watches.inWorkload(ctx, cluster, &corev1.Pod{}, "pods", ofPod)
+	return c.watches.inWorkload(ctx, cluster, &corev1.Pod{}, "records-of-pods", ofPod)
 }
 
 // recordsOfMachine includes the finished record that a Machine's marks name.

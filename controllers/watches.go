@@ -33,7 +33,6 @@ import (
 // lateWatches adds the watches that cannot be known at start: those in workload clusters, and those on the
 // kinds of control planes.
 type lateWatches struct {
-	name       string
 	controller controller.Controller
 	cache      cache.Cache
 	workloads  *workload.Clusters
@@ -42,10 +41,11 @@ type lateWatches struct {
 	kinds map[schema.GroupVersionKind]bool
 }
 
-// inWorkload is called in every reconcile, because watches end with their connection. Repeats cost nothing.
-func (w *lateWatches) inWorkload(ctx context.Context, cluster client.ObjectKey, kind client.Object, what string, wake handler.MapFunc, when ...predicate.Predicate) error {
+// inWorkload is called in every reconcile, because watches end with their connection. Repeats of a name cost
+// nothing.
+func (w *lateWatches) inWorkload(ctx context.Context, cluster client.ObjectKey, kind client.Object, name string, wake handler.MapFunc, when ...predicate.Predicate) error {
 	err := w.workloads.Watch(ctx, cluster, clustercache.NewWatcher(clustercache.WatcherOptions{
-		Name:         w.name + "-" + what,
+		Name:         name,
 		Watcher:      w.controller,
 		Kind:         kind,
 		EventHandler: handler.EnqueueRequestsFromMapFunc(wake),

@@ -65,6 +65,9 @@ spec:
             - --forbid-prometheus-urls=false
             - --forbid-notifications=false
           env:
+            # The heap is mostly caches, which Go's default would double.
+            - name: GOGC
+              value: "50"
             # Cluster API's cluster cache uses these to notice a cluster that manages itself.
             - name: POD_NAMESPACE
               valueFrom:

@@ -30,6 +30,17 @@ var _ = Describe("Rests", func() {
 		Entry("a large cluster's", 30*time.Millisecond, 270*time.Millisecond),
 		Entry("one that waited for a cache", 5*time.Second, time.Second),
 	)
+
+	It("are longer while other keys rest too", func() {
+		var rests pace.Rests[string]
+		for _, key := range []string{"a", "b", "c"} {
+			rests.Earn(key, 20*time.Millisecond, start)
+		}
+		Expect(rests.Until("c", start)).To(Equal(start.Add(540 * time.Millisecond)))
+		later := start.Add(time.Second)
+		rests.Earn("c", 20*time.Millisecond, later)
+		Expect(rests.Until("c", later)).To(Equal(later.Add(180 * time.Millisecond)))
+	})
 })
 
 var _ = Describe("Holds", func() {
