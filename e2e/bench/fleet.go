@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -46,7 +47,7 @@ func (r *rig) measureFleet(ctx context.Context) error {
 	}
 }
 
-// growFleet reads the manager's memory with one cluster, with half and with all, each time right after its work.
+// growFleet reads the manager's memory with one cluster, with half and with all, each time at rest after its work.
 func (r *rig) growFleet(ctx context.Context) error {
 	var readings []figures.Reading
 	var peak float64
@@ -98,7 +99,7 @@ func (r *rig) addToFleet(ctx context.Context, from, until int) (resident, peak f
 			return sites[i].awaitWaiting(ctx, r.machines, rebootv1.OutsideWindowReason)
 		})
 	})
-	if err != nil {
+	if err := errors.Join(err, r.settle(ctx)); err != nil {
 		return 0, 0, err
 	}
 	now, most, err := r.lab.Manager.Memory()

@@ -32,11 +32,7 @@ func (r *rig) profiled(ctx context.Context, name string, work func() error) erro
 	}
 	dir := filepath.Join(r.profiles, name)
 	save := func(file, page string) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+r.lab.Manager.DiagnosticsAddress+"/debug/pprof/"+page, http.NoBody)
-		if err != nil {
-			return err
-		}
-		profile, err := fetch(web, request)
+		profile, err := r.pprof(ctx, web, page)
 		if err != nil {
 			return err
 		}
@@ -58,6 +54,27 @@ func (r *rig) profiled(ctx context.Context, name string, work func() error) erro
 	failure := work()
 	done.Store(true)
 	return errors.Join(failure, <-ended, save("heap.pprof", "heap"))
+}
+
+// settle asks the manager for the collections that an idle Go program makes by itself every two minutes, and leaves it
+// time to give back what they free.
+func (r *rig) settle(ctx context.Context) error {
+	web, err := r.profiler(ctx)
+	for range 2 {
+		if err == nil {
+			_, err = r.pprof(ctx, web, "heap?gc=1")
+		}
+		err = errors.Join(err, sleep(ctx, r.idleFor/10))
+	}
+	return err
+}
+
+func (r *rig) pprof(ctx context.Context, web *http.Client, page string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+r.lab.Manager.DiagnosticsAddress+"/debug/pprof/"+page, http.NoBody)
+	if err != nil {
+		return nil, err
+	}
+	return fetch(web, request)
 }
 
 // profiler signs in with an account that may read the profiles.
