@@ -4,7 +4,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -157,8 +156,5 @@ func (c *cluster) wipeEveryStatus(policy *rebootv1.RebootPolicy) {
 	for _, name := range c.w {
 		objects = append(objects, &clusterv1.Machine{ObjectMeta: c.named(name)})
 	}
-	for _, o := range objects {
-		Expect(c.management.Status().Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"status":null}`)))).To(Succeed())
-		Expect(o).To(HaveField("Status", BeZero()))
-	}
+	c.wipeStatus(objects...)
 }

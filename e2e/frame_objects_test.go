@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -221,4 +222,13 @@ func (c *cluster) setNodeCondition(name string, conditionType corev1.NodeConditi
 			Type: conditionType, Status: status, Reason: "SetBySpec", LastTransitionTime: metav1.NewTime(time.Now().Add(-age)),
 		})
 	})
+}
+
+// wipeStatus drops it as a restore does.
+func (c *cluster) wipeStatus(objects ...client.Object) {
+	GinkgoHelper()
+	for _, o := range objects {
+		Expect(c.management.Status().Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"status":null}`)))).To(Succeed())
+		Expect(o).To(HaveField("Status", BeZero()))
+	}
 }

@@ -17,9 +17,6 @@ import (
 )
 
 var _ = Describe("A HostProfile's own object", func() {
-	unready := func(reason string, phrases ...string) OmegaMatcher {
-		return beUnready(reason, phrases...)
-	}
 	// It is paused, and so reaches no host.
 	fromSecret := func(c *cluster) *rebootv1.HostProfile {
 		return &rebootv1.HostProfile{ObjectMeta: c.named("token"), Spec: rebootv1.HostProfileSpec{Paused: true, Files: []rebootv1.HostFile{
@@ -31,7 +28,7 @@ var _ = Describe("A HostProfile's own object", func() {
 		c := newCluster(withWorkers(1))
 		p := fromSecret(c)
 		c.create(p)
-		Eventually(c.live(p)).Should(unready(rebootv1.InvalidProfileReason, "Secret token does not exist"))
+		Eventually(c.live(p)).Should(beUnready(rebootv1.InvalidProfileReason, "Secret token does not exist"))
 		Expect(read(c, p).Finalizers).To(ConsistOf(rebootv1.RestoreFinalizer))
 
 		secret := &corev1.Secret{ObjectMeta: c.named("token"), Data: map[string][]byte{"k": []byte("one")}}
@@ -41,7 +38,7 @@ var _ = Describe("A HostProfile's own object", func() {
 			err := c.management.Get(ctx, client.ObjectKeyFromObject(secret), fresh)
 			return fresh.Labels, err
 		}
-		Eventually(c.live(p)).Should(unready(rebootv1.UpdatePendingReason, c.w[0], "paused"))
+		Eventually(c.live(p)).Should(beUnready(rebootv1.UpdatePendingReason, c.w[0], "paused"))
 		Eventually(labels).Should(HaveKeyWithValue(sources.MoveLabel, rebootv1.ShieldValue))
 		first := read(c, p).Status
 		Expect(first).To(SatisfyAll(HaveField("Machines", BeEquivalentTo(len(c.machines()))), HaveField("UpToDateMachines", BeZero())))
@@ -63,7 +60,7 @@ var _ = Describe("A HostProfile's own object", func() {
 		By("deleting it while it is paused")
 		c.edit(p, func() { p.Spec.Paused = true })
 		c.delete(p)
-		Eventually(c.live(p)).Should(unready(rebootv1.RestoringReason, c.w[0], "paused"))
+		Eventually(c.live(p)).Should(beUnready(rebootv1.RestoringReason, c.w[0], "paused"))
 		c.edit(p, func() { p.Spec.Paused = false })
 		Eventually(c.gone(p)).Should(BeTrue())
 		Expect(c.node(c.w[0]).Labels).NotTo(HaveKey("tier"))
@@ -102,7 +99,7 @@ var _ = Describe("A HostProfile's own object", func() {
 		c := newCluster(withWorkers(1))
 		p := fromSecret(c)
 		c.create(p)
-		Eventually(c.live(p)).Should(unready(rebootv1.InvalidProfileReason))
+		Eventually(c.live(p)).Should(beUnready(rebootv1.InvalidProfileReason))
 
 		stopManager()
 		binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: theLab.Manager.Namespace + "-profile-sources"}}
@@ -113,7 +110,7 @@ var _ = Describe("A HostProfile's own object", func() {
 		binding.ResourceVersion = ""
 		DeferCleanup(func() { Expect(c.management.Create(ctx, binding)).To(Succeed()) })
 
-		Eventually(c.live(p)).Should(unready(rebootv1.ProfilesOffReason))
+		Eventually(c.live(p)).Should(beUnready(rebootv1.ProfilesOffReason))
 		Expect(c.tryEdit(p, func() { p.Spec.Serial = true })).To(beRefused("--host-profiles=false"))
 		c.request(c.w[0])
 		c.awaitRebooted(c.w[0])

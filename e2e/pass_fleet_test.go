@@ -41,7 +41,7 @@ var _ = Describe("RollingReboots over three Clusters", func() {
 		stopManager()
 		startedAt := passes[large].Status.StartedAt.DeepCopy()
 		for c, pass := range passes {
-			c.wipeStatus(pass)
+			c.wipePass(pass)
 		}
 		restartManager(twoAtOnce)
 		awaitMiddle()
@@ -70,7 +70,7 @@ var _ = Describe("RollingReboots over three Clusters", func() {
 
 		By("wiping the status of a pass that has finished")
 		finished := passes[large].Status.DeepCopy()
-		large.wipeStatus(passes[large])
+		large.wipePass(passes[large])
 		large.awaitPass(passes[large], rebootv1.RollingSucceeded)
 		// The conditions have new times, and awaitPass has judged them.
 		finished.Conditions = passes[large].Status.Conditions
@@ -78,12 +78,11 @@ var _ = Describe("RollingReboots over three Clusters", func() {
 	})
 })
 
-// wipeStatus empties that of the pass, and of every record.
-func (c *cluster) wipeStatus(pass *rebootv1.RollingReboot) {
+// wipePass empties the status of the pass, and of every record.
+func (c *cluster) wipePass(pass *rebootv1.RollingReboot) {
 	GinkgoHelper()
-	c.editStatus(pass, func() { pass.Status = rebootv1.RollingRebootStatus{} })
-	Expect(pass.Status.Phase).To(BeEmpty())
+	c.wipeStatus(pass)
 	for _, record := range c.records() {
-		c.editStatus(record, func() { record.Status = rebootv1.MachineRebootStatus{} })
+		c.wipeStatus(record)
 	}
 }

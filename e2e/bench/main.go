@@ -67,8 +67,11 @@ func run(ctx context.Context, args []string) error {
 		rounds = [][]stage{{handovers, fleet}, {groups}}
 	}
 	for _, round := range rounds {
+		if ctx.Err() != nil {
+			break
+		}
 		b.report.Fail(each(len(round), func(i int) error {
-			if !slices.ContainsFunc(round[i].serves, b.wants) || ctx.Err() != nil {
+			if !slices.ContainsFunc(round[i].serves, b.wants) {
 				return nil
 			}
 			return b.onLab(ctx, round[i].run)

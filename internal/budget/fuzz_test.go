@@ -26,7 +26,8 @@ func FuzzLimit(f *testing.F) {
 		g.Expect(budget.Parse(limit.String())).To(Equal(limit))
 		g.Expect(budget.Parse("\t" + limit.String() + "\r\n")).To(Equal(limit))
 		allowed := limit.Of(int(size))
-		g.Expect(allowed > 0).To(Equal(strings.ContainsAny(text, "123456789")), "only a zero stops reboots")
+		goes := allowed > 0
+		g.Expect(goes).To(Equal(strings.ContainsAny(text, "123456789")), "only a zero stops reboots")
 		if strings.Contains(text, "%") {
 			g.Expect(allowed).To(BeNumerically("<=", max(size, 1)))
 		}

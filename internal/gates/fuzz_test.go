@@ -58,7 +58,8 @@ func FuzzPrometheusReply(f *testing.F) {
 			if r.code >= http.StatusMultipleChoices || !json.Valid([]byte(body)) {
 				g.Expect(closed).NotTo(BeEmpty(), "only a good reply opens a gate")
 			}
-			g.Expect(reply{r.code, body + "\r\n"}.closes(gate) == "").To(Equal(closed == ""))
+			opensWithLineEnd := reply{r.code, body + "\r\n"}.closes(gate) == ""
+			g.Expect(opensWithLineEnd).To(Equal(closed == ""))
 		}
 	})
 }

@@ -83,7 +83,7 @@ func (o occasion) editBudget() bool {
 }
 
 func (o occasion) freeze() bool {
-	from := o.stamp().Add(pick[time.Duration](o.dice, 0, 0, 2, 10) * time.Second)
+	from := o.stamp().Add(time.Duration(pick(o.dice, 0, 0, 2, 10)) * time.Second)
 	o.editRules(func(r *rules) {
 		r.FrozenFrom, r.FrozenUntil = from, from.Add(o.lasts).Truncate(time.Second).Add(time.Second)
 	})

@@ -43,7 +43,7 @@ var faults = []cause{
 	{"the workload cluster is unreachable", 1, occasion.loseCluster},
 	{"status is wiped", 2, occasion.wipeStatus},
 
-	{"all clocks step", 2, func(o occasion) bool { return o.stepClocks(pick[time.Duration](o.dice, -1, 1, 30) * o.lasts) }},
+	{"all clocks step", 2, func(o occasion) bool { return o.stepClocks(time.Duration(pick(o.dice, -1, 1, 30)) * o.lasts) }},
 	{"all clocks step to the window's end", 3, occasion.stepToClose},
 	{"the manager's clock is wrong", 1, toManager(func(o occasion, m *manager) { o.skew(&m.skew) })},
 	{"a node's clock is wrong", 1, func(o occasion) bool { o.skew(&o.at.skew); return true }},

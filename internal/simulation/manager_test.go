@@ -56,7 +56,7 @@ type watch struct {
 	last, stalledUntil time.Duration
 }
 
-func (w *world) startManager() *manager {
+func (w *world) startManager() {
 	w.started++
 	name := fmt.Sprint("manager-", w.started)
 	m := &manager{world: w, name: name, dice: newDice(w.Dice, name), cache: w.api, watches: map[string]*watch{}, reboots: map[string]*worker{}}
@@ -68,7 +68,6 @@ func (w *world) startManager() *manager {
 	w.managers = append(w.managers, m)
 	w.log(name, "leads")
 	m.wakeAll()
-	return m
 }
 
 func (m *manager) kill() {

@@ -19,8 +19,9 @@ const (
 	Write Kind = "write"
 	// Read is a get, a list or a watch.
 	Read Kind = "read"
-	// Event and Eviction are attempts to make those.
-	Event    Kind = "event"
+	// Event is an attempt to make one.
+	Event Kind = "event"
+	// Eviction is an attempt to evict a pod.
 	Eviction Kind = "eviction"
 	// Renewal is a write of a Lease in the management cluster, as the leader makes whatever else it does.
 	Renewal Kind = "Lease renewal"

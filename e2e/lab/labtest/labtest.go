@@ -4,8 +4,8 @@ package labtest
 import (
 	"context"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 )
@@ -13,17 +13,17 @@ import (
 // Start returns a lab that runs until the clean-up of the calling node. That fails if one of the lab's programs has
 // died or raced. The logs are kept after any failure.
 func Start(ctx context.Context, options lab.Options) *lab.Lab {
-	GinkgoHelper()
-	options.Progress = GinkgoWriter
+	ginkgo.GinkgoHelper()
+	options.Progress = ginkgo.GinkgoWriter
 	l, err := lab.Start(ctx, options)
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(func() {
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	ginkgo.DeferCleanup(func() {
 		defer l.Stop()
 		err := l.Err()
-		if err != nil || CurrentSpecReport().Failed() {
+		if err != nil || ginkgo.CurrentSpecReport().Failed() {
 			l.KeepLogs()
 		}
-		Expect(err).NotTo(HaveOccurred())
+		gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	})
 	return l
 }

@@ -65,6 +65,7 @@ func FuzzFlags(f *testing.F) {
 		empty, err := kubelet.Parse([]byte("{}"))
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(flags.Overrides(name, empty)).To(BeEmpty())
-		g.Expect(flags.Healthz(nil) == "").To(Equal(flags["healthz-port"] == "0"))
+		off := flags.Healthz(nil) == ""
+		g.Expect(off).To(Equal(flags["healthz-port"] == "0"))
 	})
 }
