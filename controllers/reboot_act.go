@@ -37,7 +37,9 @@ func (s *scope) act(ctx context.Context, step lifecycle.Step) error {
 		if err := s.writeRecord(ctx, step); err != nil {
 			return err
 		}
-		return s.deliver(ctx, step.Order)
+		// As a step of its own it reads the clock again, which may have been set meanwhile.
+		step.Action = lifecycle.Deliver
+		return s.act(ctx, step)
 	case lifecycle.Deliver:
 		return s.deliver(ctx, step.Order)
 	case lifecycle.Retract:

@@ -62,7 +62,7 @@ func (s *scope) act(step *lifecycle.Step) (err error) {
 			s.Record = step.Record
 		}
 		if err == nil && step.Action == lifecycle.Issue {
-			err = s.deliver(step.Order)
+			err = s.act(&lifecycle.Step{Action: lifecycle.Deliver, Order: step.Order, NotAfter: step.NotAfter})
 		}
 	case lifecycle.WriteMachine:
 		step.Machine, err = s.patchMachine(s.Machine, step.Machine)

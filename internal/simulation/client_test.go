@@ -52,11 +52,12 @@ func (k *worker) now() time.Time {
 
 // notAfter ends the worker's context at a time by its clock, unless that is zero, until the result is called.
 func (k *worker) notAfter(limit time.Time) (lift func()) {
-	before := k.giveUp
+	before, epoch := k.giveUp, k.epoch
+	k.epoch = k.clock().Add(-k.elapsed)
 	if !limit.IsZero() {
 		k.giveUp = min(before, k.elapsed+limit.Sub(k.clock()))
 	}
-	return func() { k.giveUp = before }
+	return func() { k.giveUp, k.epoch = before, epoch }
 }
 
 func (k *worker) pause(d time.Duration) {
@@ -78,7 +79,9 @@ func (k *worker) send(to server) error {
 	case to == workload && k.unreachable():
 		return errUnreachable
 	}
-	k.basis.sent = k.clock()
+	if k.basis.sent = k.clock(); !k.epoch.IsZero() {
+		k.basis.sent = k.epoch.Add(k.elapsed)
+	}
 	return nil
 }
 

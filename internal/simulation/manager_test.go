@@ -195,6 +195,8 @@ type worker struct {
 	basis    basis
 	// giveUp is when its context ends.
 	giveUp time.Duration
+	// epoch is set during a step, whose timer does not notice that the clock is set. With elapsed it gives the time.
+	epoch time.Time
 }
 
 func (m *manager) newWorker(key string, reconcile func(*worker) (time.Time, error)) *worker {
