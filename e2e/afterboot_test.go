@@ -42,7 +42,7 @@ var _ = Describe("After the boot", func() {
 		}}
 	})
 
-	It("the Node is checked before the uncordon, and the cluster after it and before the next start", func() {
+	It("the Node is checked before the uncordon, and the cluster after it and before the next start", Label("slow"), func() {
 		rules.Verify.SettleSeconds = new(int32(3600))
 		policy := c.addPolicy(rules)
 		record := c.queueUp(first, next)[0]

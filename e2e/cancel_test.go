@@ -49,17 +49,17 @@ var _ = Describe("Giving a reboot up", func() {
 				s.cancel(record)
 			}
 		}, string(rebootv1.PhaseCancelled)),
-		Entry("by deleting the record", func(s *stage) {
+		Entry("by deleting the record", Label("slow"), func(s *stage) {
 			for _, record := range s.held {
 				s.delete(record)
 			}
 		}, ""),
-		Entry("by removing requested-at", func(s *stage) {
+		Entry("by removing requested-at", Label("slow"), func(s *stage) {
 			s.unannotate(s.deployment(md), rebootv1.RequestedAtAnnotation)
 		}, rebootv1.WithdrawnReason),
 	)
 
-	It("by deleting the policy makes it wait as PolicyRemoved, until a person asks again or the policy returns", func() {
+	It("by deleting the policy makes it wait as PolicyRemoved, until a person asks again or the policy returns", Label("slow"), func() {
 		s := newStage(rebootv1.RebootPolicySpec{}, everyStep...)
 
 		s.delete(s.policy)

@@ -16,7 +16,7 @@ import (
 )
 
 var _ = Describe("Detection that goes wrong", func() {
-	It("does not read a broken detector as needed or as not needed", func() {
+	It("does not read a broken detector as needed or as not needed", Label("slow"), func() {
 		const enforce = "pod-security.kubernetes.io/enforce"
 		c := newCluster(withWorkers(4))
 		missing, odd, unpulled, sound := c.w[0], c.w[1], c.w[2], c.w[3]

@@ -65,7 +65,7 @@ var _ = Describe("Reboots that fail", func() {
 })
 
 var _ = Describe("onFailure: Replace", func() {
-	It("deletes a dead worker past its PodDisruptionBudget, and clears its Node away only once the infrastructure is gone", func() {
+	It("deletes a dead worker past its PodDisruptionBudget, and clears its Node away only once the infrastructure is gone", Label("slow"), func() {
 		c := newCluster(withWorkers(2))
 		dead, other := c.w[0], c.w[1]
 		machine, node := c.machine(dead), c.node(dead)

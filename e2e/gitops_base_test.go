@@ -15,7 +15,7 @@ import (
 
 var _ = Describe("The kustomize base", func() {
 	// It has an API server of its own, since the lab's webhook configurations have the same names and other addresses.
-	It("is applied again, server-side, without a write, and leaves what cert-manager has filled in", func() {
+	It("is applied again, server-side, without a write, and leaves what cert-manager has filled in", Label("slow"), func() {
 		server, err := apiserver.StartEnvironment(ctx, &envtest.Environment{CRDs: manifests.CertManagerCRDs()})
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(server.Stop)

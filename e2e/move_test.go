@@ -29,7 +29,7 @@ func (c *cluster) gateWithSecret(url, name string, labels map[string]string) (re
 }
 
 var _ = Describe("clusterctl move", func() {
-	It("carries policies, a pass and a reboot in each phase to a second management cluster, which finishes them", func() {
+	It("carries policies, a pass and a reboot in each phase to a second management cluster, which finishes them", Label("slow"), func() {
 		target := newDestination()
 		spec := withWorkers(5)
 		spec.Behavior.BootTime = time.Millisecond

@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("A RollingReboot", func() {
-	It("undoes its drain and lifts its taints when it is paused, cancelled or deleted, and goes on when it is resumed", func() {
+	It("undoes its drain and lifts its taints when it is paused, cancelled or deleted, and goes on when it is resumed", Label("slow"), func() {
 		c := newCluster(withWorkers(2))
 		for _, name := range c.w {
 			c.blockDrain(name)

@@ -11,7 +11,7 @@ import (
 )
 
 var _ = Describe("A pods gate", func() {
-	It("passes over a node whose pod runs and says so, and is never closed by a finished pod", func() {
+	It("passes over a node whose pod runs and says so, and is never closed by a finished pod", Label("slow"), func() {
 		c := newCluster(withWorkers(2))
 		busy, done := c.w[0], c.w[1]
 		running := c.runTraining(busy, "running", "sleep", corev1.PodRunning)

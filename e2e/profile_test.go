@@ -56,7 +56,7 @@ var _ = Describe("A HostProfile", func() {
 		Expect(c.reboots()).To(BeEmpty())
 	})
 
-	It("is rolled back where it stops the kubelet, and goes to no other Machine until it is mended", func() {
+	It("is rolled back where it stops the kubelet, and goes to no other Machine until it is mended", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		pods := versionsOf[*corev1.Pod](c.workload, &corev1.PodList{}, rebootv1.HostNamespace)
 		profile := c.addProfile("flags", poisoned())

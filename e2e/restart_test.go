@@ -14,7 +14,7 @@ import (
 )
 
 var _ = Describe("A manager that is killed", func() {
-	It("carries on from each phase, also when every status is lost", func() {
+	It("carries on from each phase, also when every status is lost", Label("slow"), func() {
 		phases := everyPhase
 		s := newStage(rebootv1.RebootPolicySpec{}, phases...)
 		restartManager()

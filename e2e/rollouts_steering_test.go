@@ -132,7 +132,7 @@ var _ = Describe("A Machine that is rebooting", func() {
 })
 
 var _ = Describe("A policy with rollouts: EnforceWindows", func() {
-	It("refuses a rollout outside the window but no scaling, and lets a paused one go in the window", func() {
+	It("refuses a rollout outside the window but no scaling, and lets a paused one go in the window", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		window, opens := closedWindow()
 		policy := c.addPolicy(rebootv1.RebootPolicySpec{Rollouts: rebootv1.RolloutsEnforceWindows, Windows: []string{window}, MaxUnavailable: limit("1")})
