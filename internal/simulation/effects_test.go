@@ -27,13 +27,21 @@ func (o occasion) stallCache(m *manager) {
 // secondLeader ends the overlap soon, since two leaders that disagree overwrite each other's conditions without pause.
 func (o occasion) secondLeader(old *manager) {
 	o.startManager()
-	o.after(min(o.lasts, 5*time.Second), func() { old.crash(0) })
+	o.after(min(o.lasts, 5*time.Second), old.makeWay)
 }
 
 func (o occasion) freezeLeader(old *manager) {
 	old.frozenUntil = o.elapsed + o.lasts
 	o.startManager()
-	o.after(o.lasts+time.Second, func() { old.crash(0) })
+	o.after(o.lasts+time.Second, old.makeWay)
+}
+
+// makeWay ends an overlap of leaders. If another fault has ended this one already, the next oldest goes.
+func (m *manager) makeWay() {
+	if m.dead && len(m.managers) > 1 {
+		m = m.managers[0]
+	}
+	m.crash(0)
 }
 
 func (o occasion) loseCluster() bool {
