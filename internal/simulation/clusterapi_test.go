@@ -92,8 +92,18 @@ func (h *host) deleteMachine() {
 			nodes.remove(h.world, h.name)
 			machines.remove(h.world, h.name)
 			h.group.reconcileSoon()
+			h.after(time.Minute, h.collectPods)
 		})
 	})
+}
+
+// collectPods is what Kubernetes does within a minute to the pods of a Node that is gone.
+func (h *host) collectPods() {
+	for _, pod := range slices.Clone(h.api.pods.items) {
+		if pod.Spec.NodeName == h.name {
+			pods.remove(h.world, pod.Name)
+		}
+	}
 }
 
 // group is a MachineDeployment or the control plane, and its controller.
