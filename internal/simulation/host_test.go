@@ -32,7 +32,8 @@ type host struct {
 	dice  dice
 	skew  time.Duration
 
-	boots int
+	boots    int
+	bootedAt time.Time
 	// outages tells a timer that it is out of date.
 	outages     int
 	up, beating bool
@@ -113,6 +114,7 @@ func (h *host) goDown(lasts time.Duration) {
 	}
 	h.after(lasts, unlessOver(func() {
 		h.boots++
+		h.bootedAt = h.wallClock()
 		h.log(h.name, "has booted")
 		if h.dice.oneIn(3) {
 			h.report(corev1.ConditionFalse)

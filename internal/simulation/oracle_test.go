@@ -180,6 +180,11 @@ func (o *oracle) asked(h *host, binding bool) {
 	}
 }
 
+// askedByTime notes a request that names the present second, and so is answered by a boot that began in it.
+func (o *oracle) askedByTime(h *host) {
+	o.asked(h, !o.clocksOff && h.bootedAt.Before(o.w.stamp().Time))
+}
+
 func (o *oracle) gaveUp(record *rebootv1.MachineReboot) {
 	o.of(record.Spec.MachineName).owed = ""
 }

@@ -108,7 +108,7 @@ func (w *world) askByAnnotation(h *host) bool {
 	machines.edit(w, h.name, func(machine *clusterv1.Machine) {
 		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, rebootv1.RequestedAtAnnotation, now)
 	})
-	w.oracle.asked(h, !w.oracle.clocksOff)
+	w.oracle.askedByTime(h)
 	return true
 }
 
@@ -127,7 +127,7 @@ func (w *world) askByPass(g *group) bool {
 	passes.put(w, rolling.Adopt(pass, w.api.clusters.get(clusterName), w.wallClock()))
 	for _, h := range w.hosts {
 		if h.group == g {
-			w.oracle.asked(h, !w.oracle.clocksOff)
+			w.oracle.askedByTime(h)
 		}
 	}
 	return true
