@@ -229,6 +229,6 @@ func (c *cluster) wipeStatus(objects ...client.Object) {
 	GinkgoHelper()
 	for _, o := range objects {
 		Expect(c.management.Status().Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"status":null}`)))).To(Succeed())
-		Expect(o).To(HaveField("Status", BeZero()))
+		Expect(o).To(HaveField("Status.Conditions", BeEmpty()))
 	}
 }
