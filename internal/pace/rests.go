@@ -20,13 +20,13 @@ func (r *Rests[K]) Earn(key K, cost time.Duration, now time.Time) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.sweep(now)
-	busy := time.Duration(1)
+	busy := 1
 	for other, until := range r.byKey {
 		if other != key && until.After(now) {
 			busy++
 		}
 	}
-	r.byKey[key] = now.Add(min(max(restFactor*cost*busy, shortestRest), longestRest))
+	r.byKey[key] = now.Add(min(max(cost*time.Duration(restFactor*busy), shortestRest), longestRest))
 }
 
 // Until returns when the rest ends, or zero if a pass may run now.
