@@ -130,13 +130,15 @@ func (c *rebootController) look(ctx context.Context, hint *rebootv1.MachineReboo
 			}
 			return rules.Earliest(step.WakeAt, heldUntil), true, err
 		}
+		before := s.Facts
 		if err := c.take(ctx, s, step); err != nil {
 			return time.Time{}, false, err
 		}
-		var goOn bool
-		if s.Facts, goOn = s.After(step, time.Now()); !goOn {
+		after, goOn := before.After(step, time.Now())
+		if !goOn {
 			break
 		}
+		s.Facts = after
 	}
 	return time.Time{}, false, nil
 }

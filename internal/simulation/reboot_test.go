@@ -146,6 +146,7 @@ func (s *scope) takeSteps() (wakeAt time.Time, done bool, err error) {
 		for s.answer(step) {
 			step = lifecycle.Next(s.Facts)
 		}
+		before := s.Facts
 		if step.Action != lifecycle.Wait {
 			err = s.act(&step)
 		}
@@ -155,7 +156,7 @@ func (s *scope) takeSteps() (wakeAt time.Time, done bool, err error) {
 		if err != nil || step.Action == lifecycle.Wait {
 			return step.WakeAt, true, err
 		}
-		s.Facts, goOn = s.After(step, s.now())
+		s.Facts, goOn = before.After(step, s.now())
 	}
 	return time.Time{}, false, nil
 }
