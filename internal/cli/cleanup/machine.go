@@ -41,6 +41,10 @@ func (c *cluster) gather(m *member) {
 	for _, node := range c.nodes {
 		if id := node.Spec.ProviderID; (id != "" && id == m.machine.Spec.ProviderID) || (id == "" && node.Name == m.machine.Status.NodeRef.Name) {
 			m.node = node
+			// A renamed host leaves two Nodes with one ID, and the marks are on the one that is linked.
+			if id != "" && node.Name == m.machine.Status.NodeRef.Name {
+				return
+			}
 		}
 	}
 }
