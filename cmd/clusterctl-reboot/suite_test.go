@@ -45,6 +45,8 @@ func runAs(program, stdin string, args ...string) result {
 	home := GinkgoT().TempDir()
 	Expect(os.WriteFile(filepath.Join(home, "kubeconfig"), nil, 0o600)).To(Succeed())
 	cmd.Env = []string{"KUBECONFIG=" + filepath.Join(home, "kubeconfig"), "HOME=" + home}
+	// A spec may give it another zone, or zone database.
+	cmd.Env = append(cmd.Env, "TZ="+os.Getenv("TZ"), "ZONEINFO="+os.Getenv("ZONEINFO"))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 		Expect(err).NotTo(HaveOccurred())
