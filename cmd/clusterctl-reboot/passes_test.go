@@ -36,8 +36,7 @@ func starts(verdicts []verdict) map[string]string {
 }
 
 var _ = Describe("plan, with RollingReboots", func() {
-	const workers = "target: {kind: md, name: md-0}"
-	oneByOne := summary{"Start": "w1", "BudgetExhausted": "w2 w3 w4 w5 w6"}
+	const overWorkers = "target: {kind: md, name: md-0}"
 	var f *fleet
 	BeforeEach(func() { f = newFleet("shop", "prod") })
 
@@ -46,24 +45,24 @@ var _ = Describe("plan, with RollingReboots", func() {
 			f.pass("fix", phase, spec)
 			Expect(summarize(plan(f.String()))).To(Equal(want))
 		},
-		Entry("as written", rebootv1.RollingPhase(""), workers, oneByOne),
-		Entry("while it runs", rebootv1.RollingRunning, workers, oneByOne),
+		Entry("as written", rebootv1.RollingPhase(""), overWorkers, oneStarts),
+		Entry("while it runs", rebootv1.RollingRunning, overWorkers, oneStarts),
 		Entry("over a control plane", rebootv1.RollingPhase(""), "target: {kind: TalosControlPlane, name: cp}", summary{"Start": "cp1", "ControlPlaneUnsafe": "cp2 cp3"}),
-		Entry("with its choices in any case", rebootv1.RollingPhase(""), workers+", override: [budget]", summary{"Start": "w1 w2 w3 w4 w5 w6"}),
-		Entry("while paused", rebootv1.RollingPhase(""), workers+", paused: true", summary{"Paused": "w1 w2 w3 w4 w5 w6"}),
-		Entry("once cancelled", rebootv1.RollingPhase(""), workers+", cancel: true", summary{}),
-		Entry("once finished", rebootv1.RollingSucceeded, workers, summary{}),
+		Entry("with its choices in any case", rebootv1.RollingPhase(""), overWorkers+", override: [budget]", summary{"Start": "w1 w2 w3 w4 w5 w6"}),
+		Entry("while paused", rebootv1.RollingPhase(""), overWorkers+", paused: true", summary{"Paused": "w1 w2 w3 w4 w5 w6"}),
+		Entry("once cancelled", rebootv1.RollingPhase(""), overWorkers+", cancel: true", summary{}),
+		Entry("once finished", rebootv1.RollingSucceeded, overWorkers, summary{}),
 	)
 
 	It("foretells the turns of one that begins later", func() {
-		f.pass("fix", "", workers+`, bootedBefore: "2027-03-27T00:00:00Z"`)
+		f.pass("fix", "", overWorkers+`, bootedBefore: "2027-03-27T00:00:00Z"`)
 		verdicts := plan(f.String(), "--forecast")
 		Expect(summarize(verdicts)).To(Equal(summary{"Scheduled": "w1 w2 w3 w4 w5 w6"}))
 		Expect(starts(verdicts)).To(And(HaveKeyWithValue("w1", "27T00:00"), HaveKeyWithValue("w6", "27T00:50")))
 	})
 
 	It("keeps one waiting that the manager has queued", func() {
-		f.pass("first", rebootv1.RollingRunning, workers)
+		f.pass("first", rebootv1.RollingRunning, overWorkers)
 		f.pass("second", rebootv1.RollingPending, "target: {kind: Cluster, name: prod}")
 		Expect(summarize(plan(f.String()))).To(And(HaveKeyWithValue("Start", "w1"), HaveKeyWithValue("Queued", "cp1 cp2 cp3")))
 	})
@@ -92,8 +91,8 @@ var _ = Describe("plan, with RollingReboots", func() {
 			Expect(run(f.String(), "plan", "-f", "-")).To(refused(cause))
 		},
 		Entry(nil, "target: {kind: Machine, name: w1}", "spec.target.kind"),
-		Entry(nil, workers+", order: Random", `spec.order is "Random"`),
-		Entry(nil, workers+", canary: {count: 0}", "spec.canary"),
-		Entry(nil, workers+", untilKernel: latest", "spec.untilKernel"),
+		Entry(nil, overWorkers+", order: Random", `spec.order is "Random"`),
+		Entry(nil, overWorkers+", canary: {count: 0}", "spec.canary"),
+		Entry(nil, overWorkers+", untilKernel: latest", "spec.untilKernel"),
 	)
 })

@@ -140,7 +140,7 @@ func (o *planOptions) readFiles(cmd *cobra.Command, now time.Time) ([]*plan.Clus
 	switch {
 	case len(set.Machines) == 0:
 		return nil, errors.New("the input has no Cluster API Machines to judge: add the output of `kubectl get machines.cluster.x-k8s.io -o yaml`")
-	case len(shown.Machines) == 0 && scope.ClusterName == "" && scope.Clusters == nil:
+	case len(shown.Machines) == 0 && scope.AllClusters():
 		return nil, fmt.Errorf("none of the Machines is in namespace %q: leave out --namespace to see them all", scope.Namespace)
 	case len(shown.Machines) == 0:
 		return nil, fmt.Errorf("the input has no Machine %s", scope)

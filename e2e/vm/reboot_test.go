@@ -118,14 +118,11 @@ var _ = Describe("A Debian guest", Ordered, func() {
 })
 
 func (w *world) requestReboot(ctx context.Context) {
-	management := w.lab.Management.Client
 	md := &clusterv1.MachineDeployment{}
-	Expect(management.Get(ctx, client.ObjectKey{Namespace: w.cluster.Namespace, Name: deployment}, md)).To(Succeed())
-	patch := client.MergeFrom(md.DeepCopy())
+	Expect(w.lab.Management.Client.Get(ctx, client.ObjectKey{Namespace: w.cluster.Namespace, Name: deployment}, md)).To(Succeed())
 	now := time.Now().UTC().Format(time.RFC3339)
-	metav1.SetMetaDataAnnotation(&md.ObjectMeta, rebootv1.RequestedAtAnnotation, now)
 	say("Annotating MachineDeployment %s with %s=%s", deployment, rebootv1.RequestedAtAnnotation, now)
-	Expect(management.Patch(ctx, md, patch)).To(Succeed())
+	w.edit(ctx, md, func() { metav1.SetMetaDataAnnotation(&md.ObjectMeta, rebootv1.RequestedAtAnnotation, now) })
 }
 
 func (w *world) records(ctx context.Context, g Gomega) []rebootv1.MachineReboot {

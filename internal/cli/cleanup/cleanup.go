@@ -35,9 +35,7 @@ type Options struct {
 	WorkloadTimeout, HookTimeout time.Duration
 }
 
-func (o Options) allClusters() bool { return o.Scope.ClusterName == "" && o.Scope.Clusters == nil }
-
-func (o Options) everywhere() bool { return o.allClusters() && o.Scope.Namespace == "" }
+func (o Options) everywhere() bool { return o.Scope.AllClusters() && o.Scope.Namespace == "" }
 
 // Run cleans up, unless a manager still runs. An error means that nothing was changed.
 func Run(ctx context.Context, c *management.Cluster, o Options) ([]Change, error) {
@@ -53,7 +51,7 @@ func Run(ctx context.Context, c *management.Cluster, o Options) ([]Change, error
 		return nil, err
 	}
 	clusters := found.split(c, o)
-	if len(clusters) == 0 && !o.everywhere() && (!o.allClusters() || len(found.Profiles) == 0) {
+	if len(clusters) == 0 && !o.everywhere() && (!o.Scope.AllClusters() || len(found.Profiles) == 0) {
 		return nil, fmt.Errorf("there is no Cluster %s: check -n and --context, or clean up everywhere with -A alone", o.Scope)
 	}
 	if err := install.checkSilent(ctx, found.Clusters); err != nil {
@@ -65,7 +63,7 @@ func Run(ctx context.Context, c *management.Cluster, o Options) ([]Change, error
 	install.removeWebhooks(ctx, shared)
 	guarded := slices.ContainsFunc(shared.changes, func(change Change) bool { return change.Result == Kept || change.Result == Error })
 	for _, host := range found.hosts {
-		if o.allClusters() && !slices.ContainsFunc(clusters, func(c *cluster) bool { return c.hasHost(host) }) {
+		if o.Scope.AllClusters() && !slices.ContainsFunc(clusters, func(c *cluster) bool { return c.hasHost(host) }) {
 			shared.retract(ctx, c, host)
 		}
 	}

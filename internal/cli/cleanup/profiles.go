@@ -72,7 +72,7 @@ func (j *journal) mayRelease(object client.Object, found *objects) bool {
 		return cluster.Namespace == object.GetNamespace() && admission.Paused(cluster, nil) != ""
 	})
 	switch {
-	case !j.allClusters():
+	case !j.Scope.AllClusters():
 		j.note(object, Kept, "it serves all Clusters of its namespace, so only a run without --cluster-name and --cluster-selector takes the add-on's marks off it")
 	case moving && !j.Force:
 		j.note(object, Left, "a Cluster of its namespace is paused, as in a move, which needs the add-on's marks on it. Run again once none is paused")

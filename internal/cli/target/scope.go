@@ -18,6 +18,9 @@ type Scope struct {
 	Clusters labels.Selector
 }
 
+// AllClusters reports whether nothing but a namespace narrows it.
+func (s Scope) AllClusters() bool { return s.ClusterName == "" && s.Clusters == nil }
+
 // String completes a sentence such as "there is no Machine".
 func (s Scope) String() string {
 	text := "in any namespace"

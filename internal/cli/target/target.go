@@ -14,6 +14,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 // Target is an object that exists. Its kind is never Node: a Node's name stands for its Machine.
@@ -107,7 +108,7 @@ func candidates(set *manifest.Set, kind Kind) []candidate {
 	case MachineReboot:
 		for _, r := range set.Reboots {
 			// A pass's own records go with it.
-			add(OfReboot(&r), r.Name, r.Phase().Finished() || r.Annotations[rebootv1.RollingRebootAnnotation] != "")
+			add(OfReboot(&r), r.Name, r.Phase().Finished() || stored.OriginOf(&r).Pass != "")
 		}
 	case RollingReboot:
 		for _, r := range set.Passes {
