@@ -29,7 +29,7 @@ type gateResult struct {
 }
 
 func gateClosed(c *cluster, r *Request) Obstacle {
-	c.need(r)
+	c.noteNeeds(r)
 	if r.overridden.gates {
 		return Obstacle{}
 	}

@@ -38,19 +38,23 @@ func (f *fleet) begin() machines {
 	return starts
 }
 
-// messagesOf reboots all that is asked for, one by one, and returns each change of what a Machine is told meanwhile.
+// rebootAll finishes all that is asked for, one by one, and looks before and after each.
+func (f *fleet) rebootAll(look func()) {
+	for busy := f.begin(); len(busy) > 0; busy = append(busy[1:], f.begin()...) {
+		look()
+		f.finish(busy[0])
+		look()
+	}
+}
+
+// messagesOf reboots all that is asked for, and returns each change of what a Machine is told meanwhile.
 func (f *fleet) messagesOf(machine string) []string {
 	var messages []string
-	note := func() {
+	f.rebootAll(func() {
 		if v := f.verdict(machine); v.Outcome == admission.Wait {
 			messages = append(messages, v.Message)
 		}
-	}
-	for busy := f.begin(); len(busy) > 0; busy = append(busy[1:], f.begin()...) {
-		note()
-		f.finish(busy[0])
-		note()
-	}
+	})
 	return slices.Compact(messages)
 }
 

@@ -82,8 +82,8 @@ func (c *cluster) needsBudgets(r *Request) bool {
 	return !r.skipsDrain() && (r.Granted || !c.judgeBudget(r).Blocks())
 }
 
-// need notes all that a request could now come to wait on, so that one round of observing settles it.
-func (c *cluster) need(r *Request) {
+// noteNeeds notes all that a request could now come to wait on, so that one round of observing settles it.
+func (c *cluster) noteNeeds(r *Request) {
 	c.needs.Budgets = c.needs.Budgets || c.needsBudgets(r)
 	if r.overridden.gates {
 		return

@@ -13,7 +13,7 @@ import (
 // Each is a write to the Machine and another to its record.
 func (f *fleet) rewordings() int {
 	changes, told := 0, map[string]string{}
-	listen := func() {
+	f.rebootAll(func() {
 		for _, v := range f.decide().Verdicts {
 			if v.Outcome != admission.Wait {
 				continue
@@ -23,12 +23,7 @@ func (f *fleet) rewordings() int {
 			}
 			told[v.Machine.Name] = v.Message
 		}
-	}
-	for busy := f.begin(); len(busy) > 0; busy = append(busy[1:], f.begin()...) {
-		listen()
-		f.finish(busy[0])
-		listen()
-	}
+	})
 	return changes
 }
 

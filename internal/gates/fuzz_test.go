@@ -35,11 +35,9 @@ func (r reply) closes(gate rebootv1.PrometheusGate) string {
 	return through.Check(ctx, client.ObjectKey{}, policy)
 }
 
-const healthy = `{"status":"success","data":{"resultType":"scalar","result":[1,"1"]}}`
-
 func FuzzPrometheusReply(f *testing.F) {
 	for _, seed := range []string{
-		healthy, `{"status":"success","data":{"resultType":"vector","result":[{"metric":{"a":"\u001b[2J%s"},"value":[1,"0"]},null]}}`,
+		success, `{"status":"success","data":{"resultType":"vector","result":[{"metric":{"a":"\u001b[2J%s"},"value":[1,"0"]},null]}}`,
 		`{"status":"success","data":{"resultType":"vector","result":[{"metric":{},"histogram":[1,{"count":"1","sum":"1","buckets":[[0,"1","2","1"]]}]}]}}`,
 		`{"status":"success","data":{"resultType":"matrix","result":[{"metric":{},"values":[[1,"1"]],"histograms":[[1,null]]}]}}`,
 		`{"status":"success","data":{"groups":[{"name":"g","rules":[{"type":"alerting","name":"A\n","health":"ok","alerts":[{"state":"firing"},null]},{"type":"recording"}]}]}}`,
@@ -48,7 +46,7 @@ func FuzzPrometheusReply(f *testing.F) {
 	} {
 		f.Add(uint8(0), seed)
 	}
-	f.Add(uint8(205), healthy)
+	f.Add(uint8(205), success)
 	f.Fuzz(func(t *testing.T, above200 uint8, body string) {
 		g := NewWithT(t)
 		r := reply{code: http.StatusOK + int(above200), body: body}
@@ -82,7 +80,7 @@ func FuzzURL(f *testing.F) {
 }
 
 var _ = It("takes a reply of 16 MiB, and no larger", func() {
-	padded := healthy + strings.Repeat(" ", 16<<20-len(healthy))
+	padded := success + strings.Repeat(" ", 16<<20-len(success))
 	Expect(reply{http.StatusOK, padded}.closes(rebootv1.PrometheusGate{Query: "up"})).To(BeEmpty())
 	Expect(reply{http.StatusOK, padded + " "}.closes(rebootv1.PrometheusGate{Query: "up"})).To(ContainSubstring("larger than 16 MiB"))
 })

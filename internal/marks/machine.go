@@ -113,7 +113,7 @@ func claim(m *clusterv1.Machine, key string, wanted bool) {
 	}
 }
 
-// Unshielded reports whether Unshield has nothing left to do.
+// Unshielded reports whether nothing of Shield is left. The mark of Steer may still be.
 func Unshielded(m *clusterv1.Machine) bool {
 	return m.Annotations[clusterv1.MachineSkipRemediationAnnotation] != rebootv1.ShieldValue &&
 		!slices.ContainsFunc(m.Spec.ReadinessGates, isOurGate)

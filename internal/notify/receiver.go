@@ -102,7 +102,7 @@ func (r *Receiver) connect(address *url.URL) error {
 func (r *Receiver) use(service types.Service, word wording, address *url.URL) error {
 	r.service, r.word = service, word
 	if err := service.Initialize(address, nil); err != nil {
-		return fmt.Errorf("is not a whole %s URL: %w", service.GetID(), err)
+		return notWhole(service, err)
 	}
 	return nil
 }
@@ -110,9 +110,13 @@ func (r *Receiver) use(service types.Service, word wording, address *url.URL) er
 func (r *Receiver) useWrapped(service types.CustomURLService, word wording, address *url.URL) error {
 	own, err := service.GetConfigURLFromCustom(address)
 	if err != nil {
-		return fmt.Errorf("is not a whole %s URL: %w", service.GetID(), err)
+		return notWhole(service, err)
 	}
 	return r.use(service, word, own)
+}
+
+func notWhole(service types.Service, err error) error {
+	return fmt.Errorf("is not a whole %s URL: %w", service.GetID(), err)
 }
 
 func (r *Receiver) useGenericWrapped(address *url.URL, scheme string) error {

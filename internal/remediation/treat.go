@@ -30,7 +30,7 @@ func (r remedy) treat() Step {
 	case r.Holder != nil && r.Holder.Phase() == rebootv1.PhaseFailed:
 		return r.replace("It is unhealthy, and MachineReboot " + r.Holder.Name + " has failed")
 	case r.Holder != nil && !r.returned():
-		return wait(rebootv1.RebootingReason, progressOf(r.Holder).Message)
+		return wait(rebootv1.RebootingReason, causeOf(r.Holder).Message)
 	case r.tried.Reboots >= limit:
 		return r.replace(fmt.Sprintf("It is unhealthy, and has had the reboots that maxReboots allows (%d)", limit))
 	case r.Holder != nil && !r.Holder.CancelRequested():
@@ -39,7 +39,7 @@ func (r remedy) treat() Step {
 		record.Spec.Cancel = true
 		return Step{Action: CancelHolder, Record: record}
 	case r.Holder != nil:
-		return wait(rebootv1.RebootingReason, progressOf(r.Holder).Message)
+		return wait(rebootv1.RebootingReason, causeOf(r.Holder).Message)
 	case r.bootID() == "":
 		return r.stuck(stored.Cause{Reason: rebootv1.MachineNotReadyReason, Message: "The Machine has no Node that reports a boot ID"})
 	}
@@ -87,7 +87,7 @@ func (r remedy) reboot() Step {
 		// The Machine recovered before its turn came, and has fallen sick again in the same boot.
 		return Step{Action: DeleteRecord, Record: r.Record}
 	}
-	switch cause := progressOf(r.Record); {
+	switch cause := causeOf(r.Record); {
 	case r.Record.Phase() != rebootv1.PhasePending || cause.Reason == string(rebootv1.PhasePending):
 		return wait(rebootv1.RebootingReason, cause.Message)
 	case cause.Reason == rebootv1.MachineNotReadyReason, cause.Reason == rebootv1.MethodUnavailableReason, cause.Reason == rebootv1.TooManyFailuresReason,
@@ -124,8 +124,8 @@ func (r remedy) replace(why string) Step {
 	return step
 }
 
-// progressOf gives what a record says that it is doing, or waiting on.
-func progressOf(record *rebootv1.MachineReboot) stored.Cause {
+// causeOf gives what a record says that it is doing, or waiting on.
+func causeOf(record *rebootv1.MachineReboot) stored.Cause {
 	cause := stored.Cause{Reason: string(record.Phase()), Message: "MachineReboot " + record.Name + " is " + string(record.Phase())}
 	if ready := meta.FindStatusCondition(record.Status.Conditions, rebootv1.ReadyCondition); ready != nil && record.Status.Phase == record.Phase() {
 		cause.Reason, cause.Message = ready.Reason, prose.Because(cause.Message, ready.Message)

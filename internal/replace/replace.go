@@ -111,7 +111,7 @@ func Next(f Facts) Step {
 	case !Wanted(f.Machine):
 		return r.takeBack()
 	case f.Unreachable != "":
-		return r.wait(lookSoon).warn(reasonWaiting, "The workload cluster cannot be read: "+f.Unreachable)
+		return r.waitForCluster()
 	case health.NodeReady(f.Node) && !foundUnhealthy(f.Machine):
 		step, _ := r.editMachine(marks.Keep)
 		return step.tell(reasonNotReplaced, "The Machine is kept: its Node is Ready, and no health check holds it to be unhealthy")
@@ -155,7 +155,7 @@ func (r replacement) deleted() Step {
 	case !r.noted && (!Wanted(r.Machine) || admission.InControlPlane(r.Machine)):
 		return Step{Action: Wait}
 	case r.Unreachable != "":
-		return r.wait(lookSoon).warn(reasonWaiting, "The workload cluster cannot be read: "+r.Unreachable)
+		return r.waitForCluster()
 	}
 	if r.Machine != nil {
 		if step, needed := r.prepareDeletion(); needed {
@@ -207,6 +207,10 @@ func (r replacement) editConditions(edit func(*clusterv1.Machine)) (Step, bool) 
 
 func (r replacement) wait(d time.Duration) Step {
 	return Step{Action: Wait, WakeAt: r.Now.Add(d)}
+}
+
+func (r replacement) waitForCluster() Step {
+	return r.wait(lookSoon).warn(reasonWaiting, "The workload cluster cannot be read: "+r.Unreachable)
 }
 
 func (s Step) tell(reason, message string) Step {

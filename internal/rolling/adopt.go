@@ -21,7 +21,7 @@ func Adopt(old *rebootv1.RollingReboot, cluster *clusterv1.Cluster, now time.Tim
 	}
 	if cluster == nil && old.Spec.Cancel && !phase.Finished() {
 		phase, state.FinishedAt = rebootv1.RollingCancelled, now.UTC()
-		state.Cause = stored.Cause{Reason: string(phase), Message: "The pass was cancelled"}
+		state.Cause = cancelledByPerson
 	}
 	next := advance(old, phase, state)
 	if damage != nil && !phase.Finished() {

@@ -58,6 +58,8 @@ type pass struct {
 	state stored.Pass
 }
 
+var cancelledByPerson = stored.Cause{Reason: string(rebootv1.RollingCancelled), Message: "The pass was cancelled"}
+
 // Next returns the next step of a pass.
 func Next(f Facts) Step {
 	p := pass{Facts: f, state: f.Pass.State}
@@ -67,7 +69,7 @@ func Next(f Facts) Step {
 	case p.state.Ending != "":
 		return p.stopping()
 	case f.Pass.CancelRequested():
-		return p.stop(rebootv1.RollingCancelled, stored.Cause{Reason: string(rebootv1.RollingCancelled), Message: "The pass was cancelled"})
+		return p.stop(rebootv1.RollingCancelled, cancelledByPerson)
 	case f.Pass.Invalid != "":
 		return wait(rebootv1.InvalidPolicyReason, f.Pass.Invalid)
 	case f.Pass.Phase() == rebootv1.RollingPending:

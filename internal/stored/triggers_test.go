@@ -117,7 +117,7 @@ var _ = Describe("An origin", func() {
 			"rolling-reboot/fix/"+at, stored.LastBoot{Skipped: "rolling-reboot/fix/" + at}),
 	)
 
-	It("gives the record of a requested-at the suffix that earlier releases gave it, in any zone", func() {
+	It("gives the record of a requested-at a suffix that never changes, in any zone", func() {
 		Expect(stored.Digest("w1", stored.Origin{Kind: "requested-at", At: when.In(time.FixedZone("", 3600))}.String())).To(Equal("75720221ef"))
 	})
 

@@ -1,7 +1,6 @@
 package window_test
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -209,7 +208,6 @@ func expectAgreement(g Gomega, o oracle, view window.Interval) {
 var _ = Describe("Next", func() {
 	BeforeEach(func() {
 		Expect(seeded.Properties(100)).To(Succeed())
-		Expect(flag.Set("rapid.nofailfile", "true")).To(Succeed())
 	})
 
 	for _, name := range oddZones {
