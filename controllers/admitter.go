@@ -15,6 +15,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/grant"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
 // stepBackJitter spreads the retries of two leaders that keep meeting over one to five seconds.
@@ -102,7 +103,7 @@ func (e *env) answer(ctx context.Context, a grant.Answer) error {
 		}
 	}
 	if a.Event != nil {
-		e.Metrics.Wrote(client.ObjectKey{Namespace: r.Machine.Namespace, Name: r.Machine.Spec.ClusterName}, r.Record, a.Record, time.Now())
+		e.Metrics.Wrote(workload.ClusterKey(r.Machine), r.Record, a.Record, time.Now())
 		e.tell(ctx, a.Record, r.Machine, *a.Event)
 	}
 	if a.Machine == nil {

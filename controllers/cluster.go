@@ -18,6 +18,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -25,8 +26,6 @@ import (
 )
 
 const (
-	// retryUnreachable is needed because a cluster that recovers before it is disconnected sends no event.
-	retryUnreachable = 5 * time.Second
 	// retryUrgent follows a race that may have been lost to one of our reports, which do not wake such a job at once.
 	retryUrgent = 100 * time.Millisecond
 	// probeFailureNoticed is how soon after its last good probe a failing cluster wakes us.
@@ -154,7 +153,7 @@ func (c *clusterController) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	case err != nil:
 		return ctrl.Result{}, err
 	case objects.Unreachable || objects.ControlPlaneError != "":
-		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(retryUnreachable))), nil
+		return wakeAt(rules.Earliest(decision.WakeAt, now.Add(lifecycle.RetryUnreachable))), nil
 	}
 	return wakeAt(decision.WakeAt), nil
 }

@@ -5,7 +5,7 @@
 // writes conditions. They are apart so that writing thousands of conditions never holds up a start. One more carries
 // out each record, one finds each RollingReboot its Cluster, and one each keeps the status of policies and of profiles.
 // Two deal with sick Machines: one serves RebootRemediations, and the replacer has those replaced that no reboot helps.
-// The notifier only watches.
+// One marks the profiles' Secrets and ConfigMaps for a move. The notifier only watches.
 package controllers
 
 import (
@@ -44,7 +44,7 @@ const (
 // Options set up the controllers.
 type Options struct {
 	Workloads *workload.Clusters
-	// Setup gives these their Changed functions.
+	// Setup gives Observer and Ledger their Changed functions.
 	Observer *observe.Observer
 	Ledger   *fleet.Ledger
 	Metrics  *metrics.Fleet

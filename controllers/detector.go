@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
@@ -18,6 +17,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
 // probe is a Machine and its next step.
@@ -92,7 +92,7 @@ func (e *env) noteFinding(ctx context.Context, p probe) error {
 	}
 	before, after := detect.Assess(p.Subject), detect.Assess(detect.Subject{Machine: p.Step.Machine, Node: p.Node, Rules: p.Rules, Now: p.Now})
 	if p.Answer != "" {
-		e.Metrics.Probed(client.ObjectKey{Namespace: p.Step.Machine.Namespace, Name: p.Step.Machine.Spec.ClusterName}, p.Answer)
+		e.Metrics.Probed(workload.ClusterKey(p.Step.Machine), p.Answer)
 	}
 	switch news := (lifecycle.Event{Warning: true, Message: after.Words()}); {
 	case after.State == detect.Failed && before.State != detect.Failed:

@@ -8,13 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/replace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
 // nodeOf reads a Machine's Node from its API server. It is nil if there is none. A move drops the Machine's link
@@ -25,7 +25,7 @@ func (e *env) nodeOf(ctx context.Context, machine *clusterv1.Machine) (*corev1.N
 	if machine.Status.NodeRef.IsDefined() {
 		return e.Workloads.LiveNode(ctx, machine)
 	}
-	nodes, err := e.Workloads.Nodes(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
+	nodes, err := e.Workloads.Nodes(ctx, workload.ClusterKey(machine))
 	i := slices.IndexFunc(nodes, func(n corev1.Node) bool { return n.Spec.ProviderID == machine.Spec.ProviderID })
 	if err != nil || i < 0 || machine.Spec.ProviderID == "" {
 		return nil, err

@@ -8,7 +8,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -49,12 +48,12 @@ func (c *policyController) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 		return ctrl.Result{}, err
 	}
 	compiled, _ := rules.Compile(old)
-	selected, err := c.countMachines(ctx, compiled)
+	selected, err := snapshot.SelectedBy(ctx, c.client, compiled)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
 	cost := time.Since(began)
-	status, changesAt := report.Policy(compiled, selected, time.Now())
+	status, changesAt := report.Policy(compiled, int32(len(selected)), time.Now())
 	if !equality.Semantic.DeepEqual(status, old.Status) {
 		if err := editStatus(ctx, c.env, old, func(p *rebootv1.RebootPolicy) { p.Status = status }); err != nil && !lostRace(err) {
 			return ctrl.Result{}, err
@@ -62,26 +61,4 @@ func (c *policyController) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	}
 	c.rests.Earn(req, cost, time.Now())
 	return wakeAt(changesAt), nil
-}
-
-func (c *policyController) countMachines(ctx context.Context, policy *rules.Policy) (int32, error) {
-	var clusters clusterv1.ClusterList
-	var machines clusterv1.MachineList
-	for _, list := range []client.ObjectList{&clusters, &machines} {
-		if err := c.client.List(ctx, list, client.InNamespace(policy.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-			return 0, err
-		}
-	}
-	byName := make(map[string]*clusterv1.Cluster, len(clusters.Items))
-	for i := range clusters.Items {
-		byName[clusters.Items[i].Name] = &clusters.Items[i]
-	}
-	var selected int32
-	for i := range machines.Items {
-		machine := &machines.Items[i]
-		if cluster := byName[machine.Spec.ClusterName]; cluster != nil && policy.Selects(cluster, machine) {
-			selected++
-		}
-	}
-	return selected, nil
 }

@@ -2,13 +2,11 @@ package controllers
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -17,6 +15,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rolling"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 )
 
 // turnRecheck is for a pass of another cluster that gives up its place in the queue. One that ends wakes us.
@@ -84,19 +83,11 @@ func (e *env) movePass(ctx context.Context, b *batch, f rolling.Facts, decision 
 }
 
 func (e *env) turnOf(ctx context.Context, reader client.Reader, own *rebootv1.RollingReboot) (rolling.Turn, error) {
-	namespace := own.Namespace
-	if e.MaxPasses > 0 {
-		namespace = e.Workloads.Namespace()
+	rivals, limit, err := snapshot.Rivals(ctx, reader, e.client, e.Workloads, own.Namespace, e.MaxPasses)
+	if err != nil {
+		return rolling.Turn{}, err
 	}
-	var passes rebootv1.RollingRebootList
-	if err := reader.List(ctx, &passes, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return rolling.Turn{}, fmt.Errorf("listing RollingReboots: %w", err)
-	}
-	var clusters clusterv1.ClusterList
-	if err := e.client.List(ctx, &clusters, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return rolling.Turn{}, fmt.Errorf("listing Clusters: %w", err)
-	}
-	return rolling.TurnOf(own, rolling.Rivals(passes.Items, clusters.Items, e.Workloads.Ours), e.MaxPasses, time.Now()), nil
+	return rolling.TurnOf(own, rivals, limit, time.Now()), nil
 }
 
 // taint also clears the Nodes whose Machines are gone.

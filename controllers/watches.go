@@ -118,7 +118,7 @@ func requestFor(namespace, name string) ctrl.Request {
 	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
 }
 
-// listFromCache is for map functions, which can only log a failure.
+// listFromCache is for map functions and the notifier, which can only log a failure.
 func (e *env) listFromCache(ctx context.Context, list client.ObjectList, namespace string, options ...client.ListOption) {
 	if err := e.client.List(ctx, list, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Could not find what to reconcile after a change")

@@ -168,8 +168,8 @@ var _ = Describe("Annotations", func() {
 		})
 
 		It("name the next window", func(ctx SpecContext) {
-			opens := time.Now().UTC().AddDate(0, 0, 3).Truncate(24 * time.Hour)
-			Expect(annotate(ctx, user, md, rebootv1.WindowAnnotation, opens.Format("Mon"))).To(Succeed())
+			window, opens := laterWindow()
+			Expect(annotate(ctx, user, md, rebootv1.WindowAnnotation, window)).To(Succeed())
 			Expect(annotate(ctx, user, md, requestedAt, past)).To(Succeed())
 			Expect(warnings).To(ConsistOf(HaveSuffix("next opens at " + opens.Format(time.RFC3339))))
 		})

@@ -130,7 +130,7 @@ func (w HostProfile) refuseConflicts(ctx context.Context, p *profile.Profile) er
 
 // sourceWarnings only warns, because a source may be applied, or moved, after its profile.
 func (w HostProfile) sourceWarnings(ctx context.Context, p *profile.Profile) admission.Warnings {
-	ctx, cancel := context.WithTimeout(ctx, comparisonTimeout)
+	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
 	defer cancel()
 	contents, err := sources.Read(ctx, w.Live, p)
 	if err != nil {

@@ -50,11 +50,7 @@ func (w MachineReboot) SetupWithManager(mgr ctrl.Manager) error {
 
 // Default records who asks and who overrides, and on creation pins the boot and notes the policies that cover the request.
 func (w MachineReboot) Default(ctx context.Context, record *rebootv1.MachineReboot) error {
-	user, err := writerOf(ctx, w.Client)
-	if err != nil {
-		return err
-	}
-	old, err := previous[rebootv1.MachineReboot](user)
+	user, old, err := writerAndOld[rebootv1.MachineReboot](ctx, w.Client)
 	if err != nil {
 		return err
 	}

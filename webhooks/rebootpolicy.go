@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -16,14 +15,15 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/gates"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/window"
 )
 
 // +kubebuilder:rbac:groups=reboot.cluster.x-k8s.io,resources=rebootpolicies,verbs=list;watch
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines,verbs=list;watch
 
-// A warning is not worth the write: the API server gives up on this webhook after ten seconds.
-const comparisonTimeout = 5 * time.Second
+// adviceTimeout keeps a warning from costing the write: the API server gives up on a webhook after ten seconds.
+const adviceTimeout = 5 * time.Second
 
 var policyKind = ourKind("RebootPolicy")
 
@@ -69,7 +69,7 @@ func (w RebootPolicy) ValidateUpdate(ctx context.Context, old, source *rebootv1.
 		return nil, invalid(policyKind, source.Name, errs)
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, comparisonTimeout)
+	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
 	defer cancel()
 	warnings, err := w.compareWindows(ctx, policy)
 	if err != nil {
@@ -90,15 +90,13 @@ func (w RebootPolicy) compareWindows(ctx context.Context, policy *rules.Policy) 
 	if err != nil || len(others) == 0 {
 		return nil, err
 	}
-	clusters, machines := &clusterv1.ClusterList{}, &clusterv1.MachineList{}
-	for _, list := range []client.ObjectList{clusters, machines} {
-		if err := w.Reader.List(ctx, list, client.InNamespace(policy.Namespace)); err != nil {
-			return nil, err
-		}
+	selected, err := snapshot.SelectedBy(ctx, w.Reader, policy)
+	if err != nil {
+		return nil, err
 	}
 	var warnings admission.Warnings
 	for _, other := range others {
-		if shared := selectedByBoth(policy, other, clusters.Items, machines.Items); len(shared) > 0 {
+		if shared := alsoSelectedBy(other, selected); len(shared) > 0 {
 			warnings = append(warnings, fmt.Sprintf(
 				"spec.windows: they never overlap those of RebootPolicy %s, so a Machine that both select, such as %s, will never reboot; change the windows or a selector",
 				other.Name, slices.Min(shared)))
@@ -134,16 +132,11 @@ func (w RebootPolicy) neverOpenWith(ctx context.Context, policy *rules.Policy) (
 	return others, nil
 }
 
-func selectedByBoth(a, b *rules.Policy, clusters []clusterv1.Cluster, machines []clusterv1.Machine) []string {
-	byName := make(map[string]*clusterv1.Cluster, len(clusters))
-	for i := range clusters {
-		byName[clusters[i].Name] = &clusters[i]
-	}
+func alsoSelectedBy(policy *rules.Policy, members []snapshot.Member) []string {
 	var names []string
-	for i := range machines {
-		machine := &machines[i]
-		if cluster, ok := byName[machine.Spec.ClusterName]; ok && a.Selects(cluster, machine) && b.Selects(cluster, machine) {
-			names = append(names, machine.Name)
+	for _, m := range members {
+		if policy.Selects(m.Cluster, m.Machine) {
+			names = append(names, m.Machine.Name)
 		}
 	}
 	return names

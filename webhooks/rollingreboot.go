@@ -39,11 +39,7 @@ func (w RollingReboot) SetupWithManager(mgr ctrl.Manager) error {
 
 // Default records who asks and who overrides, and fixes the time that the pass goes by.
 func (w RollingReboot) Default(ctx context.Context, pass *rebootv1.RollingReboot) error {
-	user, err := writerOf(ctx, w.Client)
-	if err != nil {
-		return err
-	}
-	old, err := previous[rebootv1.RollingReboot](user)
+	user, old, err := writerAndOld[rebootv1.RollingReboot](ctx, w.Client)
 	if err != nil {
 		return err
 	}
@@ -98,7 +94,7 @@ func (w RollingReboot) ValidateCreate(ctx context.Context, source *rebootv1.Roll
 	if err := w.authorize(ctx, pass); err != nil || carriesOn(source) || source.Spec.Cancel {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, comparisonTimeout)
+	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
 	defer cancel()
 	warnings, err := w.advise(ctx, pass, time.Now())
 	if err != nil {

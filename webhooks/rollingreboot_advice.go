@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -51,11 +50,14 @@ func (w RollingReboot) advise(ctx context.Context, pass *rules.Pass, now time.Ti
 	if scheduled || pass.Spec.Paused {
 		return warnings, nil
 	}
-	turn, err := w.turnOf(ctx, candidate, now)
-	if turn.Ahead != "" {
+	rivals, limit, err := snapshot.Rivals(ctx, w.Live, w.Client, w.Workloads, pass.Namespace, w.MaxPasses)
+	if err != nil {
+		return warnings, err
+	}
+	if turn := rolling.TurnOf(candidate, rivals, limit, now); turn.Ahead != "" {
 		warnings = append(warnings, fmt.Sprintf("The pass will wait (%s): %s", rebootv1.QueuedReason, turn.Ahead))
 	}
-	return warnings, err
+	return warnings, nil
 }
 
 func emptyPass(pass *rules.Pass) string {
@@ -77,21 +79,4 @@ func notReplaced(pass *rules.Pass, machines []clusterv1.Machine) []string {
 		}
 	}
 	return names
-}
-
-// turnOf puts a new pass at the end of the queue.
-func (w RollingReboot) turnOf(ctx context.Context, own *rebootv1.RollingReboot, now time.Time) (rolling.Turn, error) {
-	namespace, limit := own.Namespace, 0
-	if w.MaxPasses > 0 && w.Workloads.InNamespace(own.Namespace) {
-		namespace, limit = w.Workloads.Namespace(), w.MaxPasses
-	}
-	var passes rebootv1.RollingRebootList
-	if err := w.Live.List(ctx, &passes, client.InNamespace(namespace)); err != nil {
-		return rolling.Turn{}, err
-	}
-	var clusters clusterv1.ClusterList
-	if err := w.Client.List(ctx, &clusters, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return rolling.Turn{}, err
-	}
-	return rolling.TurnOf(own, rolling.Rivals(passes.Items, clusters.Items, w.Workloads.Ours), limit, now), nil
 }

@@ -19,7 +19,7 @@ import (
 
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 
-// writer is the user behind a write of a MachineReboot or a RollingReboot.
+// writer is the user behind a write of one of our kinds.
 type writer struct {
 	request admission.Request
 	reviews client.Writer
@@ -30,16 +30,17 @@ func writerOf(ctx context.Context, reviews client.Writer) (writer, error) {
 	return writer{request: request, reviews: reviews}, err
 }
 
-// previous returns the object as it was before an update, or nil for a create.
-func previous[T any](w writer) (*T, error) {
-	if len(w.request.OldObject.Raw) == 0 {
-		return nil, nil
+// writerAndOld is writerOf, with the object as it was before an update. That is nil for a create.
+func writerAndOld[T any](ctx context.Context, reviews client.Writer) (writer, *T, error) {
+	w, err := writerOf(ctx, reviews)
+	if err != nil || len(w.request.OldObject.Raw) == 0 {
+		return w, nil, err
 	}
 	old := new(T)
 	if err := json.Unmarshal(w.request.OldObject.Raw, old); err != nil {
-		return nil, fmt.Errorf("reading the stored %s: %w", w.request.Kind.Kind, err)
+		return w, nil, fmt.Errorf("reading the stored %s: %w", w.request.Kind.Kind, err)
 	}
-	return old, nil
+	return w, old, nil
 }
 
 // carriesOn reports whether a new object says that it was made by the manager, a move or a restore. It keeps its

@@ -14,11 +14,12 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/observe"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/snapshot"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
-// MaxAge is how long a cluster's tally is used before it is counted again. On the leader every change to a
+// maxAge is how long a cluster's tally is used before it is counted again. On the leader every change to a
 // cluster renews it sooner.
-const MaxAge = 10 * time.Second
+const maxAge = 10 * time.Second
 
 // recountTimeout only ever ends a wait for a cache that is still filling. That cluster is then counted by its Machines
 // alone, and delays no other.
@@ -84,7 +85,7 @@ func (l *Ledger) share(ctx context.Context, objects admission.Objects, granted [
 
 	slots := map[string]int{}
 	for i := range granted {
-		slots[client.ObjectKey{Namespace: granted[i].Namespace, Name: granted[i].Spec.ClusterName}.String()]++
+		slots[workload.ClusterKey(&granted[i]).String()]++
 	}
 	for name, tally := range tallies {
 		unseen := max(0, slots[name]-(tally.UnderWay-tally.KuredOnly))
@@ -127,7 +128,7 @@ func (l *Ledger) recall(cluster client.ObjectKey) (admission.Tally, bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	e := l.entries[cluster]
-	return e.Tally, time.Since(e.at) < MaxAge
+	return e.Tally, time.Since(e.at) < maxAge
 }
 
 // count tallies a cluster and, if that has changed, wakes the others that want a slot.

@@ -117,7 +117,7 @@ func AnswerTo(r *admission.Request, now time.Time, backOff time.Duration) Answer
 	case mustBeTurnedDown(r):
 		// The lifecycle takes back the grant of a finished record, if it has one.
 		a.Record = lifecycle.TurnDown(r, now)
-		a.Event = &lifecycle.Event{Warning: true, Reason: string(rebootv1.PhaseCancelled), Message: "Could not start immediately: " + r.Explain()}
+		a.Event = &lifecycle.Event{Warning: true, Reason: string(rebootv1.PhaseCancelled), Message: lifecycle.WhyTurnedDown(r)}
 	case !r.Granted:
 		a.Machine = r.Machine.DeepCopy()
 		marks.Grant(a.Machine, r.Record.Name)

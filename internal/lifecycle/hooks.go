@@ -114,7 +114,7 @@ func (r reboot) listJobs() hookRun {
 	case r.Jobs == nil:
 		return busyWith(Step{Action: ListJobs})
 	case r.Jobs.Problem != "":
-		return busyWith(r.wait("The hooks' Jobs cannot be read: " + r.Jobs.Problem).until(r.Now.Add(retryUnreachable)))
+		return busyWith(r.wait("The hooks' Jobs cannot be read: " + r.Jobs.Problem).until(r.Now.Add(RetryUnreachable)))
 	}
 	return hookRun{}
 }

@@ -21,7 +21,7 @@ func (r reboot) declined() Step {
 	}
 	switch {
 	case r.Delivery.Busy:
-		return r.undo(stored.Cause{Reason: rebootv1.GateClosedReason, Message: message}, busy)
+		return r.undo(stored.Cause{Reason: rebootv1.GateClosedReason, Message: message}, hostBusy)
 	case r.Delivery.Hopeless:
 		return r.misfired(message, hopeless)
 	}

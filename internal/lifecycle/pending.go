@@ -38,9 +38,14 @@ func StepBack(request *admission.Request, retryAt time.Time) *rebootv1.MachineRe
 // TurnDown returns the record of a request that had to start at once and cannot.
 func TurnDown(request *admission.Request, now time.Time) *rebootv1.MachineReboot {
 	progress := request.Progress()
-	progress.Cause = stored.Cause{Reason: request.Reason, Message: "Could not start immediately: " + request.Explain()}
+	progress.Cause = stored.Cause{Reason: request.Reason, Message: WhyTurnedDown(request)}
 	progress.FinishedAt = now.UTC()
 	return advance(request.Record, rebootv1.PhaseCancelled, progress)
+}
+
+// WhyTurnedDown is the message of TurnDown's record.
+func WhyTurnedDown(request *admission.Request) string {
+	return "Could not start immediately: " + request.Explain()
 }
 
 // pending ends a request that is no longer needed. Starting one is the admitter's job.
@@ -111,7 +116,14 @@ func (r reboot) releaseUnbooted(machine *clusterv1.Machine) {
 	if r.ownsMachine() && !stored.ForRemediation(r.Record) {
 		marks.Keep(machine)
 	}
-	if origin := stored.OriginOf(r.Record); r.Record.CancelRequested() && !origin.At.IsZero() {
+	if r.Record.CancelRequested() {
+		r.noteCancel(machine)
+	}
+}
+
+// noteCancel keeps the record's trigger, if it has one, from asking again.
+func (r reboot) noteCancel(machine *clusterv1.Machine) {
+	if origin := stored.OriginOf(r.Record); !origin.At.IsZero() {
 		origin.At = r.trigger()
 		stored.AdvanceLastBoot(machine, origin.Cancellation())
 	}

@@ -98,7 +98,7 @@ func (r reboot) protectedPods() (rules.Protected, Step, bool) {
 	case r.Pods == nil:
 		return rules.Protected{}, Step{Action: ListPods}, true
 	case r.Pods.Problem != "":
-		return rules.Protected{}, r.waitAs(rebootv1.GateClosedReason, "The Node's pods cannot be read: "+r.Pods.Problem).until(r.Now.Add(retryUnreachable)), true
+		return rules.Protected{}, r.waitAs(rebootv1.GateClosedReason, "The Node's pods cannot be read: "+r.Pods.Problem).until(r.Now.Add(RetryUnreachable)), true
 	}
 	protected := rules.Protect(r.Clearance.PodGates, r.Pods.Items, r.progress.Attempt.StartedAt, r.Now)
 	if protected.Blocking != "" {

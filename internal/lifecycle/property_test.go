@@ -241,7 +241,9 @@ var _ = Describe("Whatever happens", func() {
 			}
 			w.calmDown()
 			w.expectCleanEnd()
-			seen["fallback"] = seen["fallback"] || w.progress().FellBack
+			if w.progress().FellBack {
+				seen["fallback"] = true
+			}
 			for _, order := range w.orders {
 				seen[string(order.Method)] = true
 			}

@@ -37,11 +37,11 @@ func (r reboot) waitAs(reason, message string) Step {
 }
 
 func (r reboot) waitForCluster() Step {
-	return r.waitAs(rebootv1.ClusterUnreachableReason, "The workload cluster cannot be read: "+r.Unreachable).until(r.Now.Add(retryUnreachable))
+	return r.waitAs(rebootv1.ClusterUnreachableReason, "The workload cluster cannot be read: "+r.Unreachable).until(r.Now.Add(RetryUnreachable))
 }
 
-// retryUnreachable is needed because an API server that comes back soon enough sends no event.
-const retryUnreachable = 5 * time.Second
+// RetryUnreachable is needed because an API server that comes back soon enough sends no event.
+const RetryUnreachable = 5 * time.Second
 
 // editMachine returns a step only if the edit changes labels, annotations or readiness gates, which are all that
 // a reboot writes.

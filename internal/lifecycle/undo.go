@@ -19,8 +19,8 @@ const (
 	noFault faultKind = iota
 	// fault is an attempt that went wrong before it was issued.
 	fault
-	// busy is an order that the host declined for now.
-	busy
+	// hostBusy is an order that the host declined for now.
+	hostBusy
 	// misfire is an order that was issued and did not end the boot.
 	misfire
 	// hopeless is a misfire that would happen every time.
@@ -53,10 +53,10 @@ func (r reboot) undo(cause stored.Cause, kind faultKind) Step {
 	if kind == misfire && p.Misfires >= maxMisfires {
 		cause = stored.Cause{Reason: rebootv1.TooManyFailuresReason, Message: fmt.Sprintf("%d attempts did not reboot the node. The last: %s", p.Misfires, cause.Message)}
 	}
-	if kind == busy {
+	if kind == hostBusy {
 		p.Declines++
 	}
-	if kind == busy && p.Declines >= maxDeclines {
+	if kind == hostBusy && p.Declines >= maxDeclines {
 		cause = stored.Cause{Reason: rebootv1.TooManyFailuresReason, Message: fmt.Sprintf("The host was busy at %d attempts. The last: %s", p.Declines, cause.Message)}
 	}
 	if p.GaveUp = kind == hopeless || p.Misfires >= maxMisfires || p.Declines >= maxDeclines; p.GaveUp {

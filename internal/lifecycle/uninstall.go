@@ -83,12 +83,10 @@ func (s Stranded) TakenOver() bool {
 
 // Answer notes on the Machine that the request's trigger was served or cancelled, so that it asks no later manager.
 func (s Stranded) Answer(machine *clusterv1.Machine) {
-	r := s.reboot()
-	if origin := stored.OriginOf(s.Record); r.rebooted() {
+	if r := s.reboot(); r.rebooted() {
 		r.noteBoot(machine)
-	} else if !origin.At.IsZero() {
-		origin.At = r.trigger()
-		stored.AdvanceLastBoot(machine, origin.Cancellation())
+	} else {
+		r.noteCancel(machine)
 	}
 }
 

@@ -37,6 +37,7 @@ func ClusterOf(ctx context.Context, reader client.Reader, pass *rules.Pass) (*cl
 		if i := slices.IndexFunc(clusters.Items, func(c clusterv1.Cluster) bool { return c.Spec.ControlPlaneRef.Name == name }); i >= 0 {
 			return &clusters.Items[i], nil
 		}
+		// A control plane may also go by its Cluster's name.
 	case rules.TargetCluster:
 	}
 	return Get[clusterv1.Cluster](ctx, reader, pass.Namespace, name)

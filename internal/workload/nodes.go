@@ -38,7 +38,7 @@ func Node(ctx context.Context, reader client.Reader, name string, machine *clust
 
 // LiveNode reads a Machine's Node from its API server. It is nil if there is none.
 func (c *Clusters) LiveNode(ctx context.Context, machine *clusterv1.Machine) (*corev1.Node, error) {
-	live, err := c.GetUncachedClient(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName})
+	live, err := c.GetUncachedClient(ctx, ClusterKey(machine))
 	if err != nil {
 		return nil, err
 	}

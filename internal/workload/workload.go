@@ -101,13 +101,18 @@ func (c *Clusters) Connecting(ctx context.Context, cluster *clusterv1.Cluster) b
 	return provisioned != nil && *provisioned && c.GetHealthCheckingState(ctx, client.ObjectKeyFromObject(cluster)).LastProbeTime.IsZero()
 }
 
-// Cached returns a reader of a cluster's Nodes and of our pods. It fails as soon as a probe has, since the
-// cache itself would go on giving stale answers for a minute.
+// Cached returns a reader of a cluster's Nodes and DaemonSets, and of our pods. It fails as soon as a probe has, since
+// the cache itself would go on giving stale answers for a minute.
 func (c *Clusters) Cached(ctx context.Context, cluster client.ObjectKey) (client.Reader, error) {
 	if c.GetHealthCheckingState(ctx, cluster).ConsecutiveFailures > 0 {
 		return nil, errors.New("its API server does not answer")
 	}
 	return c.GetReader(ctx, cluster)
+}
+
+// ClusterKey names a Machine's Cluster.
+func ClusterKey(machine *clusterv1.Machine) client.ObjectKey {
+	return client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.ClusterName}
 }
 
 // Live returns a client of a cluster that has no cache.
