@@ -147,7 +147,7 @@ func (m *memory) beginBoot(boot string) {
 // assess also brings the need in memory up to date.
 func (m *memory) assess() Finding {
 	f, before := m.check(), m.known.NeededSince
-	switch cancelled := !before.IsZero() && !before.After(m.last.CancelledNeed); {
+	switch cancelled := m.cancelled(); {
 	case f.State == UpToDate:
 		m.known.NeededSince, m.known.Need = time.Time{}, ""
 		f.Changes = rules.Earliest(f.Changes, m.forgetAttempts())
@@ -160,13 +160,18 @@ func (m *memory) assess() Finding {
 		m.known.Need = f.Message
 	}
 	f.Since, f.Noted, f.DetectOnly = m.known.NeededSince, m.known.NeededSince.Equal(before), m.settings.DetectOnly
-	f.Cancelled, f.Attempts = !f.Since.IsZero() && !f.Since.After(m.last.CancelledNeed), m.last.Attempts
+	f.Cancelled, f.Attempts = m.cancelled(), m.last.Attempts
 	if f.Attempts > 0 && !f.Stopped() {
 		if retryAt := m.last.AttemptedAt.Add(m.settings.Retry << (f.Attempts - 1)); retryAt.After(m.Now) {
 			f.RetryAt, f.Changes = retryAt, rules.Earliest(f.Changes, retryAt)
 		}
 	}
 	return f
+}
+
+// cancelled reports whether there is a need in memory, and a cancel covers it.
+func (m *memory) cancelled() bool {
+	return !m.known.NeededSince.IsZero() && !m.known.NeededSince.After(m.last.CancelledNeed)
 }
 
 // hasNews reports whether some check says more than it did. One that falls silent is no news.

@@ -116,10 +116,13 @@ func (d Drainer) remaining(ctx context.Context, pods nodePods) (Remaining, error
 }
 
 func (d Drainer) helper(workload client.Client) *capidrain.Helper {
-	// Negative means each pod's own. Zero would drop the Pod object while its containers still run.
-	grace := -1
-	if d.GracePeriodSeconds != nil {
-		grace = max(1, int(*d.GracePeriodSeconds))
+	return &capidrain.Helper{Client: d.Management, RemoteClient: workload, GracePeriodSeconds: d.grace()}
+}
+
+// grace is negative for each pod's own. It is never zero, which would drop the Pod object while its containers still run.
+func (d Drainer) grace() int {
+	if d.GracePeriodSeconds == nil {
+		return -1
 	}
-	return &capidrain.Helper{Client: d.Management, RemoteClient: workload, GracePeriodSeconds: grace}
+	return max(1, int(*d.GracePeriodSeconds))
 }

@@ -30,8 +30,8 @@ func (d Drainer) Force(ctx context.Context) (string, error) {
 			continue
 		}
 		options := []client.DeleteOption{client.Preconditions{UID: &pod.UID}}
-		if d.GracePeriodSeconds != nil {
-			options = append(options, client.GracePeriodSeconds(max(1, int64(*d.GracePeriodSeconds))))
+		if grace := d.grace(); grace > 0 {
+			options = append(options, client.GracePeriodSeconds(grace))
 		}
 		// A conflict means that the name has passed to another pod.
 		if err := d.Workload.Delete(ctx, pod, options...); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
