@@ -38,7 +38,7 @@ type host struct {
 	answers map[string]hostspec.Report
 	drift   []string
 
-	boots, drains, probes int
+	boots, drains int
 	// orders are those that the host has been sent.
 	orders []hostspec.Order
 }
@@ -124,7 +124,6 @@ func (h *host) helper(now time.Time) hostspec.Report {
 	report, known := h.answers[pod.ID]
 	switch {
 	case pod.Job == hostspec.Probe:
-		h.probes++
 		return hostspec.Report{Outcome: hostspec.Probed, Checksum: h.bundle.Checksum, Drift: h.drift}
 	case pod.Job == hostspec.Discard && h.staged != nil:
 		report, h.staged = hostspec.Report{Outcome: hostspec.NotApplied}, nil

@@ -33,14 +33,12 @@ type world struct {
 	records  []rebootv1.MachineReboot
 	hosts    []*host
 
-	// crashAtSend loses the next order before its pod exists, and refusal is the API server's answer to every pod.
-	crashAtSend bool
-	refusal     string
-	// crashAtSecret loses it after its pod exists.
-	crashAtSecret bool
-	// nodeRefusal is its answer to a write of labels and taints, and off the manager's switch.
-	nodeRefusal string
-	off         bool
+	// crashAtSend loses the next order before its pod exists, and crashAtSecret after.
+	crashAtSend, crashAtSecret bool
+	// refusal is the API server's answer to every pod, and nodeRefusal to a write of labels and taints.
+	refusal, nodeRefusal string
+	// off is the manager's switch for profiles.
+	off bool
 	// mostAtOnce is the most Machines that have had an apply pod at one time.
 	mostAtOnce, writes int
 	wakeAt             time.Time

@@ -149,7 +149,7 @@ var _ = Describe("A staged order", func() {
 	DescribeTable("waits for a boot", func(takes time.Duration, outcome hostspec.Outcome) {
 		Expect(n.apply(good, stage)).To(be(hostspec.Staged))
 		Expect(n.Boot("boot-2")).To(Succeed())
-		hostapply.Main(context.Background(), []string{"profile", "guard"}, slowBoot{n.Host, takes}, simhost.Mounts{"/": n.Root()}.Path)
+		n.tickAs(context.Background(), slowBoot{n.Host, takes})
 		Expect(n.run(hostspec.Confirm, n.last())).To(be(outcome))
 	},
 		Entry("that is slow", 25*time.Minute, hostspec.Applied),

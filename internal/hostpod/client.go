@@ -61,7 +61,7 @@ func Create(ctx context.Context, c client.Client, r Request) error {
 	return nil
 }
 
-// Get reads a reboot or probe pod, and gives nil if there is none of that name.
+// Get reads any of the helper's pods, and gives nil if there is none of that name.
 func Get(ctx context.Context, c client.Reader, name string) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: rebootv1.HostNamespace, Name: name}, pod)

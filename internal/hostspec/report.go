@@ -44,7 +44,8 @@ const (
 	// NotApplied means that the host is as it was, through no fault of the bundle's: the order came late or never,
 	// was cut short or discarded, or found the host busy or its kubelet unhealthy.
 	NotApplied Outcome = "NotApplied"
-	// Mismatch means that nothing was changed, because the host has neither Order.From nor the bundle.
+	// Mismatch means that nothing was changed, because the host has neither Order.From nor the bundle, or lacks a file
+	// from an image that Order.Fetch leaves out.
 	Mismatch Outcome = "Mismatch"
 	// Probed is the answer to Probe.
 	Probed Outcome = "Probed"

@@ -102,10 +102,10 @@ var _ = Describe("A profile's sources", func() {
 	}
 
 	BeforeEach(func(ctx SpecContext) {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "sources-"}}
-		Expect(admin.Create(ctx, namespace)).To(Succeed())
+		namespace, err := apiserver.NewNamespace(ctx, admin)
+		Expect(err).NotTo(HaveOccurred())
 		named := metav1.ObjectMeta{
-			Namespace: namespace.Name, Name: "a", Labels: map[string]string{"team": "x"},
+			Namespace: namespace, Name: "a", Labels: map[string]string{"team": "x"},
 			Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: "hunter2"},
 		}
 		secret = &corev1.Secret{ObjectMeta: *named.DeepCopy(), Data: map[string][]byte{"k": []byte("hunter2")}}
