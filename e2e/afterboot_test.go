@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
@@ -30,9 +29,7 @@ var _ = Describe("After the boot", func() {
 		spec.Behavior.GPUs = 4
 		c = newCluster(spec)
 		first, next = c.w[0], c.w[1]
-		c.deploy(lab.App{Name: "osd", Replicas: 1, Edit: func(pod *corev1.PodTemplateSpec) {
-			pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: first}
-		}})
+		c.runPinned("osd", first, nil)
 		setGPUDelay(24 * time.Hour)
 		setPodStartTime(24 * time.Hour)
 		c.setNodeCondition(first, storageReady, corev1.ConditionFalse, 0)

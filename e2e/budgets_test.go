@@ -67,10 +67,7 @@ var _ = Describe("Budgets across groups", func() {
 		const rack = "example.org/rack"
 		c := newCluster(withWorkers(4))
 		a1, a2, b, stray := c.w[0], c.w[1], c.w[2], c.w[3]
-		put := func(name, in string) {
-			node := c.node(name)
-			c.edit(node, func() { node.Labels[rack] = in })
-		}
+		put := func(name, in string) { c.labelNode(name, rack, in) }
 		put(a1, "a")
 		put(a2, "a")
 		put(b, "b")

@@ -22,7 +22,7 @@ var _ = Describe("clusterctl-reboot cleanup, by what is left of the install,", L
 	It("refuses for a Deployment, a leader or a lack of rights, and keeps the webhooks of one that is scaled down", func() {
 		c := newCluster(withWorkers(1))
 		DeferCleanup(c.reinstall)
-		restartManager("--leader-elect", "--leader-elect-lease-duration=6s", "--leader-elect-renew-deadline=5s", "--leader-elect-retry-period=1s")
+		restartManager(electing...)
 		Eventually(c.command).WithArguments("cleanup").Should(exitWith(1, "is renewing the Lease"))
 		stopManager()
 		Expect(c.command("cleanup", "--as", "nobody")).To(exitWith(1, "cannot tell whether a manager still runs"))

@@ -4,7 +4,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/sources"
@@ -20,11 +19,7 @@ var _ = Describe("clusterctl-reboot with a HostProfile", Label("slow"), func() {
 		spec.MinimumAction, spec.Kubelet = rebootv1.HostDrain, &rebootv1.HostKubelet{NodeLabels: map[string]string{"example.org/tier": "dense"}}
 		profile := c.addProfile("dense", spec, c.w...)
 		c.awaitPhase(c.recordOf(done), rebootv1.PhaseSucceeded)
-		secretLabels := func() (map[string]string, error) {
-			stored := &corev1.Secret{}
-			err := c.management.Get(ctx, client.ObjectKeyFromObject(secret), stored)
-			return stored.Labels, err
-		}
+		secretLabels := c.labelsOf(secret)
 		Eventually(c.withUpdatePod).Should(ConsistOf(slow, lost))
 		Eventually(c.orders).Should(HaveLen(2))
 		Eventually(secretLabels).Should(HaveKey(sources.MoveLabel))
@@ -38,12 +33,7 @@ var _ = Describe("clusterctl-reboot with a HostProfile", Label("slow"), func() {
 
 		By("leaving the Machines whose hosts have given no word")
 		c.uninstall()
-		for _, pod := range c.pods(rebootv1.HostNamespace) {
-			if pod.Spec.NodeName == lost {
-				c.delete(&pod)
-				Eventually(c.gone(&pod)).Should(BeTrue())
-			}
-		}
+		c.loseHelperPods(lost)
 		Expect(c.cleanUp(5)).To(And(
 			listAs("Left", "Machine", slow, "once its pod has ended"), listAs("Left", "Machine", lost, "Only a person"),
 			listAs("Kept", "Cluster", c.Name, done, "delete the profiles")))

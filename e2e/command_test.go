@@ -4,10 +4,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
@@ -126,14 +123,9 @@ var _ = Describe("The command", func() {
 		Expect(c.reboots()).To(BeEmpty())
 
 		By("leaving alone a workload kubeconfig that names a program")
-		secret := &corev1.Secret{}
-		Expect(c.management.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: c.Name + "-kubeconfig"}, secret)).To(Succeed())
-		config, err := clientcmd.Load(secret.Data["value"])
-		Expect(err).NotTo(HaveOccurred())
-		config.AuthInfos["unused"] = &clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{Command: "true"}}
-		secret.Data["value"], err = clientcmd.Write(*config)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(c.management.Update(ctx, secret)).To(Succeed())
+		c.editKubeconfig(func(config *clientcmdapi.Config) {
+			config.AuthInfos["unused"] = &clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{Command: "true"}}
+		})
 		Expect(c.command("why", free)).To(printAll("it would run a program"))
 	})
 })

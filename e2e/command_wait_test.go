@@ -25,7 +25,6 @@ type commandHistory struct {
 
 var _ = Describe("The command", func() {
 	It("waits for a reboot, exits by its result, and lists it afterwards", Label("slow"), func() {
-		const newKernel = "6.1.0-28-amd64"
 		c := newCluster(withWorkers(2))
 		good, bad := c.w[0], c.w[1]
 
@@ -44,7 +43,7 @@ var _ = Describe("The command", func() {
 		Expect(c.command("release", good)).To(printAll("released"))
 
 		By("succeeding, although a cancel comes too late")
-		c.Node(good).InstallKernel(newKernel)
+		c.Node(good).InstallKernel(patchedKernel)
 		release := c.keepDown(good)
 		waiting = c.startCommand("request", good, "--wait", "-o", "json")
 		Eventually(waiting.Err).Should(gbytes.Say(good + " Rebooting"))
@@ -55,18 +54,19 @@ var _ = Describe("The command", func() {
 		Expect(answerOf[rebootv1.MachineReboot](awaitCommand(waiting)).Status.Phase).To(Equal(rebootv1.PhaseSucceeded))
 
 		By("failing")
-		c.addPolicy(rebootv1.RebootPolicySpec{Timeouts: shortBoot()})
 		mend := c.keepNotReady(bad)
-		Expect(c.command("request", bad, "--wait")).To(And(exitWith(2, "1 failed"), HaveField("Stdout", say("Failed (BootTimeout)"))))
+		waiting = c.startCommand("request", bad, "--wait")
+		c.timeOutBoots(c.recordOf(bad))
+		Expect(awaitCommand(waiting)).To(And(exitWith(2, "1 failed"), HaveField("Stdout", say("Failed (BootTimeout)"))))
 
 		By("listing them")
 		reboots := answerOf[commandHistory](c.command("history", "-o", "json")).Reboots
 		Expect(reboots).To(ConsistOf(HaveField("Result", "Cancelled"), HaveField("Result", "Failed"), And(
 			HaveField("Result", "Succeeded"), HaveField("Machine", good), HaveField("Trigger", "request"), HaveField("RequestedBy", Not(BeEmpty())),
-			HaveField("KernelBefore", simnode.DefaultKernel), HaveField("KernelAfter", newKernel), HaveField("Simulated", false),
+			HaveField("KernelBefore", simnode.DefaultKernel), HaveField("KernelAfter", patchedKernel), HaveField("Simulated", false),
 			HaveField("StartedAt", Not(BeZero())), HaveField("IssuedAt", Not(BeZero())), HaveField("BootedAt", Not(BeZero())), HaveField("FinishedAt", Not(BeZero())))))
 		Expect(c.command("history", good, "--limit", "1", "-o", "wide")).To(And(
-			printAll(simnode.DefaultKernel+"->"+newKernel, "Signal"), HaveField("Stdout", Not(ContainSubstring("Cancelled")))))
+			printAll(simnode.DefaultKernel+"->"+patchedKernel, "Signal"), HaveField("Stdout", Not(ContainSubstring("Cancelled")))))
 		mend()
 		c.awaitRebooted(good, bad)
 	})

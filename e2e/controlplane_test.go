@@ -10,7 +10,6 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
 func withControlPlane(controlPlane, workers int32) lab.ClusterSpec {
@@ -47,26 +46,25 @@ var _ = Describe("The control plane", func() {
 	It("spares a Machine only while the others are healthy, at the start and again before the order", func() {
 		c := newCluster(withControlPlane(3, 0))
 		wanted, other := c.cp[0], c.cp[1]
-		setReady := func(ready bool) { c.Node(other).Configure(func(b *simnode.Behavior) { b.NotReady = !ready }) }
 		unavailable := haveCondition(clusterv1.AvailableCondition, metav1.ConditionFalse, "")
 		unblock := c.blockDrain(wanted)
 
-		setReady(false)
+		c.setSick(other, true)
 		Eventually(c.live(c.machine(other))).Should(unavailable)
 		record := c.request(wanted, overriding(rebootv1.OverrideBudget, rebootv1.OverrideGates))
 		c.awaitWaiting(record, rebootv1.ControlPlaneUnsafeReason, other)
 		Expect(c.journal.started()).To(BeEmpty())
 
 		By("letting the other fall ill again during the drain")
-		setReady(true)
+		c.setSick(other, false)
 		c.awaitPhase(record, rebootv1.PhaseDraining)
-		setReady(false)
+		c.setSick(other, true)
 		Eventually(c.live(c.machine(other))).Should(unavailable)
 		unblock()
 		c.awaitWaiting(record, rebootv1.ControlPlaneUnsafeReason, other)
 		Expect(c.journal.phases(record)).NotTo(ContainElement(rebootv1.PhaseRebooting))
 
-		setReady(true)
+		c.setSick(other, false)
 		c.awaitRebooted(wanted)
 	})
 

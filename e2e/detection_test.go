@@ -156,13 +156,7 @@ func (c *cluster) installCommand(machine, program string, command simnode.Comman
 }
 
 // probes counts those that have run on each simulated node.
-func (c *cluster) probes() map[string]int {
-	counts := map[string]int{}
-	for _, event := range c.Events(simnode.Probed) {
-		counts[event.Node]++
-	}
-	return counts
-}
+func (c *cluster) probes() map[string]int { return countByNode(c.Events(simnode.Probed)) }
 
 // editDetection changes what the manager has noted on a Machine, which is how specs let hours pass.
 func (c *cluster) editDetection(name string, change func(*stored.Detection)) {
@@ -201,7 +195,12 @@ func needReboot(phrases ...string) types.GomegaMatcher {
 func scrapeMetrics() func() []string {
 	GinkgoHelper()
 	token := tokenOf("fleet-scraper", rbacv1.PolicyRule{NonResourceURLs: []string{"/metrics"}, Verbs: []string{"get"}})
+	return metricsAt(theLab.Manager.DiagnosticsAddress, token)
+}
+
+// metricsAt is scrapeMetrics for any manager and token.
+func metricsAt(address, token string) func() []string {
 	return func() []string {
-		return regexp.MustCompile(`(?m)^capi_reboot_.*`).FindAllString(fetch("https://"+theLab.Manager.DiagnosticsAddress+"/metrics", token).Body, -1)
+		return regexp.MustCompile(`(?m)^capi_reboot_.*`).FindAllString(fetch("https://"+address+"/metrics", token).Body, -1)
 	}
 }

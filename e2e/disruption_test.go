@@ -103,12 +103,7 @@ var _ = Describe("A reboot that would take too long, judged by the last", func()
 		// This stands in for a reboot that took hours.
 		took := func(duration time.Duration) {
 			GinkgoHelper()
-			c.edit(last, func() {
-				progress, err := stored.ProgressOf(last)
-				Expect(err).NotTo(HaveOccurred())
-				progress.TookSeconds = int32(duration.Seconds())
-				progress.WriteTo(last)
-			})
+			c.editProgress(last, func(p *stored.Progress) { p.TookSeconds = int32(duration.Seconds()) })
 			Eventually(c.live(last)).Should(HaveField("Status.DurationSeconds", HaveValue(BeEquivalentTo(duration.Seconds()))))
 		}
 

@@ -35,7 +35,7 @@ var _ = Describe("The sample for", Label("slow"), func() {
 		const rook = "rook-ceph"
 		c := newCluster(lab.ClusterSpec{Workers: []lab.Workers{{Name: "storage", Replicas: 1}}})
 		node := c.node(c.w[0])
-		c.edit(node, func() { node.Labels["topology.rook.io/rack"] = "a" })
+		c.labelNode(node.Name, "topology.rook.io/rack", "a")
 		var definition, ceph unstructured.Unstructured
 		Expect(yaml.Unmarshal([]byte(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: cephclusters.ceph.rook.io},
   spec: {group: ceph.rook.io, scope: Namespaced, names: {kind: CephCluster, plural: cephclusters},

@@ -23,12 +23,12 @@ var _ = Describe("Reboots that fail", func() {
 		spec := withWorkers(3)
 		spec.HealthCheckTimeout = 2 * time.Second
 		c := newCluster(spec)
-		policy := c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("2"), OnFailure: rebootv1.FailureHandBack, Timeouts: shortBoot()})
+		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("2"), OnFailure: rebootv1.FailureHandBack})
 		failing := []*clusterv1.Machine{c.machine(c.w[0]), c.machine(c.w[1])}
 		for _, machine := range failing {
 			c.keepNotReady(machine.Name)
-			c.request(machine.Name)
 		}
+		c.timeOutBoots(c.request(c.w[0]), c.request(c.w[1]))
 		for _, machine := range failing {
 			Eventually(c.gone(machine)).Should(BeTrue())
 			Eventually(c.eventsOn(machine)).Should(ContainElements(say("RebootHandBack"), say("MachineMarkedUnhealthy")))
@@ -37,7 +37,6 @@ var _ = Describe("Reboots that fail", func() {
 		Expect(c.WaitSettled(ctx)).To(Succeed())
 
 		By("stopping the group")
-		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Timeouts = nil })
 		record := c.request(c.w[2])
 		c.awaitWaiting(record, rebootv1.TooManyFailuresReason, c.w[0], c.w[1], rebootv1.FailuresAcknowledgedAtAnnotation, "MachineDeployment "+md)
 		c.expectNoStart()
@@ -50,9 +49,8 @@ var _ = Describe("Reboots that fail", func() {
 	It("stop other clusters at --fleet-max-failures", Label("slow"), func() {
 		restartManager("--fleet-max-failures=1")
 		first, second := newCluster(withWorkers(1)), newCluster(withWorkers(1))
-		first.addPolicy(rebootv1.RebootPolicySpec{Timeouts: shortBoot()})
 		first.keepNotReady(first.w[0])
-		first.awaitPhase(first.request(first.w[0]), rebootv1.PhaseFailed)
+		first.failBoot(first.request(first.w[0]))
 
 		Eventually(second.dryRun(second.w[0], immediately)).Should(beRefused(rebootv1.TooManyFailuresReason))
 		record := second.request(second.w[0])
@@ -79,7 +77,7 @@ var _ = Describe("onFailure: Replace", func() {
 		c.keepDown(dead)
 
 		c.request(dead)
-		Eventually(c.live(machine)).Should(awaitInfrastructure())
+		Eventually(c.live(machine)).Should(beWaitingForInfrastructure())
 		Expect(stored.ReplacingOf(c.object())).To(Equal(stored.Replacing{dead: {
 			NodeName: dead, NodeUID: node.UID, ProviderID: machine.Spec.ProviderID, Infrastructure: machine.Spec.InfrastructureRef,
 		}}))
@@ -114,10 +112,9 @@ var _ = Describe("onFailure: Replace", func() {
 	It("has a control-plane Machine replaced by its provider", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{ControlPlane: 3})
 		machine := c.machine(c.cp[0])
-		c.addPolicy(rebootv1.RebootPolicySpec{OnFailure: rebootv1.FailureReplace, Timeouts: shortBoot()})
+		c.addPolicy(rebootv1.RebootPolicySpec{OnFailure: rebootv1.FailureReplace})
 		c.keepNotReady(machine.Name)
-
-		c.request(machine.Name)
+		c.timeOutBoots(c.request(machine.Name))
 
 		Eventually(c.gone(machine)).Should(BeTrue())
 		Eventually(c.eventsOn(machine)).Should(ContainElement(say("RebootHandedOver")))
@@ -130,11 +127,12 @@ var _ = Describe("onFailure: Replace", func() {
 		c := newCluster(lab.ClusterSpec{ControlPlane: 1})
 		machine := c.machine(c.cp[0])
 		c.addPolicy(rebootv1.RebootPolicySpec{
-			OnFailure: rebootv1.FailureReplace, AllowControlPlaneOutage: new(true), Drain: &rebootv1.Drain{Skip: new(true)}, Timeouts: shortBoot(),
+			OnFailure: rebootv1.FailureReplace, AllowControlPlaneOutage: new(true), Drain: &rebootv1.Drain{Skip: new(true)},
 		})
 		mend := c.keepNotReady(machine.Name)
 
 		record := c.request(machine.Name)
+		c.timeOutBoots(record)
 		Eventually(c.live(machine)).Should(And(
 			haveCondition(clusterv1.MachineHealthCheckSucceededCondition, metav1.ConditionFalse, "", record.Name),
 			haveCondition(clusterv1.MachineOwnerRemediatedCondition, metav1.ConditionFalse, "")))
@@ -148,6 +146,8 @@ var _ = Describe("onFailure: Replace", func() {
 	})
 })
 
+// shortBoot is for a node that shows no new boot. That times out only after the deadline of its order, which no later
+// edit moves. For any other, use timeOutBoots.
 func shortBoot() *rebootv1.Timeouts {
 	return &rebootv1.Timeouts{SignalSeconds: new(int32(8)), BootSeconds: new(int32(8))}
 }
@@ -169,8 +169,8 @@ func (c *cluster) holdInfrastructure(machine *clusterv1.Machine) (release func()
 	}
 }
 
-// awaitInfrastructure matches a Machine whose deletion is past the drain and the volumes.
-func awaitInfrastructure() types.GomegaMatcher {
+// beWaitingForInfrastructure matches a Machine whose deletion is past the drain and the volumes.
+func beWaitingForInfrastructure() types.GomegaMatcher {
 	return haveCondition(clusterv1.MachineDeletingCondition, metav1.ConditionTrue, clusterv1.MachineDeletingWaitingForInfrastructureDeletionReason)
 }
 

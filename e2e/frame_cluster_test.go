@@ -54,6 +54,8 @@ func newCluster(spec lab.ClusterSpec) *cluster {
 	c := &cluster{Cluster: created, expected: BeEmpty()}
 	c.checker, err = checker.Start(ctx, checker.Options{
 		Management: theLab.Management.Config, Workload: c.Workload.Config, Namespace: c.Namespace, Cluster: c.Name,
+		// A manager that was restarted at the end of the spec has yet to connect.
+		Patience: patience / 2,
 	})
 	Expect(err).NotTo(HaveOccurred())
 	watched[c.Key()] = true
@@ -154,9 +156,11 @@ func (c *cluster) keepAllDown() (release func()) {
 func quickBoots(b *simnode.Behavior) { b.BootTime = time.Millisecond }
 
 // reboots counts the boots that each simulated node has ended, for any cause. It leaves out nodes with none.
-func (c *cluster) reboots() map[string]int {
+func (c *cluster) reboots() map[string]int { return countByNode(c.Events(simnode.WentDown)) }
+
+func countByNode(events []simnode.Event) map[string]int {
 	counts := map[string]int{}
-	for _, event := range c.Events(simnode.WentDown) {
+	for _, event := range events {
 		counts[event.Node]++
 	}
 	return counts

@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -231,4 +233,17 @@ func (c *cluster) wipeStatus(objects ...client.Object) {
 		Expect(c.management.Status().Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(`{"status":null}`)))).To(Succeed())
 		Expect(o).To(HaveField("Status.Conditions", BeEmpty()))
 	}
+}
+
+// editKubeconfig changes the one with which the product reaches the workload cluster.
+func (c *cluster) editKubeconfig(change func(*clientcmdapi.Config)) {
+	GinkgoHelper()
+	secret := &corev1.Secret{ObjectMeta: c.named(c.Name + "-kubeconfig")}
+	Expect(c.management.Get(ctx, client.ObjectKeyFromObject(secret), secret)).To(Succeed())
+	config, err := clientcmd.Load(secret.Data["value"])
+	Expect(err).NotTo(HaveOccurred())
+	change(config)
+	secret.Data["value"], err = clientcmd.Write(*config)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(c.management.Update(ctx, secret)).To(Succeed())
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
@@ -96,6 +97,15 @@ func (c *cluster) editSecretFile(secret *corev1.Secret, content string) {
 		func() error { return c.management.Update(ctx, secret) })).To(Succeed())
 }
 
+// labelsOf returns a function that reads those of a Secret in the management cluster.
+func (c *cluster) labelsOf(secret *corev1.Secret) func() (map[string]string, error) {
+	return func() (map[string]string, error) {
+		fresh := &corev1.Secret{}
+		err := c.management.Get(ctx, client.ObjectKeyFromObject(secret), fresh)
+		return fresh.Labels, err
+	}
+}
+
 // awaitProfiled waits until the profile is on these Machines and no others, and all work on them has ended.
 func (c *cluster) awaitProfiled(profile *rebootv1.HostProfile, machines ...string) {
 	GinkgoHelper()
@@ -156,13 +166,7 @@ func (c *cluster) jobsOn(machine string) []string {
 
 // applies counts the pods that have run the job apply on each host. It leaves out hosts with none.
 func (c *cluster) applies() map[string]int {
-	counts := map[string]int{}
-	for _, e := range c.Events(simnode.ProfileRan) {
-		if e.Job == "apply" {
-			counts[e.Node]++
-		}
-	}
-	return counts
+	return countByNode(slices.DeleteFunc(slices.Clone(c.Events(simnode.ProfileRan)), func(e simnode.Event) bool { return e.Job != "apply" }))
 }
 
 // holdHelpers keeps the helper's pods on these nodes from running, until release is called.
@@ -174,6 +178,17 @@ func (c *cluster) holdHelpers(machines ...string) (release func()) {
 	}
 	treat(simnode.Hold)
 	return func() { treat(simnode.Run) }
+}
+
+// loseHelperPods deletes those on the node, and waits until they are gone.
+func (c *cluster) loseHelperPods(node string) {
+	GinkgoHelper()
+	for _, pod := range c.pods(rebootv1.HostNamespace) {
+		if pod.Spec.NodeName == node {
+			c.delete(&pod)
+			Eventually(c.gone(&pod)).Should(BeTrue())
+		}
+	}
 }
 
 // withUpdatePod names the Nodes that have a pod to update them.

@@ -43,9 +43,7 @@ func (c *cluster) exposePod(service rebootv1.ServiceReference) {
 
 var _ = Describe("A prometheus gate with a Service", func() {
 	It("asks a real Prometheus through the workload cluster's API server", Label("slow"), func() {
-		server, err := prometheus.Start(ctx, GinkgoWriter, prometheus.Spec{Dir: GinkgoT().TempDir(), Rules: []string{`{alert: DiskFull, expr: "vector(1)"}`}})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(server.Stop)
+		server := startPrometheus(prometheus.Spec{Rules: []string{`{alert: DiskFull, expr: "vector(1)"}`}})
 		spec := withWorkers(1)
 		spec.PodTunnel = tunnelTo(server.Address)
 		c := newCluster(spec)

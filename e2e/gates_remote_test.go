@@ -40,14 +40,12 @@ var _ = Describe("A prometheus gate", func() {
 	It("lets a reboot finish under the alert that its own cordon raises, and without Prometheus", func() {
 		c := newCluster(withWorkers(2))
 		first, second := c.w[0], c.w[1]
-		server, err := prometheus.Start(ctx, GinkgoWriter, prometheus.Spec{Dir: GinkgoT().TempDir(), Targets: []string{c.cordonExporter()}, Rules: []string{
+		server := startPrometheus(prometheus.Spec{Targets: []string{c.cordonExporter()}, Rules: []string{
 			// The last value outlives a scrape that times out.
 			`{alert: NodeCordoned, expr: "last_over_time(kube_node_spec_unschedulable[1h]) == 1", labels: {severity: critical}}`,
 			`{alert: Pending, expr: "vector(1)", for: 1h, labels: {severity: critical}}`,
 			`{alert: Watchdog, expr: "vector(1)", labels: {severity: none}}`,
 		}})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(server.Stop)
 		spec := askingPrometheus(rebootv1.PrometheusGate{
 			URL: "http://" + server.Address, Alerts: &rebootv1.AlertSelector{Labels: map[string]string{"severity": "critical"}},
 		})
@@ -75,11 +73,9 @@ var _ = Describe("A prometheus gate", func() {
 
 	It("logs in with a Secret of the policy's namespace, once that is meant for its URL", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
-		server, err := prometheus.Start(ctx, GinkgoWriter, prometheus.Spec{
-			Dir: GinkgoT().TempDir(), Web: `basic_auth_users: {reboot: "$2b$04$abcdefghijklmnopqrstuu/LVz6MZlItEy42I2juLihZ66HnQx/cy"}`,
+		server := startPrometheus(prometheus.Spec{
+			Web: `basic_auth_users: {reboot: "$2b$04$abcdefghijklmnopqrstuu/LVz6MZlItEy42I2juLihZ66HnQx/cy"}`,
 		})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(server.Stop)
 		url := "http://" + server.Address
 		secret := &corev1.Secret{ObjectMeta: c.named("metrics"), StringData: map[string]string{"username": "reboot", "password": "open sesame"}}
 		Expect(c.management.Create(ctx, secret)).To(Succeed())

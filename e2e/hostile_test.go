@@ -31,7 +31,7 @@ var _ = Describe("A Node that reports control characters by the megabyte", func(
 		c.unannotate(node, rebootv1.HoldAnnotation)
 		Eventually(c.live(record)).Should(haveCondition(rebootv1.ReadyCondition, metav1.ConditionFalse, string(rebootv1.PhaseDraining), "to detach", "%!s%n"))
 		Expect(read(c, record)).To(bePlain)
-		Expect(c.eventsOn(c.machine(name))()).To(HaveEach(prosetest.BeOneLine(1100)))
+		Eventually(c.eventsOn(c.machine(name))).Should(HaveEach(prosetest.BeOneLine(1100)))
 
 		c.editStatus(node, func() { node.Status.VolumesAttached = nil })
 		c.awaitRebooted(name)

@@ -33,11 +33,7 @@ var _ = Describe("A HostProfile's own object", func() {
 
 		secret := &corev1.Secret{ObjectMeta: c.named("token"), Data: map[string][]byte{"k": []byte("one")}}
 		Expect(c.management.Create(ctx, secret)).To(Succeed())
-		labels := func() (map[string]string, error) {
-			fresh := &corev1.Secret{}
-			err := c.management.Get(ctx, client.ObjectKeyFromObject(secret), fresh)
-			return fresh.Labels, err
-		}
+		labels := c.labelsOf(secret)
 		Eventually(c.live(p)).Should(beUnready(rebootv1.UpdatePendingReason, c.w[0], "paused"))
 		Eventually(labels).Should(HaveKeyWithValue(sources.MoveLabel, rebootv1.ShieldValue))
 		first := read(c, p).Status

@@ -16,10 +16,7 @@ var _ = Describe("Twenty Immediately requests at once", func() {
 		const requests, slots = 20, 3
 		c := newCluster(withWorkers(requests))
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit(strconv.Itoa(slots))})
-		var releases []func()
-		for _, name := range c.w {
-			releases = append(releases, c.keepDown(name))
-		}
+		release := c.keepAllDown()
 
 		answers := make([]error, requests)
 		var sending sync.WaitGroup
@@ -34,13 +31,12 @@ var _ = Describe("Twenty Immediately requests at once", func() {
 		}
 		Eventually(c.records).Should(And(
 			HaveLen(requests-len(refusals)), HaveEach(beIn(rebootv1.PhaseRebooting, rebootv1.PhaseCancelled))))
+		c.journal.awaitSeen(c.records()...)
 		started := c.journal.started()
 		Expect(started).To(HaveLen(slots))
 
 		By("freeing the slots, which revives none of the losers")
-		for _, release := range releases {
-			release()
-		}
+		release()
 		c.awaitRebooted(started...)
 		c.expectNoStart()
 	})

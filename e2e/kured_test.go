@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -38,9 +38,7 @@ func kuredWith(args ...string) *appsv1.DaemonSet {
 
 func (c *cluster) lockKured(ds *appsv1.DaemonSet, format string, args ...any) {
 	GinkgoHelper()
-	Expect(rewrite(c.workload, ds, func() {
-		metav1.SetMetaDataAnnotation(&ds.ObjectMeta, "weave.works/kured-node-lock", fmt.Sprintf(format, args...))
-	}, func() error { return c.workload.Update(ctx, ds) })).To(Succeed())
+	c.annotate(ds, "weave.works/kured-node-lock", fmt.Sprintf(format, args...))
 }
 
 // importKured returns the policy that the command prints, not yet created.
@@ -96,8 +94,7 @@ var _ = Describe("Coming from kured", func() {
 		Expect(c.reboots()).To(Equal(onceEach(next)))
 
 		By("dropping the condition once kured has no pods")
-		Expect(rewrite(c.workload, ds, func() { ds.Spec.Template.Spec.NodeSelector = map[string]string{"kured": "off"} },
-			func() error { return c.workload.Update(ctx, ds) })).To(Succeed())
+		c.edit(ds, func() { ds.Spec.Template.Spec.NodeSelector = map[string]string{"kured": "off"} })
 		Eventually(c.live(c.object())).Should(lackCondition(rebootv1.KuredAbsentCondition))
 		events, err := c.eventsOn(c.object())()
 		Expect(err).NotTo(HaveOccurred())
@@ -106,11 +103,9 @@ var _ = Describe("Coming from kured", func() {
 
 	It("closes the imported gate on just the alerts that block kured", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
-		server, err := prometheus.Start(ctx, GinkgoWriter, prometheus.Spec{Dir: GinkgoT().TempDir(), Rules: []string{
+		server := startPrometheus(prometheus.Spec{Rules: []string{
 			`{alert: DiskFilling, expr: "vector(1)", for: 1h}`, `{alert: Watchdog, expr: "vector(1)"}`,
 		}})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(server.Stop)
 		policy := c.addPolicy(rebootv1.RebootPolicySpec{})
 		for _, each := range []struct {
 			flags  string
@@ -152,16 +147,11 @@ var _ = Describe("Coming from kured", func() {
 			ObjectMeta: metav1.ObjectMeta{Name: role.Name}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: role.Name}},
 		})).To(Succeed())
-		secret := &corev1.Secret{ObjectMeta: c.named(c.Name + "-kubeconfig")}
-		Expect(c.management.Get(ctx, client.ObjectKeyFromObject(secret), secret)).To(Succeed())
-		config, err := clientcmd.Load(secret.Data["value"])
-		Expect(err).NotTo(HaveOccurred())
-		for _, user := range config.AuthInfos {
-			user.Impersonate = role.Name
-		}
-		secret.Data["value"], err = clientcmd.Write(*config)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(c.management.Update(ctx, secret)).To(Succeed())
+		c.editKubeconfig(func(config *clientcmdapi.Config) {
+			for _, user := range config.AuthInfos {
+				user.Impersonate = role.Name
+			}
+		})
 		restartManager()
 
 		Eventually(c.live(c.object())).Should(haveCondition(rebootv1.KuredAbsentCondition, metav1.ConditionUnknown, rebootv1.KuredUnseenReason))
@@ -172,6 +162,6 @@ var _ = Describe("Coming from kured", func() {
 		c.lockKured(ds, `{"nodeID":%q}`, c.w[0])
 		role.Rules[1].Verbs = []string{"get", "list", "watch"}
 		Expect(c.workload.Update(ctx, role)).To(Succeed())
-		Eventually(c.dryRun(c.w[1], immediately), 2*time.Minute).Should(beRefused("kured holds its lock"))
+		Eventually(c.dryRun(c.w[1], immediately)).Should(beRefused("kured holds its lock"))
 	})
 })

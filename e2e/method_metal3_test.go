@@ -72,10 +72,7 @@ var _ = Describe("The method Metal3", func() {
 	It("follows a signal that had no effect, with no uncordon between, and reboots a hung node that has a pod", Label("slow"), func() {
 		c := newCluster(lab.ClusterSpec{Workers: []lab.Workers{{Name: md, Replicas: 2, Metal3: true}}})
 		deaf, hung := c.w[0], c.w[1]
-		pod := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "stranded"},
-			Spec:       corev1.PodSpec{NodeName: hung, Containers: []corev1.Container{{Name: "app", Image: "example.invalid/app"}}},
-		}
+		pod := podOn(hung, "stranded")
 		c.create(pod)
 		Eventually(c.live(pod)).Should(Satisfy(health.PodReady))
 		c.hang(hung)
@@ -132,9 +129,7 @@ var _ = Describe("The method Metal3", func() {
 	})
 })
 
-func byMetal3(spec *rebootv1.MachineRebootSpec) {
-	spec.Method = &rebootv1.MethodChoice{Type: rebootv1.MethodMetal3}
-}
+var byMetal3 = choosing(rebootv1.MethodMetal3)
 
 // hang silences a node until its power is cycled. Its host still shows as on.
 func (c *cluster) hang(machine string) { c.Node(machine).PowerOff() }

@@ -77,6 +77,16 @@ func (e monitoredEndpoint) token() string {
 	return request.Status.Token
 }
 
+// startPrometheus runs a real one until the end of the spec.
+func startPrometheus(spec prometheus.Spec) *prometheus.Server {
+	GinkgoHelper()
+	spec.Dir = GinkgoT().TempDir()
+	server, err := prometheus.Start(ctx, GinkgoWriter, spec)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(server.Stop)
+	return server
+}
+
 // monitor is a real Prometheus that scrapes the manager and runs the shipped alerts.
 type monitor struct{ promv1.API }
 
@@ -89,9 +99,7 @@ func startMonitor() monitor {
 		endpoint.Scheme, endpoint.HonorLabels, endpoint.TLSConfig.InsecureSkipVerify, endpoint.token(), theLab.Manager.DiagnosticsAddress, theLab.Manager.Namespace)
 	alerts, err := filepath.Abs(filepath.Join(monitoringDir, "alerts.yaml"))
 	Expect(err).NotTo(HaveOccurred())
-	server, err := prometheus.Start(ctx, GinkgoWriter, prometheus.Spec{Dir: GinkgoT().TempDir(), Jobs: []string{job}, RuleFiles: []string{alerts}})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(server.Stop)
+	server := startPrometheus(prometheus.Spec{Jobs: []string{job}, RuleFiles: []string{alerts}})
 	connection, err := api.NewClient(api.Config{Address: "http://" + server.Address})
 	Expect(err).NotTo(HaveOccurred())
 	return monitor{promv1.NewAPI(connection)}

@@ -10,9 +10,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/common/model"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
@@ -32,14 +29,13 @@ var _ = Describe("Monitoring", func() {
 		const bootTime = 2 * time.Second
 		window, opens := closedWindow()
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("100%")})
-		c.policyFor(rebootv1.RebootPolicySpec{Timeouts: shortBoot()}, failing)
 		c.Node(succeeding).Configure(func(b *simnode.Behavior) { b.BootTime = bootTime })
 		c.keepNotReady(failing)
 		c.keepDown(rebooting)
 		c.annotate(c.machine(preparing), rebootv1.PreDrainHookPrefix+"backup", "backup-controller")
 		c.annotate(c.machine(waiting), rebootv1.WindowAnnotation, window)
 		c.Node(unprobed).Configure(func(b *simnode.Behavior) { b.HelperPods = simnode.FailStart })
-		c.create(idleKured())
+		c.create(kuredWith())
 
 		By("scraping the counters at zero")
 		Eventually(m.ask).WithArguments(fmt.Sprintf("sum(capi_reboot_results_total{namespace=%q})", c.Namespace), "").Should(Equal(readings{"": 0}))
@@ -53,7 +49,7 @@ var _ = Describe("Monitoring", func() {
 		c.requestAll(c.machine(succeeding))
 		c.policyFor(rebootv1.RebootPolicySpec{Detection: &rebootv1.Detection{}}, unprobed)
 		c.awaitPhase(c.recordOf(succeeding), rebootv1.PhaseSucceeded)
-		c.awaitPhase(failure, rebootv1.PhaseFailed)
+		c.failBoot(failure)
 
 		By("running the dashboard's queries")
 		d, name := openDashboard(c.Namespace), c.Key().String()
@@ -107,17 +103,14 @@ var _ = Describe("Monitoring", func() {
 	It("comes from the leader alone, and times a phase that began under the one before", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
 		token := installMonitoring().token()
-		elect := []string{"--leader-elect", "--leader-elect-lease-duration=10s", "--leader-elect-renew-deadline=8s", "--leader-elect-retry-period=1s"}
-		restartManager(elect...)
+		restartManager(electing...)
 		release := c.keepDown(c.w[0])
 		record := c.request(c.w[0])
 		c.awaitPhase(record, rebootv1.PhaseRebooting)
 		issued := time.Now()
 
-		standby := startManager("standby", elect...)
-		lines := func() []string {
-			return regexp.MustCompile(`(?m)^capi_reboot_.*`).FindAllString(fetch("https://"+standby.DiagnosticsAddress+"/metrics", token).Body, -1)
-		}
+		standby := startManager("standby", electing...)
+		lines := metricsAt(standby.DiagnosticsAddress, token)
 		Eventually(lines).ShouldNot(BeEmpty())
 		Consistently(lines).Should(ConsistOf("capi_reboot_leader 0"))
 
@@ -129,10 +122,10 @@ var _ = Describe("Monitoring", func() {
 		atLeast := time.Since(issued)
 		release()
 		c.awaitPhase(record, rebootv1.PhaseSucceeded)
-		Expect(lines()).To(ContainElement(series("results_total", `result="succeeded",trigger="request"`) + "1"))
+		Eventually(lines).Should(ContainElement(series("results_total", `result="succeeded",trigger="request"`) + "1"))
 		sum := series("phase_duration_seconds_sum", `phase="Rebooting"`)
 		var line string
-		Expect(lines()).To(ContainElement(HavePrefix(sum), &line))
+		Eventually(lines).Should(ContainElement(HavePrefix(sum), &line))
 		Expect(strconv.ParseFloat(strings.TrimPrefix(line, sum), 64)).To(BeNumerically(">=", atLeast.Seconds()))
 	})
 })
@@ -140,16 +133,4 @@ var _ = Describe("Monitoring", func() {
 // between matches a number of seconds.
 func between(least, most time.Duration) OmegaMatcher {
 	return And(BeNumerically(">=", least.Seconds()), BeNumerically("<=", most.Seconds()))
-}
-
-// idleKured is a kured that holds no lock.
-func idleKured() *appsv1.DaemonSet {
-	labels := map[string]string{"name": "kured"}
-	return &appsv1.DaemonSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "kured"},
-		Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: labels},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "kured", Image: "kured", Command: []string{"/usr/bin/kured"}}}},
-		}},
-	}
 }

@@ -36,9 +36,7 @@ var _ = Describe("clusterctl move", func() {
 		s := &stage{cluster: newCluster(spec), held: map[rebootv1.Phase]*rebootv1.MachineReboot{}}
 		failed, pending, draining, rebooting, finished := s.w[0], s.w[1], s.w[2], s.w[3], s.w[4]
 
-		server, err := prometheus.Start(ctx, GinkgoWriter, prometheus.Spec{Dir: GinkgoT().TempDir()})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(server.Stop)
+		server := startPrometheus(prometheus.Spec{})
 		labelled, _ := s.gateWithSecret("http://"+server.Address, "labelled", movable)
 		unlabelled, leftBehind := s.gateWithSecret("http://"+server.Address, "unlabelled", nil)
 		chat, chatted := s.addReceiver("chat", accept)

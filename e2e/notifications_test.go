@@ -58,15 +58,15 @@ var _ = Describe("Notifications", func() {
 		dead, tried := c.addReceiver("dead", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 		dead.Events = chat.Events
 		c.addPolicy(rebootv1.RebootPolicySpec{Notifications: []rebootv1.Notification{dead, chat, pager}})
-		short := c.addPolicy(rebootv1.RebootPolicySpec{Timeouts: shortBoot(), Notifications: []rebootv1.Notification{chat}})
+		// A receiver that two policies name is told once.
+		c.addPolicy(rebootv1.RebootPolicySpec{Notifications: []rebootv1.Notification{chat}})
 		stranger, strayed := c.addReceiver("stranger", accept)
 		c.addPolicy(rebootv1.RebootPolicySpec{
 			MachineSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"no": "machine"}}, Notifications: []rebootv1.Notification{stranger},
 		})
 
 		mend := c.keepNotReady(first)
-		c.awaitPhase(c.request(first, func(spec *rebootv1.MachineRebootSpec) { spec.Reason = "a new kernel" }), rebootv1.PhaseFailed)
-		c.editPolicy(short, func(spec *rebootv1.RebootPolicySpec) { spec.Timeouts = nil })
+		c.failBoot(c.request(first, func(spec *rebootv1.MachineRebootSpec) { spec.Reason = "a new kernel" }))
 		c.request(second)
 		Eventually(paged).Should(ContainElement(SatisfyAll(HaveField("Reason", rebootv1.BudgetExhaustedReason), HaveField("Message", say(second, "blocked")))))
 		mend()
@@ -86,10 +86,7 @@ var _ = Describe("Notifications", func() {
 	It("come once from two replicas, show a failure on the policy without the URL, and can be forbidden", Label("slow"), func() {
 		restartManager("--leader-elect")
 		c := newCluster(withWorkers(2))
-		standby, err := theLab.NewManager(ctx, "standby-notifier")
-		Expect(err).NotTo(HaveOccurred())
-		Expect(standby.Start(ctx, "--leader-elect")).To(Succeed())
-		DeferCleanup(standby.Kill)
+		standby := startManager("standby-notifier", "--leader-elect")
 		chat, chatted := c.addReceiver("chat", accept)
 		broken, _ := c.addReceiver("broken", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 		broken.Events = []rebootv1.NotificationEvent{rebootv1.NotifyStarted}
@@ -98,7 +95,7 @@ var _ = Describe("Notifications", func() {
 		c.request(c.w[0])
 		c.awaitRebooted(c.w[0])
 		Eventually(c.eventsOn(policy)).Should(ConsistOf(SatisfyAll(say("Warning NotificationFailed", "broken"), Not(say(receiverToken)))))
-		Expect(chatted()).To(HaveExactElements(HaveField("Event", "Started"), HaveField("Event", "Finished")))
+		Eventually(chatted).Should(HaveExactElements(HaveField("Event", "Started"), HaveField("Event", "Finished")))
 		Expect(os.ReadFile(theLab.Manager.Log)).To(SatisfyAll(ContainSubstring("Could not notify"), Not(ContainSubstring(receiverToken))))
 
 		standby.Kill()

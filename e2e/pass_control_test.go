@@ -8,7 +8,6 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
 var _ = Describe("A RollingReboot", func() {
@@ -59,7 +58,6 @@ var _ = Describe("A RollingReboot", func() {
 		c := newCluster(lab.ClusterSpec{})
 		Expect(c.AddPool(ctx, lab.Pool{Name: "pool", Replicas: 3, FailureDomains: []string{"c", "a", "b"}})).To(Succeed())
 		const canary = "pool-1"
-		setReady := func(ready bool) { c.Node(canary).Configure(func(b *simnode.Behavior) { b.NotReady = !ready }) }
 
 		pass := c.roll(rebootv1.RollingRebootSpec{
 			Target: c.whole(), Order: rebootv1.OrderFailureDomain, Canary: &rebootv1.Canary{Count: 1, SoakSeconds: 3600},
@@ -69,11 +67,11 @@ var _ = Describe("A RollingReboot", func() {
 		Expect(c.journal.started()).To(Equal([]string{canary}))
 
 		By("making the canary sick, which sets the soak back")
-		setReady(false)
+		c.setSick(canary, true)
 		c.awaitPass(pass, rebootv1.RollingRunning, beUnready(rebootv1.SoakingReason, "once these canaries are healthy", canary))
 		c.edit(pass, func() { pass.Spec.Canary.SoakSeconds = 4 })
 		recovered := time.Now()
-		setReady(true)
+		c.setSick(canary, false)
 
 		c.awaitPass(pass, rebootv1.RollingSucceeded, counting(tally{Total: 3, Done: 3}, 100))
 		Expect(c.journal.started()).To(Equal([]string{canary, "pool-2", "pool-0"}))
@@ -83,7 +81,7 @@ var _ = Describe("A RollingReboot", func() {
 	It("stops after a failure, undoes what it can and lifts its taints", Label("slow"), func() {
 		c := newCluster(withWorkers(3))
 		broken, draining, held := c.w[0], c.w[1], c.w[2]
-		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("3"), MaxFailures: new(int32(3)), Timeouts: shortBoot()})
+		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("3"), MaxFailures: new(int32(3))})
 		mend := c.keepNotReady(broken)
 		c.blockDrain(draining)
 		for _, name := range []string{broken, held} {
@@ -94,6 +92,7 @@ var _ = Describe("A RollingReboot", func() {
 		c.awaitPhase(c.recordOf(draining), rebootv1.PhaseDraining)
 		Eventually(c.tainted).Should(ConsistOf(c.w))
 		c.unannotate(c.machine(broken), rebootv1.HoldAnnotation)
+		c.timeOutBoots(c.recordOf(broken))
 
 		c.awaitPass(pass, rebootv1.RollingFailed, beUnready(rebootv1.TooManyFailuresReason, broken), counting(tally{Total: 3, Failed: 1, Waiting: 2}, 0))
 		Expect(c.tainted()).To(BeEmpty())

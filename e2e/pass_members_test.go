@@ -77,7 +77,7 @@ var _ = Describe("A RollingReboot", func() {
 	})
 
 	It("with untilKernel takes the Machines that are behind, new ones too, and fails for one that comes back behind", Label("slow"), func() {
-		const fixed = "6.1.0-28-amd64"
+		const fixed = patchedKernel
 		c := newCluster(withWorkers(2))
 		ahead, behind := c.w[0], c.w[1]
 		for _, node := range c.Nodes() {

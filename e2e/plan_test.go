@@ -41,14 +41,15 @@ var _ = Describe("clusterctl-reboot plan", func() {
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("100%"), MaxUnavailablePerCluster: limit("100%")})
 		c.shareLastDisruption(rebooting, waiting[rebootv1.DrainBlockedReason])
 		c.obstruct(waiting)
-		c.policyFor(rebootv1.RebootPolicySpec{MaxFailures: new(int32(1)), Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(5))}}, failed, c.w[1])
+		c.policyFor(rebootv1.RebootPolicySpec{MaxFailures: new(int32(1))}, failed, c.w[1])
 		removed := c.policyFor(rebootv1.RebootPolicySpec{Paused: true}, waiting[rebootv1.PolicyRemovedReason])
 		c.awaitWaiting(c.request(waiting[rebootv1.PolicyRemovedReason]), rebootv1.PausedReason)
 		c.delete(removed)
 		c.keepAllDown()
+		c.keepNotReady(failed)
 		doomed := c.request(failed)
 		c.awaitPhase(c.request(rebooting), rebootv1.PhaseRebooting)
-		c.awaitPhase(doomed, rebootv1.PhaseFailed)
+		c.failBoot(doomed)
 		for reason, name := range waiting {
 			if reason != rebootv1.PolicyRemovedReason {
 				c.request(name)
@@ -136,7 +137,7 @@ func outputOf(program string, args ...string) []byte {
 // obstruct gives the Machine of each reason that obstacle, where it needs no other reboot.
 func (c *cluster) obstruct(by map[string]string) {
 	GinkgoHelper()
-	c.Node(by[rebootv1.MachineNotReadyReason]).Configure(func(b *simnode.Behavior) { b.NotReady = true })
+	c.setSick(by[rebootv1.MachineNotReadyReason], true)
 	c.Node(by[rebootv1.MethodUnavailableReason]).Configure(func(b *simnode.Behavior) { b.Windows = true })
 	c.annotate(c.node(by[rebootv1.HeldReason]), rebootv1.HoldAnnotation, "a disk is being swapped")
 	c.annotate(c.machine(by[rebootv1.RolloutInProgressReason]), clusterv1.DeleteMachineAnnotation, "yes")

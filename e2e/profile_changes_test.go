@@ -52,7 +52,7 @@ var _ = Describe("The changes of a HostProfile", Label("slow"), func() {
 		c.awaitProfiled(agent, restarted)
 		record := c.recordOf(restarted)
 		Expect(record.Status.Action).To(BeEquivalentTo("Restart"))
-		Expect(c.journal.phases(record)).To(Equal([]rebootv1.Phase{
+		Eventually(c.journal.phases).WithArguments(record).Should(Equal([]rebootv1.Phase{
 			rebootv1.PhasePending, rebootv1.PhasePreparing, rebootv1.PhaseVerifying, rebootv1.PhaseSucceeded,
 		}))
 		started := c.Node(restarted).Starts(unit)

@@ -36,12 +36,7 @@ var _ = Describe("An update of a host", Label("slow"), func() {
 
 		By("running two pods and losing the third, while the manager is down")
 		stopManager()
-		for _, pod := range c.pods(rebootv1.HostNamespace) {
-			if pod.Spec.NodeName == lostPod {
-				c.delete(&pod)
-				Eventually(c.gone(&pod)).Should(BeTrue())
-			}
-		}
+		c.loseHelperPods(lostPod)
 		release()
 		Eventually(c.applies).Should(Equal(onceEach(ranAlone, killed)))
 		c.Node(killed).Configure(func(b *simnode.Behavior) { b.KillApplyAfter = "" })
@@ -84,7 +79,9 @@ var _ = Describe("An update of a host", Label("slow"), func() {
 		c.Configure(func(b *simnode.Behavior) {
 			b.Images = map[string]simnode.Image{pinnedImage("tools"): tool, pinnedImage("empty"): {}}
 		})
-		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("3"), Timeouts: shortSignal()})
+		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("3")})
+		c.policyFor(rebootv1.RebootPolicySpec{Timeouts: shortSignal()}, wrong)
+		impatient := c.policyFor(rebootv1.RebootPolicySpec{Timeouts: shortSignal()}, unpulled)
 		tools := c.addProfile("tools", fromImage(pinnedImage("tools")), good)
 		empty := c.addProfile("empty", fromImage(pinnedImage("empty")), wrong)
 		spec := fromImage(pinnedImage("unpushed"))
@@ -104,6 +101,7 @@ var _ = Describe("An update of a host", Label("slow"), func() {
 
 		By("pushing the image, and asking again")
 		c.Configure(func(b *simnode.Behavior) { b.Images = map[string]simnode.Image{pinnedImage("unpushed"): tool} })
+		c.editPolicy(impatient, func(spec *rebootv1.RebootPolicySpec) { spec.Timeouts = nil })
 		c.retry(unpushed)
 		c.awaitProfiled(unpushed, unpulled)
 		Expect(c.contentOn(unpulled)()).To(HaveEach("the tool"))

@@ -64,7 +64,7 @@ var _ = Describe("A MachineHealthCheck with a RebootRemediationTemplate", func()
 		By("falling sick again")
 		restartManager()
 		c.setSick(machine.Name, true)
-		Eventually(c.live(machine)).Should(awaitInfrastructure())
+		Eventually(c.live(machine)).Should(beWaitingForInfrastructure())
 		Expect(read(c, machine)).To(And(haveAnnotation(rebootv1.ReplaceAnnotation, say("maxReboots")), lackAnnotationKey(clusterv1.ExcludeNodeDrainingAnnotation)))
 		Expect(machine.Status.Deletion.NodeDrainStartTime.IsZero()).To(BeFalse())
 		Eventually(c.live(request)).Should(standAt(2, rebootv1.ReplacingReason))
@@ -81,7 +81,7 @@ var _ = Describe("A MachineHealthCheck with a RebootRemediationTemplate", func()
 		releaseInfrastructure := c.holdInfrastructure(machine)
 
 		c.Node(machine.Name).PowerOff()
-		Eventually(c.live(machine)).Should(awaitInfrastructure())
+		Eventually(c.live(machine)).Should(beWaitingForInfrastructure())
 		Expect(read(c, machine)).To(haveAnnotation(rebootv1.ReplaceAnnotation, say("could not be rebooted", "kubelet")))
 		Expect(c.journal.started()).To(BeEmpty())
 
@@ -90,10 +90,7 @@ var _ = Describe("A MachineHealthCheck with a RebootRemediationTemplate", func()
 		releaseInfrastructure()
 		Eventually(c.gone(machine)).Should(BeTrue())
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: machine.Name}, Spec: corev1.NodeSpec{ProviderID: machine.Spec.ProviderID}}
-		pod := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "newer"},
-			Spec:       corev1.PodSpec{NodeName: node.Name, Containers: []corev1.Container{{Name: "app", Image: "example.invalid/app"}}},
-		}
+		pod := podOn(node.Name, "newer")
 		c.create(node)
 		c.create(pod)
 		attachment := c.attachVolume("newer", node.Name)

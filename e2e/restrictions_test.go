@@ -112,10 +112,7 @@ var _ = Describe("A request that is restricted", func() {
 			d.Spec.Rollout.Strategy.RollingUpdate.MaxUnavailable = limit("2")
 		}
 		c := newCluster(spec)
-		var releases []func()
-		for _, name := range c.w {
-			releases = append(releases, c.keepDown(name))
-		}
+		release := c.keepAllDown()
 
 		c.requestAll(c.deployment(md))
 		Eventually(c.reboots).Should(HaveLen(2))
@@ -123,9 +120,7 @@ var _ = Describe("A request that is restricted", func() {
 		c.annotate(c.deployment(md), rebootv1.MaxUnavailableAnnotation, " 100% ")
 		Eventually(c.reboots).Should(HaveLen(3))
 
-		for _, release := range releases {
-			release()
-		}
+		release()
 		c.awaitRebooted(c.w...)
 	})
 

@@ -59,7 +59,7 @@ var _ = Describe("Annotating a MachineDeployment with requested-at", func() {
 		}
 
 		By("holding the first Machine in its boot")
-		releases := []func(){c.keepDown(c.w[0]), c.keepDown(c.w[1])}
+		release := c.keepAllDown()
 		c.requestAll(deployment)
 		Eventually(c.reboots).Should(HaveLen(1))
 		first, second := c.w[0], c.w[1]
@@ -81,9 +81,7 @@ var _ = Describe("Annotating a MachineDeployment with requested-at", func() {
 			HaveField("Status.AvailableReplicas", HaveValue(BeEquivalentTo(1)))))
 
 		By("letting both finish")
-		for _, release := range releases {
-			release()
-		}
+		release()
 		c.awaitRebooted(c.w...)
 		for _, o := range all {
 			Eventually(c.live(o)).Should(idle)

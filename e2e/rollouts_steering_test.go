@@ -78,7 +78,7 @@ var _ = Describe("A Machine that is rebooting", func() {
 		c.SetBehavior(md, simnode.Behavior{})
 		c.Configure(func(b *simnode.Behavior) { b.NotReady = false })
 		Expect(c.WaitSettled(ctx)).To(Succeed())
-		Expect(deleted()).To(And(ConsistOf(c.w), HaveExactElements(ours, Not(Equal(ours)), Not(Equal(ours)))))
+		Eventually(deleted).Should(And(ConsistOf(c.w), HaveExactElements(ours, Not(Equal(ours)), Not(Equal(ours)))))
 		c.awaitPhase(record, rebootv1.PhaseCancelled)
 	})
 

@@ -49,16 +49,15 @@ var _ = Describe("A MachineDeployment that is changing", func() {
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("100%")})
 		deployment := c.deployment(md)
 		// The hook keeps the rollout at the first Machine that it deletes.
-		const hook = clusterv1.PreDrainDeleteHookAnnotationPrefix + "/spec"
-		c.annotate(c.machine(c.w[0]), hook, "")
+		c.annotate(c.machine(c.w[0]), holdDeletion, "")
 		c.annotate(c.machine(c.w[0]), clusterv1.DeleteMachineAnnotation, "")
 		Expect(c.RollOut(ctx, md)).To(Succeed())
-		Eventually(c.live(c.machine(c.w[0]))).Should(HaveField("DeletionTimestamp", Not(BeNil())))
+		Eventually(c.live(c.machine(c.w[0]))).Should(beDeleted())
 
 		c.requestAll(c.machine(c.w[1]))
 		record := c.recordOf(c.w[1])
 		c.awaitWaiting(record, rebootv1.RolloutInProgressReason, md)
-		c.unannotate(c.machine(c.w[0]), hook)
+		c.unannotate(c.machine(c.w[0]), holdDeletion)
 
 		Expect(c.WaitSettled(ctx)).To(Succeed())
 		c.awaitPhase(record, rebootv1.PhaseCancelled)

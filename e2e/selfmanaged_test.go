@@ -35,7 +35,7 @@ func (c *cluster) loseWebhooks() {
 var _ = Describe("A cluster that manages itself", func() {
 	It("reboots each node under the manager once, whether that is evicted or goes down with it, and without its webhooks", Label("slow"), func() {
 		spec := withWorkers(2)
-		spec.SelfManaged, spec.Behavior.PodStopTime = true, 3*time.Second
+		spec.SelfManaged, spec.Behavior.PodStopTime = true, time.Hour
 		c := newCluster(spec)
 		c.deploy(lab.App{Namespace: c.Namespace, Name: "manager", Replicas: 1})
 		managerPods := func() []corev1.Pod { return c.pods(c.Namespace) }
@@ -52,6 +52,7 @@ var _ = Describe("A cluster that manages itself", func() {
 		c.unannotate(c.machine(first), rebootv1.HoldAnnotation)
 		Eventually(managerPods).Should(ContainElement(HaveField("DeletionTimestamp", Not(BeNil()))))
 		stopManager()
+		c.Configure(func(b *simnode.Behavior) { b.PodStopTime = 0 })
 		Eventually(managerPods).Should(ConsistOf(And(HaveField("Spec.NodeName", second), HaveField("Status.Phase", corev1.PodRunning))))
 		Expect(c.reboots()).To(BeEmpty())
 		restartManager()

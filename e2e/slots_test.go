@@ -41,7 +41,8 @@ var _ = Describe("A slot of the budget", func() {
 	It("is kept by a node that does not come back, until it returns late or a person deletes the Failed record", func() {
 		c := newCluster(withWorkers(2))
 		late, broken := c.w[0], c.w[1]
-		c.addPolicy(rebootv1.RebootPolicySpec{Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(8))}, MaxFailures: new(int32(3))})
+		c.addPolicy(rebootv1.RebootPolicySpec{MaxFailures: new(int32(3))})
+		c.policyFor(rebootv1.RebootPolicySpec{Timeouts: shortBoot()}, late)
 		c.annotate(c.node(late), simnode.BootAnnotation, simnode.Never)
 		c.keepNotReady(broken)
 		records := c.queueUp(late, broken)
@@ -59,7 +60,7 @@ var _ = Describe("A slot of the budget", func() {
 		c.expectInService(late)
 
 		By("deleting the record of the next, which boots but is never Ready")
-		c.awaitPhase(records[1], rebootv1.PhaseFailed)
+		c.failBoot(records[1])
 		c.delete(records[1])
 		Eventually(c.gone(records[1])).Should(BeTrue())
 		Expect(c.machine(broken)).To(beUnmarked())
@@ -73,7 +74,7 @@ var _ = Describe("A slot of the budget", func() {
 		wanted, other := c.w[0], c.w[1]
 		release := c.keepDown(wanted)
 		setReady := func(ready bool, available metav1.ConditionStatus) {
-			c.Node(other).Configure(func(b *simnode.Behavior) { b.NotReady = !ready })
+			c.setSick(other, !ready)
 			Eventually(c.live(c.machine(other))).Should(haveCondition(clusterv1.AvailableCondition, available, ""))
 		}
 

@@ -89,10 +89,7 @@ func (s *stage) awaitHeld(phase rebootv1.Phase, record *rebootv1.MachineReboot) 
 	case rebootv1.PhaseRebooting:
 		Eventually(s.reboots).Should(HaveKey(machine.Name))
 	case rebootv1.PhaseFailed:
-		s.awaitPhase(record, rebootv1.PhaseVerifying)
-		s.addPolicy(rebootv1.RebootPolicySpec{
-			MachineSelector: s.label("example.org/boot", "quick", machine.Name), Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(1))},
-		})
+		s.timeOutBoots(record)
 	default:
 	}
 	s.awaitPhase(record, phase)
@@ -175,6 +172,27 @@ func (c *cluster) keepNotReady(machine string) (release func()) {
 	node := c.Node(machine)
 	node.Configure(func(b *simnode.Behavior) { b.BootTime, b.ReadyDelay = time.Millisecond, 24*time.Hour })
 	return func() { node.Configure(func(b *simnode.Behavior) { b.ReadyDelay = 0 }) }
+}
+
+// timeOutBoots ends the boot timeout of reboots that keepNotReady holds, once each has its new boot. A timeout that
+// was short from the start would race with the order.
+func (c *cluster) timeOutBoots(records ...*rebootv1.MachineReboot) {
+	GinkgoHelper()
+	var machines []string
+	for _, record := range records {
+		c.awaitPhase(record, rebootv1.PhaseVerifying)
+		machines = append(machines, record.Spec.MachineName)
+	}
+	c.addPolicy(rebootv1.RebootPolicySpec{
+		MachineSelector: c.label("example.org/boot", "quick", machines...), Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(1))},
+	})
+}
+
+// failBoot has a reboot that keepNotReady holds become Failed.
+func (c *cluster) failBoot(record *rebootv1.MachineReboot) {
+	GinkgoHelper()
+	c.timeOutBoots(record)
+	c.awaitPhase(record, rebootv1.PhaseFailed)
 }
 
 // keepShuttingDown makes the Machine stay Ready after the signal, until release is called.

@@ -146,10 +146,9 @@ var _ = Describe("A Cluster that is built from a ClusterClass", func() {
 
 	It("goes on after a failure that is acknowledged in its topology", Label("slow"), func() {
 		c := newCluster(fromClass(0, lab.Workers{Name: md, Replicas: 2}))
-		policy := c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("2"), MaxFailures: new(int32(1)), Timeouts: shortBoot()})
+		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("2"), MaxFailures: new(int32(1))})
 		c.keepNotReady(c.w[0])
-		c.awaitPhase(c.request(c.w[0]), rebootv1.PhaseFailed)
-		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Timeouts = nil })
+		c.failBoot(c.request(c.w[0]))
 		Eventually(c.dryRun(c.w[1], immediately)).Should(beRefused(rebootv1.TooManyFailuresReason))
 		record := c.request(c.w[1])
 		c.awaitWaiting(record, rebootv1.TooManyFailuresReason)

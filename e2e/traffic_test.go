@@ -16,11 +16,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
-const (
-	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-	// watchLag is allowed for in times that are taken from a watch.
-	watchLag = 2 * time.Second
-)
+const scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 func beProtected() types.GomegaMatcher { return haveAnnotation(scaleDownDisabled, "true") }
 
@@ -51,9 +47,10 @@ var _ = Describe("The autoscaler and load balancers", func() {
 		}})
 		annotated, labelled := c.node(c.w[0]), c.node(c.w[1])
 		c.annotate(annotated, scaleDownDisabled, "false")
-		c.edit(labelled, func() { labelled.Labels[corev1.LabelNodeExcludeBalancers] = "storage" })
+		c.labelNode(labelled.Name, corev1.LabelNodeExcludeBalancers, "storage")
 		versions := versionsOf[*corev1.Node](c.workload, &corev1.NodeList{}, "")
 
+		asked := time.Now()
 		c.requestAll(c.deployment(md))
 		c.awaitRebooted(c.w...)
 		By("restarting the manager, which must remember the grace period")
@@ -74,8 +71,9 @@ var _ = Describe("The autoscaler and load balancers", func() {
 			for _, v := range cordoned[:len(cordoned)-len(uncordoned)] {
 				Expect(v.object).To(And(beProtected(), beExcluded()))
 			}
-			Expect(signal.Time).To(BeTemporally(">", cordoned[0].at.Add(drainTraffic-watchLag)))
-			Expect(uncordoned.from(Not(beProtected()))[0].at).To(BeTemporally(">", uncordoned[0].at.Add(grace-watchLag)))
+			// A watch may lag, so each wait is measured from a time that is surely before its start.
+			Expect(signal.Time).To(BeTemporally(">", asked.Add(drainTraffic)))
+			Expect(uncordoned.from(Not(beProtected()))[0].at).To(BeTemporally(">", signal.Time.Truncate(time.Second).Add(grace)))
 		}
 	})
 

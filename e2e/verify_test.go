@@ -90,10 +90,16 @@ var _ = Describe("A reboot that has been ordered", func() {
 // skipBackOff stands in for the minutes that a request waits after a fault.
 func (c *cluster) skipBackOff(record *rebootv1.MachineReboot) {
 	GinkgoHelper()
+	c.editProgress(record, func(p *stored.Progress) { p.NotBefore = time.Time{} })
+}
+
+// editProgress changes what the manager has noted on a record.
+func (c *cluster) editProgress(record *rebootv1.MachineReboot, change func(*stored.Progress)) {
+	GinkgoHelper()
 	c.edit(record, func() {
 		progress, err := stored.ProgressOf(record)
 		Expect(err).NotTo(HaveOccurred())
-		progress.NotBefore = time.Time{}
+		change(&progress)
 		progress.WriteTo(record)
 	})
 }

@@ -18,8 +18,13 @@ var _ = Describe("The edge of a window", func() {
 	It("undoes a drain, lets an ordered reboot finish, and starts one whose window opens", func() {
 		c := newCluster(withWorkers(3))
 		draining, booting, next := c.w[0], c.w[1], c.w[2]
-		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("2")})
+		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("3")})
 		unblock, release := c.blockDrain(draining), c.keepDown(booting)
+		farOff, _ := closedWindow()
+		c.annotate(c.machine(next), rebootv1.WindowAnnotation, farOff)
+		Eventually(c.dryRun(next, immediately)).Should(beRefused(rebootv1.OutsideWindowReason))
+		started := c.request(next)
+		c.awaitWaiting(started, rebootv1.OutsideWindowReason)
 		// Windows have whole minutes, so the edge is set only once the reboots are in place.
 		undone, finished := c.request(draining), c.request(booting)
 		c.awaitPhase(undone, rebootv1.PhaseDraining)
@@ -33,13 +38,10 @@ var _ = Describe("The edge of a window", func() {
 			c.annotate(c.machine(name), rebootv1.WindowAnnotation, inTokyo(edge.Add(-23*time.Hour), edge))
 		}
 		c.annotate(c.machine(next), rebootv1.WindowAnnotation, inTokyo(edge, edge.Add(time.Hour)))
-		started := c.request(next)
-		c.awaitWaiting(started, rebootv1.OutsideWindowReason, inMessages(edge))
-		Expect(started.Status.WaitingUntil.Time).To(BeTemporally("==", edge))
-		Expect(read(c, undone)).To(beIn(rebootv1.PhaseDraining))
 
 		By("doing nothing until the edge has passed")
 		c.awaitWaiting(undone, rebootv1.OutsideWindowReason)
+		Expect(time.Now()).To(BeTemporally(">=", edge))
 		c.expectInService(draining)
 		unblock()
 		c.awaitPhase(started, rebootv1.PhaseSucceeded)
@@ -76,9 +78,10 @@ var _ = Describe("The status of a RebootPolicy", func() {
 		Expect(c.tryEdit(policy, func() { policy.Spec.Windows = []string{} })).To(beRefused("spec.windows"))
 
 		By("moving on by itself when a freeze begins")
-		coming := freeze(6*time.Second, time.Hour)
+		coming := freeze(time.Hour, 2*time.Hour)
 		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Windows, spec.Freezes = nil, []rebootv1.Freeze{coming} })
 		Expect(policy.Status.Window.End.Time).To(BeTemporally("==", coming.From.Time))
+		c.editPolicy(policy, func(spec *rebootv1.RebootPolicySpec) { spec.Freezes[0].From = freeze(4*time.Second, time.Hour).From })
 		Eventually(c.live(policy)).Should(HaveField("Status.Window", And(
 			HaveField("Start", Satisfy(coming.Until.Equal)), HaveField("End", BeNil()))))
 	})

@@ -76,11 +76,10 @@ func (j *judge) leftProbes(now moment) []Violation {
 	for _, pod := range slices.DeleteFunc(now.pods.all(now), func(pod *corev1.Pod) bool { return !isProbe(pod) }) {
 		name := j.machineOn(pod.Spec.NodeName)
 		machine := now.machine(name)
-		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 		inTime := slices.ContainsFunc(now.detections(machine), func(d *rebootv1.Detection) bool {
 			return now.time.Sub(pod.CreationTimestamp.Time) < time.Duration(ptr.Deref(d.TimeoutSeconds, defaultProbeSeconds))*time.Second
 		})
-		if (ended || !inTime) && !now.paused(machine) {
+		if (podEnded(pod) || !inTime) && !now.paused(machine) {
 			found = append(found, Violation{Promise: NoTrace, Machine: name, Detail: fmt.Sprintf("still has our probe pod %s (%s)", pod.Name, pod.UID)})
 		}
 	}

@@ -45,7 +45,7 @@ func (j *judge) undrained(o order, name string) string {
 func (m moment) mustLeave(pod *corev1.Pod, machine *clusterv1.Machine) bool {
 	owner := metav1.GetControllerOf(pod)
 	switch {
-	case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed,
+	case podEnded(pod),
 		pod.DeletionTimestamp != nil && !ready(m.nodeOf(machine)), // no kubelet is there to finish it
 		isProbe(pod), rebootsItsNode(pod), servesProfile(pod),
 		has(pod.Annotations, corev1.MirrorPodAnnotationKey),
@@ -60,29 +60,15 @@ func (m moment) mustLeave(pod *corev1.Pod, machine *clusterv1.Machine) bool {
 
 // sparedByPolicy needs a policy that spares the pod, and none of a higher priority that says otherwise.
 func (m moment) sparedByPolicy(pod *corev1.Pod, machine *clusterv1.Machine) bool {
-	skip, unselected := setting{}, setting{}
-	for _, policy := range m.policiesOf(machine) {
-		drain := ptr.Deref(policy.Spec.Drain, rebootv1.Drain{})
-		if drain.Skip != nil {
-			skip.offer(policy.Spec.Priority, *drain.Skip)
-		}
-		if drain.PodSelector != nil {
-			unselected.offer(policy.Spec.Priority, !selects(drain.PodSelector, pod.Labels))
-		}
-	}
-	return skip.spares || unselected.spares
-}
-
-// setting merges what policies say: the highest priority wins, and then the more cautious.
-type setting struct {
-	set, spares bool
-	priority    int32
-}
-
-func (s *setting) offer(priority int32, spares bool) {
-	if !s.set || priority > s.priority || priority == s.priority && !spares {
-		*s = setting{set: true, spares: spares, priority: priority}
-	}
+	policies, cautious := m.policiesOf(machine), inOrder(false, true)
+	skipped := merged(policies, func(s rebootv1.RebootPolicySpec) (bool, bool) {
+		skip := ptr.Deref(s.Drain, rebootv1.Drain{}).Skip
+		return ptr.Deref(skip, false), skip != nil
+	}, cautious)
+	return skipped || merged(policies, func(s rebootv1.RebootPolicySpec) (bool, bool) {
+		selector := ptr.Deref(s.Drain, rebootv1.Drain{}).PodSelector
+		return !selects(selector, pod.Labels), selector != nil
+	}, cautious)
 }
 
 // skippedByRule goes by the first MachineDrainRule, by name, that matches.

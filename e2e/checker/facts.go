@@ -132,7 +132,7 @@ func isControlPlane(machine *clusterv1.Machine) bool {
 
 func markedForRemediation(machine *clusterv1.Machine) bool {
 	conditions := machine.Status.Conditions
-	return meta.IsStatusConditionFalse(conditions, clusterv1.MachineHealthCheckSucceededCondition) &&
+	return failsHealthCheck(machine) &&
 		(meta.IsStatusConditionFalse(conditions, clusterv1.MachineOwnerRemediatedCondition) ||
 			meta.IsStatusConditionFalse(conditions, clusterv1.MachineExternallyRemediatedCondition))
 }
@@ -159,6 +159,10 @@ func ready(node *corev1.Node) bool {
 	return node != nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
+}
+
+func podEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // evicted goes by the condition that the eviction API, and nothing else, sets before it deletes a pod.

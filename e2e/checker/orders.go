@@ -1,7 +1,6 @@
 package checker
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -44,13 +43,7 @@ type request struct {
 	BootID string `json:"bootID"`
 }
 
-func slipOn(o metav1.Object) slip {
-	var read slip
-	if json.Unmarshal([]byte(o.GetAnnotations()[rebootv1.OrderAnnotation]), &read) != nil {
-		return slip{}
-	}
-	return read
-}
+func slipOn(o metav1.Object) slip { return noted[slip](o, rebootv1.OrderAnnotation) }
 
 // podOrder believes the pod's annotation only as far as its arguments agree: the helper goes by those.
 func podOrder(s stamp, pod *corev1.Pod) order {

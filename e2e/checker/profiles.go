@@ -52,7 +52,7 @@ type jobNote struct {
 }
 
 // noted reads an annotation. One that is absent or damaged is empty.
-func noted[T hostNote | rolloutNote | jobNote](o metav1.Object, key string) T {
+func noted[T any](o metav1.Object, key string) T {
 	var note, empty T
 	if json.Unmarshal([]byte(o.GetAnnotations()[key]), &note) != nil {
 		return empty

@@ -45,7 +45,7 @@ func (j *judge) leftProfilePods(now moment) []Violation {
 
 func (j *judge) stillNeeded(now moment, pod *corev1.Pod, machine *clusterv1.Machine) bool {
 	if pod.Labels[rebootv1.HostPodLabel] == rebootv1.HostPodDrift {
-		return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed && j.profiled(now, machine)
+		return !podEnded(pod) && j.profiled(now, machine)
 	}
 	update := hostNoteOn(machine).Update
 	return update != nil && update.ID == jobOf(pod).ID

@@ -13,7 +13,7 @@ import (
 // gatesOn returns the pods gates that match a pod which has not finished.
 func (m moment) gatesOn(pod *corev1.Pod, name string) []rebootv1.PodGate {
 	machine := m.machine(name)
-	if machine == nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || has(pod.Labels, rebootv1.HostPodLabel) {
+	if machine == nil || podEnded(pod) || has(pod.Labels, rebootv1.HostPodLabel) {
 		return nil
 	}
 	var matching []rebootv1.PodGate
