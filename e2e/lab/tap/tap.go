@@ -123,10 +123,6 @@ func (t *Tap) Intercept(see func(*Call)) (remove func()) {
 	}
 }
 
-// Lag delays all that the watches deliver, also those that are open already, so that the client's caches are stale.
-// Zero ends it.
-func (t *Tap) Lag(by time.Duration) { t.lag.Store(int64(by)) }
-
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
@@ -152,18 +148,7 @@ func (t *Tap) carry(r *http.Request) (*http.Response, error) {
 	t.requests = append(t.requests, call.Request)
 	t.mu.Unlock()
 	if call.err == nil && call.Verb == "watch" {
-		call.answer.Body = lagging{ReadCloser: call.answer.Body, by: &t.lag}
+		call.answer.Body = t.lagging(call.answer.Body)
 	}
 	return call.answer, call.err
-}
-
-type lagging struct {
-	io.ReadCloser
-	by *atomic.Int64
-}
-
-func (l lagging) Read(into []byte) (int, error) {
-	n, err := l.ReadCloser.Read(into)
-	time.Sleep(time.Duration(l.by.Load()))
-	return n, err
 }

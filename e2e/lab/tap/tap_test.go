@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -106,6 +107,17 @@ var _ = Describe("A tap", func() {
 		Entry("before it lands", (*tap.Call).Drop, 0),
 		Entry("after it has landed", func(c *tap.Call) { c.Forward(); c.Drop() }, 1),
 	)
+
+	It("holds back what a watch delivers, while it lags", func(ctx SpecContext) {
+		const lag = 200 * time.Millisecond
+		t.Lag(lag)
+		began := time.Now()
+		watch, err := as("ours", "secret").Pods("shop").Watch(ctx, metav1.ListOptions{})
+		Expect(err).NotTo(HaveOccurred())
+		defer watch.Stop()
+		Eventually(ctx, watch.ResultChan()).Should(Receive(HaveField("Object", BeAssignableToTypeOf(pod))))
+		Expect(time.Since(began)).To(BeNumerically(">=", lag))
+	})
 
 	It("throttles in the server's place", func(ctx SpecContext) {
 		t.Intercept((*tap.Call).Throttle)
