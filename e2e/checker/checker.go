@@ -94,7 +94,7 @@ func Start(ctx context.Context, o Options) (*Checker, error) {
 		o.Patience = 30 * time.Second
 	}
 	c := &Checker{patience: o.Patience, judge: judge{
-		history:      &history{cluster: o.Cluster, tolerance: o.Tolerance},
+		history:      &history{cluster: o.Cluster, tolerance: o.Tolerance, recordNames: map[string][]string{}},
 		byHand:       map[handiwork]bool{},
 		cycles:       map[request]int{},
 		cycledByHand: map[types.UID]bool{},

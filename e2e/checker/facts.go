@@ -48,7 +48,7 @@ func (m moment) nodeOf(machine *clusterv1.Machine) *corev1.Node {
 }
 
 func (m moment) recordsOf(machine string) []*rebootv1.MachineReboot {
-	return slices.DeleteFunc(m.records.all(m), func(r *rebootv1.MachineReboot) bool { return r.Spec.MachineName != machine })
+	return slices.DeleteFunc(m.records.among(m, m.recordNames[machine]), func(r *rebootv1.MachineReboot) bool { return r.Spec.MachineName != machine })
 }
 
 // working returns the Machine's records that hold a slot.

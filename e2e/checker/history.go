@@ -66,9 +66,12 @@ func (t timelines[T]) at(m moment, key string) T {
 }
 
 // all returns the objects that exist at the moment, sorted by name.
-func (t timelines[T]) all(m moment) []T {
+func (t timelines[T]) all(m moment) []T { return t.among(m, slices.Sorted(maps.Keys(t))) }
+
+// among returns those of the named objects that exist at the moment.
+func (t timelines[T]) among(m moment, keys []string) []T {
 	var objects []T
-	for _, key := range slices.Sorted(maps.Keys(t)) {
+	for _, key := range keys {
 		if object, exists := t.find(m, key); exists {
 			objects = append(objects, object)
 		}
@@ -97,6 +100,8 @@ type history struct {
 	cluster   string
 	tolerance time.Duration
 	changes   []time.Time
+	// recordNames has, sorted, the names of all records that a Machine has ever had.
+	recordNames map[string][]string
 
 	clusters      timelines[*clusterv1.Cluster]
 	controlPlanes timelines[*metav1.PartialObjectMetadata]
@@ -118,6 +123,16 @@ type history struct {
 	budgets    timelines[*policyv1.PodDisruptionBudget]
 	// secrets are those of the host pods' namespace.
 	secrets timelines[*corev1.Secret]
+}
+
+// index notes an object's name if it is a record, so that a Machine's are found without a walk over all.
+func (h *history) index(object client.Object) {
+	if record, ok := object.(*rebootv1.MachineReboot); ok {
+		names := h.recordNames[record.Spec.MachineName]
+		if i, known := slices.BinarySearch(names, record.Name); !known {
+			h.recordNames[record.Spec.MachineName] = slices.Insert(names, i, record.Name)
+		}
+	}
 }
 
 // moment is the world at one time, as it might have looked to whoever made the change `before`.

@@ -141,6 +141,7 @@ func follow[T client.Object](c *Checker, s source, into *timelines[T], kind T, l
 		}
 		before := into.at(c.at(time.Now()), key)
 		(*into)[key] = append((*into)[key], v)
+		c.index(typed)
 		if initial {
 			return
 		}
