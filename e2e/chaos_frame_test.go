@@ -10,8 +10,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
@@ -24,6 +22,8 @@ const (
 	// rebootsInAll is the least that a run of every such spec must come to.
 	rebootsInAll = 500
 	realBoots    = "reboots"
+	// roundPatience allows for dozens of starts of the manager, or for the back-offs of reboots that were undone.
+	roundPatience = 3 * patience
 )
 
 var chaos = Label("chaos")
@@ -78,16 +78,6 @@ func newTappedStage() *stage {
 	return newTappedCluster(withWorkers(int32(len(everyPhase)))).stage(rebootv1.RebootPolicySpec{}, everyPhase...)
 }
 
-// unfinished lists the records that have yet to succeed or be cancelled.
-func (c *cluster) unfinished() []rebootv1.MachineReboot {
-	GinkgoHelper()
-	selector, err := labels.Parse(fmt.Sprintf("%s notin (%s, %s)", rebootv1.PhaseLabel, rebootv1.PhaseSucceeded, rebootv1.PhaseCancelled))
-	Expect(err).NotTo(HaveOccurred())
-	var list rebootv1.MachineRebootList
-	Expect(c.management.List(ctx, &list, client.InNamespace(c.Namespace), client.MatchingLabelsSelector{Selector: selector})).To(Succeed())
-	return list.Items
-}
-
 // flow is a Cluster that is rebooted whole, round after round, under a budget and with pods to evict. So a fault
 // meets reboots at many points of their lives.
 type flow struct {
@@ -130,8 +120,7 @@ func (f *flow) roundDone() bool {
 
 func (f *flow) finishRound() {
 	GinkgoHelper()
-	// A round may hold dozens of starts of the manager.
-	Eventually(f.roundDone).WithTimeout(3*patience).Should(BeTrue(), "the end of round %d", f.rounds)
+	Eventually(f.roundDone).WithTimeout(roundPatience).Should(BeTrue(), "the end of round %d", f.rounds)
 }
 
 // runUntil begins a round whenever one is done, until the condition holds.
@@ -145,7 +134,7 @@ func (f *flow) runUntil(what string, condition func() bool) {
 			f.beginRound()
 		}
 		return false
-	}).Should(BeTrue(), what)
+	}).WithTimeout(roundPatience).Should(BeTrue(), what)
 }
 
 // fault strikes a flow, makes sure that the manager has felt it, and ends.

@@ -42,7 +42,7 @@ var _ = Describe("A leader that is frozen, replaced and resumed", chaos, func() 
 		f.deploy(lab.App{Name: "web", Replicas: int32(len(f.w))})
 		old := newRival()
 		old.lead()
-		// A held write stops its own reboot, so the next gets further. Those left out would stop all.
+		// A held write stops its own reboot until the request times out, so the next gets further. Those left out would stop all.
 		late := holdWrites(func(c *tap.Call) bool {
 			return c.Subresource != "status" && !grants(c) && !movesTo(rebootv1.PhasePreparing)(c) &&
 				(c.Verb != "create" || c.Resource == "pods")
@@ -57,6 +57,7 @@ var _ = Describe("A leader that is frozen, replaced and resumed", chaos, func() 
 		old.resume()
 
 		old.awaitEnd()
+		Eventually(f.pods).WithArguments(rebootv1.HostNamespace).Should(BeEmpty(), "the pod that came late")
 		f.finishRound()
 		Expect(f.Events(simnode.Signalled)).To(HaveLen(len(f.w)))
 		addToTotal(leaderFrozen, 1)

@@ -1,12 +1,14 @@
 package e2e_test
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -151,3 +153,13 @@ func freeze(from, until time.Duration) rebootv1.Freeze {
 
 // inMessages is how messages give a time.
 func inMessages(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// unfinished lists the records that have yet to succeed or be cancelled.
+func (c *cluster) unfinished() []rebootv1.MachineReboot {
+	GinkgoHelper()
+	selector, err := labels.Parse(fmt.Sprintf("%s notin (%s, %s)", rebootv1.PhaseLabel, rebootv1.PhaseSucceeded, rebootv1.PhaseCancelled))
+	Expect(err).NotTo(HaveOccurred())
+	var list rebootv1.MachineRebootList
+	Expect(c.management.List(ctx, &list, client.InNamespace(c.Namespace), client.MatchingLabelsSelector{Selector: selector})).To(Succeed())
+	return list.Items
+}
