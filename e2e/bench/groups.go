@@ -98,7 +98,7 @@ func (q *queue) awaitDown(ctx context.Context, node *simnode.Node) error {
 	if err != nil {
 		return err
 	}
-	return q.rig.awaitLull(ctx)
+	return q.rig.awaitLull(ctx, q.concerns)
 }
 
 // countWrites lets the slot pass from the first running Machine to the last. The queue is then as it was, so what was

@@ -74,7 +74,7 @@ func (s *site) handOver(ctx context.Context, t *timeline, times int) error {
 	reboots := times + s.slots
 	ask := s.asker(t, reboots)
 	s.Configure(bootsIn(endlessBoot))
-	if err := errors.Join(ask(ctx), s.rig.awaitLull(ctx)); err != nil {
+	if err := errors.Join(ask(ctx), s.rig.awaitLull(ctx, s.concerns)); err != nil {
 		return err
 	}
 	for i := range times {

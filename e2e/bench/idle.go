@@ -12,7 +12,7 @@ import (
 // countIdleWrites watches the waiting fleet and the calm cluster, which has nothing due, during the rollout of the
 // busy one, if there is that. Every write or event that is not for the busy cluster counts.
 func (r *rig) countIdleWrites(ctx context.Context, calm, busy *site) error {
-	if err := r.awaitLull(ctx); err != nil {
+	if err := r.awaitLull(ctx, func(audit.Request) bool { return true }); err != nil {
 		return err
 	}
 	r.say("Watching the idle clusters for writes")

@@ -25,7 +25,9 @@ const (
 	// lull is how long the manager must write nothing to count as done. It may rest for a second and then hold a
 	// status back for another, and Cluster API may take a second over its turn.
 	lull = 4 * time.Second
-	tick = 250 * time.Millisecond
+	// pause is longer than the manager rests between two batches of writes.
+	pause = 1500 * time.Millisecond
+	tick  = 250 * time.Millisecond
 )
 
 // rig is a lab with its manager, and the clusters that are being checked.
@@ -96,12 +98,12 @@ func (r *rig) awaitEvery(ctx context.Context, interval time.Duration, missing fu
 	return nil
 }
 
-// awaitLull waits until the manager has stopped writing.
-func (r *rig) awaitLull(ctx context.Context) error {
+// awaitLull waits until the manager has stopped writing, going by the requests that count.
+func (r *rig) awaitLull(ctx context.Context, counts func(audit.Request) bool) error {
 	began := time.Now()
 	return r.await(ctx, func() (string, error) {
 		recent, err := r.logs.Between(time.Now().Add(-lull), time.Now())
-		if time.Since(began) < lull || len(recent.Of(audit.Write, audit.Event, audit.Eviction)) > 0 {
+		if time.Since(began) < lull || len(recent.Of(audit.Write, audit.Event, audit.Eviction).Where(counts)) > 0 {
 			return "the manager to stop writing", err
 		}
 		return "", err

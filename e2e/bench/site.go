@@ -108,14 +108,14 @@ func (s *site) awaitWaiting(ctx context.Context, count int, reason string) error
 	if err != nil {
 		return err
 	}
-	return s.rig.awaitLull(ctx)
+	return s.rig.awaitLull(ctx, s.concerns)
 }
 
 // awaitMachines lists them only in a pause of the manager's writes, since to list thousands would slow it down.
 func (s *site) awaitMachines(ctx context.Context, count int, what string, holds func(*clusterv1.Machine) bool) error {
 	return s.rig.await(ctx, func() (string, error) {
 		missing := fmt.Sprintf("%d Machines of %s %s", count, s.name, what)
-		recent, err := s.rig.logs.Between(time.Now().Add(-2*tick), time.Now())
+		recent, err := s.rig.logs.Between(time.Now().Add(-pause), time.Now())
 		if err != nil || len(recent.Of(audit.Write).Where(s.concerns)) > 0 {
 			return missing, err
 		}
