@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,23 +25,40 @@ type counts struct {
 
 // Workloads returns the Deployments, ReplicaSets and StatefulSets behind some pods, with how many each has ready.
 func Workloads(ctx context.Context, c client.Reader, pods []*corev1.Pod) ([]stored.Workload, error) {
-	var workloads []stored.Workload
-	seen := map[stored.Workload]bool{}
+	var owners []stored.Workload
 	for _, pod := range pods {
-		owner := controlledBy(pod.Namespace, metav1.GetControllerOf(pod))
-		if seen[owner] {
-			continue
+		if owner := controlledBy(pod.Namespace, metav1.GetControllerOf(pod)); !slices.Contains(owners, owner) {
+			owners = append(owners, owner)
 		}
-		seen[owner] = true
-		workload, err := topmost(ctx, c, owner)
-		if err != nil {
-			return nil, err
-		}
+	}
+	found, err := readEach(ctx, c, owners, topmost)
+	if err != nil {
+		return nil, err
+	}
+	var workloads []stored.Workload
+	for _, workload := range found {
 		if workload.Ready > 0 && !slices.ContainsFunc(workloads, func(w stored.Workload) bool { return name(w) == name(workload) }) {
 			workloads = append(workloads, workload)
 		}
 	}
 	return workloads, nil
+}
+
+// readEach reads several at once. One after another, those of a full node could outlast a step on a slow cluster.
+func readEach[T any](ctx context.Context, c client.Reader, workloads []stored.Workload,
+	one func(context.Context, client.Reader, stored.Workload) (T, error),
+) ([]T, error) {
+	const atOnce = 8
+	found := make([]T, len(workloads))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(atOnce)
+	for i, w := range workloads {
+		reads.Go(func() (err error) {
+			found[i], err = one(ctx, c, w)
+			return err
+		})
+	}
+	return found, reads.Wait()
 }
 
 // controlledBy is empty unless the owner is of the group apps. Others have kinds of the same names.
@@ -63,14 +81,14 @@ func topmost(ctx context.Context, c client.Reader, w stored.Workload) (stored.Wo
 
 // NotReady names the workloads that have fewer pods ready than before, and want more. It is empty if none do.
 func NotReady(ctx context.Context, c client.Reader, workloads []stored.Workload) (string, error) {
+	found, err := readEach(ctx, c, workloads, read)
+	if err != nil {
+		return "", err
+	}
 	var short []string
-	for _, w := range workloads {
-		found, err := read(ctx, c, w)
-		if err != nil {
-			return "", err
-		}
-		if needed := min(w.Ready, found.wanted); found.ready < needed {
-			short = append(short, fmt.Sprintf("%s has %d of %d pods ready", name(w), found.ready, needed))
+	for i, w := range workloads {
+		if needed := min(w.Ready, found[i].wanted); found[i].ready < needed {
+			short = append(short, fmt.Sprintf("%s has %d of %d pods ready", name(w), found[i].ready, needed))
 		}
 	}
 	return prose.Names(short), nil
