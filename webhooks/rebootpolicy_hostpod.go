@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -34,8 +34,9 @@ func validateHostPod(path *field.Path, pod *rebootv1.HostPod) field.ErrorList {
 	return errs
 }
 
+// validateImage uses the kubelet's parser.
 func validateImage(path *field.Path, image string) field.ErrorList {
-	if _, err := name.ParseReference(image); err != nil {
+	if _, err := reference.ParseNormalizedNamed(image); err != nil {
 		return field.ErrorList{field.Invalid(path, image,
 			"is not an image: write it as registry.example.org/team/reboot:v1, in lower case, with no spaces and no https://")}
 	}
