@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/apireply"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
@@ -35,8 +35,7 @@ func (p *profiling) take(ctx context.Context, f converge.Facts, step converge.St
 		if err == nil || lostRace(err) {
 			return err
 		}
-		final := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
-		return p.noteRefusal(ctx, f.Machine, converge.NodeRefused(f, prose.Failure(err), final), err)
+		return p.noteRefusal(ctx, f.Machine, converge.NodeRefused(f, prose.Failure(err), apireply.Refused(err)), err)
 	case converge.DeletePod:
 		return p.deletePod(ctx, p.cluster, pod, hostpod.DeleteProfile)
 	case converge.CreatePod, converge.Supply:

@@ -159,31 +159,19 @@ func (c *rebootController) take(ctx context.Context, s *scope, step lifecycle.St
 }
 
 func (c *rebootController) show(ctx context.Context, record *rebootv1.MachineReboot, cause stored.Cause) error {
-	if status := changedStatus(record, cause); status != nil {
+	if status := report.Changed(record, cause); status != nil {
 		return c.writeStatus(ctx, record, *status)
 	}
 	return nil
 }
 
-// statusToShow is changedStatus for a wait. It holds back what a reboot that is going well may leave behind at once,
-// but never a record's first status, which notes that this manager has seen it with its Machine.
+// statusToShow is the status to write for a wait, if any. It holds back one that is likely to pass.
 func (c *rebootController) statusToShow(record *rebootv1.MachineReboot, cause stored.Cause) (_ *rebootv1.MachineRebootStatus, heldUntil time.Time) {
-	status := changedStatus(record, cause)
-	if status != nil && status.Phase.UnderWay() && status.Phase != rebootv1.PhaseFailed && record.Status.Phase != "" {
+	status := report.Changed(record, cause)
+	if report.Passing(record, status) {
 		if heldUntil = c.holds.Until(record.UID, time.Now()); !heldUntil.IsZero() {
 			return nil, heldUntil
 		}
 	}
 	return status, time.Time{}
-}
-
-// changedStatus is nil if the record shows the cause already, or there is none.
-func changedStatus(record *rebootv1.MachineReboot, cause stored.Cause) *rebootv1.MachineRebootStatus {
-	if cause.Reason == "" {
-		return nil
-	}
-	if status := report.Record(record, cause); !report.SameStatus(&status, &record.Status) {
-		return &status
-	}
-	return nil
 }

@@ -3,13 +3,12 @@ package controllers
 import (
 	"context"
 	"errors"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/drain"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/locked"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/replace"
@@ -45,13 +44,12 @@ func (c *replacer) leftovers(ctx context.Context, cluster *clusterv1.Cluster, no
 	if err := live.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nodeName}); err != nil {
 		return replace.Leftovers{}, err
 	}
-	var attachments storagev1.VolumeAttachmentList
-	if err := live.List(ctx, &attachments); err != nil {
+	attachments, err := drain.AttachmentsOf(ctx, live, nodeName)
+	if err != nil {
 		return replace.Leftovers{}, err
 	}
-	elsewhere := func(a storagev1.VolumeAttachment) bool { return a.Spec.NodeName != nodeName }
 	node, err := workload.Node(ctx, live, nodeName, nil)
-	return replace.Leftovers{Pods: pods.Items, Attachments: slices.DeleteFunc(attachments.Items, elsewhere), Node: node}, err
+	return replace.Leftovers{Pods: pods.Items, Attachments: attachments, Node: node}, err
 }
 
 // deleteLeftovers goes by UID, since a StatefulSet gives a new pod the old one's name at once.

@@ -17,6 +17,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
 const templateShape = "see `kubectl explain cronjob.spec.jobTemplate`"
@@ -62,14 +63,11 @@ func decodeTemplates(raw []byte) field.ErrorList {
 
 // validateHooks catches the common faults now. The workload cluster has the last word on a Job.
 func validateHooks(path *field.Path, hooks *rebootv1.Hooks) field.ErrorList {
-	if hooks == nil {
-		return nil
-	}
-	stages := map[string][]rebootv1.Hook{"preDrain": hooks.PreDrain, "postDrain": hooks.PostDrain, "postBoot": hooks.PostBoot, "cleanup": hooks.Cleanup}
+	stages := rules.ByStage(hooks)
 	var errs field.ErrorList
 	for _, stage := range slices.Sorted(maps.Keys(stages)) {
 		for i := range stages[stage] {
-			errs = append(errs, validateHook(path.Child(stage).Index(i), &stages[stage][i])...)
+			errs = append(errs, validateHook(path.Child(string(stage)).Index(i), &stages[stage][i])...)
 		}
 	}
 	return errs

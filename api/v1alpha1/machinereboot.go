@@ -62,7 +62,7 @@ func (p Phase) UnderWay() bool {
 	return p == PhasePreparing || p == PhaseDraining || p.Issued()
 }
 
-// Issued reports whether the phase holds a slot and is past the point of no return.
+// Issued reports whether the phase holds a slot and may be past the point of no return. A drain that Failed is not past it.
 func (p Phase) Issued() bool {
 	return p == PhaseRebooting || p == PhaseVerifying || p == PhaseFailed
 }

@@ -11,12 +11,17 @@ import (
 // smallestSafeControlPlane is the fewest members that keep a majority without one of them.
 const smallestSafeControlPlane = 3
 
+// breaksQuorum reports whether the control plane is too small to do without the member, and no policy accepts that.
+func (m *member) breaksQuorum() bool {
+	return m.group.kind == controlPlane && len(m.group.members) < smallestSafeControlPlane && !m.rules.Settings.AllowControlPlaneOutage
+}
+
 func controlPlaneUnsafe(c *cluster, r *Request) string {
 	g, settings := r.member.group, &r.member.rules.Settings
 	switch {
 	case g.kind != controlPlane:
 		return ""
-	case len(g.members) < smallestSafeControlPlane && !settings.AllowControlPlaneOutage:
+	case r.member.breaksQuorum():
 		return fmt.Sprintf("A control plane of %d has no quorum without this Machine; allowControlPlaneOutage in a policy accepts the outage", len(g.members))
 	case len(c.members) == 1 && !r.started() && !settings.SkipDrain:
 		return "This is the cluster's only node, so evicted pods could go nowhere; a policy must set drain.skip as well"

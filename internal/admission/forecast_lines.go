@@ -58,7 +58,7 @@ func (f *forecast) lineUp(requests []*Request) {
 
 // expects takes what the reboots under way may well have caused to end with them.
 func (f *forecast) expects(r *Request) bool {
-	if g := r.member.group; g.kind == controlPlane && len(g.members) < smallestSafeControlPlane && !r.member.rules.Settings.AllowControlPlaneOutage {
+	if r.member.breaksQuorum() {
 		return false
 	}
 	if r.member.withKured || (f.kuredTakesAll.Blocks() && f.kuredTakesAll.Until.IsZero()) {

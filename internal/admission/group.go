@@ -90,13 +90,8 @@ func PoolOf(machine *clusterv1.Machine) string {
 	return ""
 }
 
-// InControlPlane reports whether a Machine belongs to the control plane.
-func InControlPlane(machine *clusterv1.Machine) bool {
-	return health.InControlPlane(machine)
-}
-
 func keyOf(machine *clusterv1.Machine) groupKey {
-	if InControlPlane(machine) {
+	if health.InControlPlane(machine) {
 		return groupKey{kind: controlPlane}
 	}
 	if name := machine.Labels[clusterv1.MachineDeploymentNameLabel]; name != "" {

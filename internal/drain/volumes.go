@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,14 +44,15 @@ func (d Drainer) attachedVolumes(ctx context.Context) (sets.Set[string], error) 
 	if err := d.Workload.Get(ctx, client.ObjectKeyFromObject(d.Node), node); err != nil {
 		return nil, err
 	}
-	attachments, err := d.attachments(ctx)
+	attachments, err := AttachmentsOf(ctx, d.Workload, d.Node.Name)
 	if err != nil {
 		return nil, err
 	}
 	attached := sets.New[string]()
 	for _, volume := range node.Status.VolumesAttached {
-		if attachment, ok := attachments[attachmentName(volume.Name, node.Name)]; ok {
-			attached.Insert(volumeOf(attachment))
+		name := attachmentName(volume.Name, node.Name)
+		if i := slices.IndexFunc(attachments, func(a storagev1.VolumeAttachment) bool { return a.Name == name }); i >= 0 {
+			attached.Insert(volumeOf(attachments[i]))
 		} else {
 			attached.Insert(string(volume.Name))
 		}
@@ -63,21 +65,21 @@ func (d Drainer) attachedVolumes(ctx context.Context) (sets.Set[string], error) 
 	return attached, nil
 }
 
-// attachments returns the Node's VolumeAttachments by name. The API server cannot select them by node.
-func (d Drainer) attachments(ctx context.Context) (map[string]storagev1.VolumeAttachment, error) {
-	byName := map[string]storagev1.VolumeAttachment{}
+// AttachmentsOf lists a Node's VolumeAttachments. The API server cannot select them by node.
+func AttachmentsOf(ctx context.Context, c client.Reader, node string) ([]storagev1.VolumeAttachment, error) {
+	var found []storagev1.VolumeAttachment
 	for next := ""; ; {
 		page := &storagev1.VolumeAttachmentList{}
-		if err := d.Workload.List(ctx, page, client.Limit(attachmentsPerPage), client.Continue(next)); err != nil {
+		if err := c.List(ctx, page, client.Limit(attachmentsPerPage), client.Continue(next)); err != nil {
 			return nil, err
 		}
 		for _, attachment := range page.Items {
-			if attachment.Spec.NodeName == d.Node.Name {
-				byName[attachment.Name] = attachment
+			if attachment.Spec.NodeName == node {
+				found = append(found, attachment)
 			}
 		}
 		if next = page.Continue; next == "" {
-			return byName, nil
+			return found, nil
 		}
 	}
 }

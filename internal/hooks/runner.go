@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/apireply"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -62,7 +63,7 @@ func (r Runner) ListLabelled(ctx context.Context, label string, now time.Time) (
 func (r Runner) Create(ctx context.Context, hook rules.Hook, now time.Time) (lifecycle.Job, error) {
 	job := Job(hook, r.Subject)
 	err := r.Workload.Create(ctx, job)
-	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
+	if apireply.Refused(err) || apierrors.IsNotFound(err) {
 		return lifecycle.Job{}, refusal{err}
 	}
 	return describe(job, now), err

@@ -15,13 +15,10 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
 const (
-	// DefaultPriorityClass makes the kubelet admit the pod on a node that is
-	// full or under pressure, which is when a reboot is most wanted.
-	DefaultPriorityClass = "system-node-critical"
-
 	containerName  = "host-helper"
 	serviceAccount = "default"
 )
@@ -57,7 +54,7 @@ func Pod(r Request) *corev1.Pod {
 	}
 	pod := helperPod(rebootv1.HostPodReboot, r.NodeName, r.Options, order.Args())
 	pod.Name, pod.Annotations = r.Name, maps.Clone(r.Annotations)
-	pod.Spec.PriorityClassName = cmp.Or(r.Options.PriorityClassName, DefaultPriorityClass)
+	pod.Spec.PriorityClassName = cmp.Or(r.Options.PriorityClassName, rules.DefaultPriorityClass)
 	pod.Spec.Containers[0].Resources = resources("10m", "16Mi")
 	if r.IgnorePackageManager {
 		pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: helper.IgnorePackageManagerVariable, Value: "true"}}

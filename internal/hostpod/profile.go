@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/apireply"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -45,7 +46,7 @@ func CreateProfile(ctx context.Context, c client.Client, r ProfileRequest) error
 			pod = existing
 		case apierrors.IsAlreadyExists(err):
 			return getErr
-		case getErr == nil && refusal(err):
+		case getErr == nil && apireply.Refused(err):
 			return fmt.Errorf("creating the profile pod%s: %w: %w", cure(err), ErrRefused, err)
 		default:
 			return fmt.Errorf("creating the profile pod%s: %w", cure(err), err)
@@ -87,16 +88,11 @@ func CreateOrder(ctx context.Context, c client.Client, pod *corev1.Pod, content 
 	switch getErr := c.Get(ctx, client.ObjectKeyFromObject(secret), &corev1.Secret{}); {
 	case getErr == nil:
 		return nil
-	case apierrors.IsNotFound(getErr) && refusal(err):
+	case apierrors.IsNotFound(getErr) && apireply.Refused(err):
 		return fmt.Errorf("creating the Secret %s/%s: %w: %s", secret.Namespace, secret.Name, ErrRefused, answer)
 	default:
 		return fmt.Errorf("creating the Secret %s/%s: %s", secret.Namespace, secret.Name, answer)
 	}
-}
-
-// refusal tells an answer after which the object surely was not stored from a timeout or an outage.
-func refusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
 // DeleteProfile removes the pod's Secret, which so never outlives it, and then the pod.

@@ -15,6 +15,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/layout"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostspec"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -41,7 +42,7 @@ func ProfilePod(r ProfileRequest) *corev1.Pod {
 		allowReading(&pod.Spec)
 		return pod
 	}
-	pod.Spec.PriorityClassName = cmp.Or(r.Options.PriorityClassName, DefaultPriorityClass)
+	pod.Spec.PriorityClassName = cmp.Or(r.Options.PriorityClassName, rules.DefaultPriorityClass)
 	allowUpdate(&pod.Spec)
 	main.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("128Mi")}
 	if r.Options.Resources != nil {

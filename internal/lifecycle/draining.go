@@ -5,7 +5,6 @@ import (
 	"time"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -19,8 +18,6 @@ const (
 	shortestOrder = 3 * time.Second
 	// remedyDrain is all that a sick node's pods get. They may never leave, and the reboot is their cure too.
 	remedyDrain = time.Minute
-	// defaultLoadBalancerWait covers the usual time for a cloud's load balancer to drop a target.
-	defaultLoadBalancerWait = 30 * time.Second
 )
 
 // draining makes every check again on each pass, so that the last pass is the check before the signal.
@@ -113,7 +110,7 @@ func (r reboot) letTrafficEnd() (Step, bool) {
 	if given := r.Clearance.Settings.LoadBalancerSeconds; given != nil {
 		wait = time.Duration(*given) * time.Second
 	} else if attempt.Before.LoadBalancers {
-		wait = defaultLoadBalancerWait
+		wait = rules.DefaultLoadBalancerWait
 	}
 	end := attempt.DrainFrom.Add(wait)
 	return r.wait("Giving load balancers until " + prose.Time(end) + " to stop sending to the Node").until(rules.Earliest(end, r.Clearance.OpenUntil)), r.Now.Before(end)
@@ -122,7 +119,7 @@ func (r reboot) letTrafficEnd() (Step, bool) {
 // checkControlPlane looks at the other members themselves, since their Machines' conditions can be a minute old.
 func (r reboot) checkControlPlane() (Step, bool) {
 	switch {
-	case !admission.InControlPlane(r.Machine):
+	case !health.InControlPlane(r.Machine):
 	case r.ControlPlane == nil:
 		return Step{Action: InspectControlPlane}, true
 	case r.ControlPlane.Problem != "":

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
@@ -154,7 +154,7 @@ func (r reboot) reissue() Step {
 			return r.withdraw(r.Remaining.Problem, true)
 		}
 	}
-	if admission.InControlPlane(r.Machine) && r.ControlPlane == nil {
+	if health.InControlPlane(r.Machine) && r.ControlPlane == nil {
 		return Step{Action: InspectControlPlane}
 	}
 	if r.ControlPlane != nil && r.ControlPlane.Problem != "" {

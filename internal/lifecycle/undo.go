@@ -8,6 +8,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/marks"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -34,9 +35,6 @@ const (
 	maxMisfires  = 3
 	// maxDeclines outlasts, with its back-offs, two hours of upgrades. Each costs a drain.
 	maxDeclines = 8
-
-	// defaultAutoscalerGrace matches the time after which the autoscaler removes an unneeded node.
-	defaultAutoscalerGrace = 10 * time.Minute
 )
 
 // undo writes down the intent. Being a locked write, it and the point of no return exclude each other.
@@ -170,7 +168,7 @@ func (r reboot) protectUntil(staysCordoned bool) time.Time {
 	if given := r.Clearance.Settings.AutoscalerGraceSeconds; given != nil {
 		grace = time.Duration(*given) * time.Second
 	} else if r.Clearance.Autoscaled {
-		grace = defaultAutoscalerGrace
+		grace = rules.DefaultAutoscalerGrace
 	}
 	if staysCordoned || grace == 0 {
 		return time.Time{}

@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
@@ -28,9 +28,9 @@ func WorkerOwner(machine *clusterv1.Machine) *metav1.OwnerReference {
 // Irreplaceable says why nothing would ever replace a Machine. It is empty if something would.
 func Irreplaceable(machine *clusterv1.Machine) string {
 	switch {
-	case admission.InControlPlane(machine) && metav1.GetControllerOfNoCopy(machine) == nil:
+	case health.InControlPlane(machine) && metav1.GetControllerOfNoCopy(machine) == nil:
 		return "No control-plane provider owns the Machine, so nothing would replace it; mend or replace it by hand"
-	case !admission.InControlPlane(machine) && WorkerOwner(machine) == nil:
+	case !health.InControlPlane(machine) && WorkerOwner(machine) == nil:
 		return "No MachineSet or MachinePool owns the Machine, so nothing would replace it; mend or replace it by hand"
 	}
 	return ""
@@ -45,7 +45,7 @@ func (r replacement) obstacle() string {
 		return r.KeepOff
 	case metav1.HasAnnotation(r.Machine.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation):
 		return "The Machine has the annotation " + clusterv1.MachineSkipRemediationAnnotation + "; remove that to have it replaced"
-	case admission.InControlPlane(r.Machine):
+	case health.InControlPlane(r.Machine):
 		return ""
 	}
 	return NoSuccessor(r.Machine, r.Owner)

@@ -119,7 +119,7 @@ func Next(f Facts) Step {
 	if why := r.obstacle(); why != "" {
 		return r.wait(lookLater).warn(reasonNotReplaced, why)
 	}
-	if admission.InControlPlane(f.Machine) {
+	if health.InControlPlane(f.Machine) {
 		return r.handOver()
 	}
 	if step, needed := r.prepareDeletion(); needed {
@@ -152,7 +152,7 @@ func (r replacement) deleted() Step {
 	switch {
 	case r.entry.HandedOver:
 		return r.drop()
-	case !r.noted && (!Wanted(r.Machine) || admission.InControlPlane(r.Machine)):
+	case !r.noted && (!Wanted(r.Machine) || health.InControlPlane(r.Machine)):
 		return Step{Action: Wait}
 	case r.Unreachable != "":
 		return r.waitForCluster()

@@ -21,6 +21,23 @@ func Record(record *rebootv1.MachineReboot, cause stored.Cause) rebootv1.Machine
 	return status
 }
 
+// Changed is Record's status, or nil if the record shows the cause already, or there is none.
+func Changed(record *rebootv1.MachineReboot, cause stored.Cause) *rebootv1.MachineRebootStatus {
+	if cause.Reason == "" {
+		return nil
+	}
+	if status := Record(record, cause); !SameStatus(&status, &record.Status) {
+		return &status
+	}
+	return nil
+}
+
+// Passing reports whether the status is of a wait that a reboot which is going well may leave behind at once. A
+// record's first status never is: it notes that this manager has seen the record with its Machine.
+func Passing(record *rebootv1.MachineReboot, status *rebootv1.MachineRebootStatus) bool {
+	return status != nil && status.Phase.UnderWay() && status.Phase != rebootv1.PhaseFailed && record.Status.Phase != ""
+}
+
 // Request returns the status of a record in the queue.
 func Request(request *admission.Request) rebootv1.MachineRebootStatus {
 	status := recordStatus(request.Record, stored.Cause{

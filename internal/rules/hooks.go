@@ -31,14 +31,18 @@ func (h Hook) ID() string {
 	return string(h.Stage) + " hook " + h.Name + " of RebootPolicy " + h.Policy
 }
 
-// hooksOf returns a policy's hooks at a stage, each with its namespace set.
-func hooksOf(policy *rebootv1.RebootPolicy, stage Stage) []Hook {
-	all := policy.Spec.Hooks
+// ByStage returns the lists of spec.hooks, which may be nil.
+func ByStage(all *rebootv1.Hooks) map[Stage][]rebootv1.Hook {
 	if all == nil {
 		return nil
 	}
+	return map[Stage][]rebootv1.Hook{PreDrain: all.PreDrain, PostDrain: all.PostDrain, PostBoot: all.PostBoot, Cleanup: all.Cleanup}
+}
+
+// hooksOf returns a policy's hooks at a stage, each with its namespace set.
+func hooksOf(policy *rebootv1.RebootPolicy, stage Stage) []Hook {
 	var hooks []Hook
-	for _, hook := range map[Stage][]rebootv1.Hook{PreDrain: all.PreDrain, PostDrain: all.PostDrain, PostBoot: all.PostBoot, Cleanup: all.Cleanup}[stage] {
+	for _, hook := range ByStage(policy.Spec.Hooks)[stage] {
 		hook.Namespace = cmp.Or(hook.Namespace, rebootv1.HostNamespace)
 		hooks = append(hooks, Hook{Hook: hook, Policy: policy.Name, Stage: stage})
 	}

@@ -20,6 +20,17 @@ const (
 	defaultClusterChecksSeconds = 1800
 )
 
+// Defaults that Settings leave open, for whoever knows the cluster or makes the pod.
+const (
+	// DefaultLoadBalancerWait covers the usual time for a cloud's load balancer to drop a target.
+	DefaultLoadBalancerWait = 30 * time.Second
+	// DefaultAutoscalerGrace matches the time after which the autoscaler removes an unneeded node.
+	DefaultAutoscalerGrace = 10 * time.Minute
+	// DefaultPriorityClass makes the kubelet admit a host pod on a node that is full or under pressure, which is
+	// when a reboot is most wanted.
+	DefaultPriorityClass = "system-node-critical"
+)
+
 // Settings say how a reboot is carried out.
 type Settings struct {
 	DrainTimeout, SignalTimeout, BootTimeout time.Duration

@@ -10,6 +10,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostpod"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/lifecycle"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/report"
@@ -82,7 +83,7 @@ func (k *worker) gather(hint *rebootv1.MachineReboot, live bool) (*scope, error)
 	reads := append(readsOfRules(from, &o),
 		func() { s.Node = from.nodes.get(s.nodeName(hint)) },
 		func() { s.pod = from.pods.get(lifecycle.PodName(hint.Name, hint.Spec.MachineName)) })
-	if s.Machine != nil && admission.InControlPlane(s.Machine) {
+	if s.Machine != nil && health.InControlPlane(s.Machine) {
 		reads = append(reads, func() { o.Machines = controlPlaneIn(from) })
 	}
 	err = cmp.Or(err, together(reads...))
@@ -124,7 +125,7 @@ func fromCache(reads ...func()) error {
 
 func controlPlaneIn(from *store) (found []clusterv1.Machine) {
 	for i := range from.machines.items {
-		if machine := &from.machines.items[i]; admission.InControlPlane(machine) {
+		if machine := &from.machines.items[i]; health.InControlPlane(machine) {
 			found = append(found, *machine)
 		}
 	}
@@ -163,13 +164,9 @@ func (s *scope) takeSteps() (wakeAt time.Time, done bool, err error) {
 
 // statusToShow is nil if the record shows what the step says, or that is held back.
 func (s *scope) statusToShow(step lifecycle.Step) *rebootv1.MachineRebootStatus {
-	if step.Status.Reason == "" {
+	status := report.Changed(s.Record, step.Status)
+	if step.Action == lifecycle.Wait && report.Passing(s.Record, status) && s.held(s.Record) {
 		return nil
 	}
-	status := report.Record(s.Record, step.Status)
-	passing := step.Action == lifecycle.Wait && status.Phase.UnderWay() && status.Phase != rebootv1.PhaseFailed && s.Record.Status.Phase != ""
-	if report.SameStatus(&status, &s.Record.Status) || (passing && s.held(s.Record)) {
-		return nil
-	}
-	return &status
+	return status
 }

@@ -84,6 +84,10 @@ var _ = Describe("Random worlds", func() {
 		for _, what := range slices.Sorted(maps.Keys(total)) {
 			fmt.Printf("%9d  %s\n", total[what], what)
 		}
+		if *seeds < usualSeeds {
+			fmt.Println("That is too few worlds to judge whether they are too tame.")
+			return
+		}
 		for what, least := range expected() {
 			Expect(total[what]).To(BeNumerically(">=", least*int(*seeds/usualSeeds)), "the worlds are too tame: %s", what)
 		}

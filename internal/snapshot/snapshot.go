@@ -18,6 +18,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/converge"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/workload"
 )
 
@@ -73,7 +74,7 @@ func (r Reader) Cluster(ctx context.Context, cluster *clusterv1.Cluster) (admiss
 // Machine reads what admission.Recheck needs for one Machine, apart from Nodes.
 func (r Reader) Machine(ctx context.Context, cluster *clusterv1.Cluster, machine *clusterv1.Machine) (admission.Objects, error) {
 	var machines clusterv1.MachineList
-	if admission.InControlPlane(machine) {
+	if health.InControlPlane(machine) {
 		err := r.Fleet.List(ctx, &machines, client.InNamespace(cluster.Namespace),
 			client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name}, client.HasLabels{clusterv1.MachineControlPlaneLabel})
 		if err != nil {
@@ -81,7 +82,7 @@ func (r Reader) Machine(ctx context.Context, cluster *clusterv1.Cluster, machine
 		}
 	}
 	o, err := r.above(ctx, cluster, admission.Overlay(machines.Items, *machine))
-	if err == nil && admission.InControlPlane(machine) {
+	if err == nil && health.InControlPlane(machine) {
 		// A cluster that does not answer is found out when its Nodes are read.
 		o.Kured, _ = r.Workloads.Kured(ctx, client.ObjectKeyFromObject(cluster))
 	}
@@ -107,7 +108,7 @@ func (r Reader) above(ctx context.Context, cluster *clusterv1.Cluster, machines 
 			return err
 		})
 	}
-	if cluster.Spec.ControlPlaneRef.IsDefined() && some(machines, admission.InControlPlane) {
+	if cluster.Spec.ControlPlaneRef.IsDefined() && some(machines, health.InControlPlane) {
 		var err error
 		if o.ControlPlane, err = r.controlPlane(ctx, cluster); err != nil {
 			o.ControlPlaneError = err.Error()

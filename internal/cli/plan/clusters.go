@@ -14,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/profile"
 )
@@ -114,7 +115,7 @@ func (c *Cluster) controlPlaneRef() clusterv1.ContractVersionedObjectReference {
 		return c.Cluster.Spec.ControlPlaneRef
 	}
 	for i := range c.Machines {
-		if owner := metav1.GetControllerOfNoCopy(&c.Machines[i]); owner != nil && admission.InControlPlane(&c.Machines[i]) {
+		if owner := metav1.GetControllerOfNoCopy(&c.Machines[i]); owner != nil && health.InControlPlane(&c.Machines[i]) {
 			group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
 			return clusterv1.ContractVersionedObjectReference{APIGroup: group, Kind: owner.Kind, Name: owner.Name}
 		}

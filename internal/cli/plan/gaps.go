@@ -10,6 +10,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
@@ -86,7 +87,7 @@ func (c *Cluster) gaps(v *admission.Verdict, lacksNodes bool) []string {
 	if name := admission.PoolOf(v.Machine); name != "" && named(c.MachinePools, name) == nil {
 		missing("size and annotations", "MachinePool "+name)
 	}
-	if admission.InControlPlane(v.Machine) && c.ControlPlane == nil && (c.standIn || c.controlPlaneRef().Name != "") {
+	if health.InControlPlane(v.Machine) && c.ControlPlane == nil && (c.standIn || c.controlPlaneRef().Name != "") {
 		missing("annotations", "the control plane")
 	}
 	for _, name := range c.lackedProfiles(v) {

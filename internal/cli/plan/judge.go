@@ -12,6 +12,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 )
 
 // Row is the answer for one Machine.
@@ -99,7 +100,7 @@ func (c *Cluster) blindTo(v admission.Verdict, reason string) string {
 	if c.NoNodes != "" {
 		noNode = "the Nodes were not read"
 	}
-	if admission.InControlPlane(v.Machine) && c.ControlPlane == nil && c.controlPlaneRef().Name != "" {
+	if health.InControlPlane(v.Machine) && c.ControlPlane == nil && c.controlPlaneRef().Name != "" {
 		noPlane = "the control plane's annotations were not read"
 	}
 	switch reason {
@@ -123,7 +124,7 @@ func (c *Cluster) blindTo(v admission.Verdict, reason string) string {
 	case rebootv1.MachineNotReadyReason, rebootv1.BudgetExhaustedReason:
 		return noNode
 	case rebootv1.ControlPlaneUnsafeReason:
-		if admission.InControlPlane(v.Machine) {
+		if health.InControlPlane(v.Machine) {
 			return noNode
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
 
@@ -102,7 +103,7 @@ func (c *Cluster) sources(v admission.Verdict) rules.Surroundings {
 		Cluster:        rules.Source{Name: "Cluster " + c.Cluster.Name, Annotations: c.Cluster.Annotations},
 		Group:          admission.Owner(c.Objects, m),
 		Machine:        rules.Source{Name: "Machine " + m.Name, Annotations: m.Annotations},
-		InControlPlane: admission.InControlPlane(m),
+		InControlPlane: health.InControlPlane(m),
 	}
 	// Whoever is to edit an annotation there needs the name of the object.
 	if around.InControlPlane && c.ControlPlane != nil {
@@ -132,7 +133,7 @@ func (c *Cluster) Holds(covered func(*clusterv1.Machine) bool, now time.Time) []
 // GroupOf names a Machine's group as a target is typed. It is empty for a Machine in none.
 func GroupOf(m *clusterv1.Machine) string {
 	switch deployment, pool := admission.DeploymentOf(m), admission.PoolOf(m); {
-	case admission.InControlPlane(m):
+	case health.InControlPlane(m):
 		return "controlplane/" + m.Spec.ClusterName
 	case deployment != "":
 		return "md/" + deployment

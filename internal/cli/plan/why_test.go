@@ -8,8 +8,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/plan"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
 )
@@ -53,6 +53,6 @@ var _ = Describe("An explanation with neither the Nodes nor the control plane re
 
 	It("shows the hold that the topology puts on the control plane", func() {
 		Expect(cluster.Explain("cp1", now).Restrictions).To(ContainElement(rules.Entry{Name: rebootv1.HoldAnnotation, Value: "audit", Origin: "the control plane"}))
-		Expect(cluster.Holds(admission.InControlPlane, now)).To(ConsistOf("Held by the annotation on the control plane: audit"))
+		Expect(cluster.Holds(health.InControlPlane, now)).To(ConsistOf("Held by the annotation on the control plane: audit"))
 	})
 })

@@ -11,6 +11,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/admission"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/cli/display"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/health"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/rules"
@@ -52,7 +53,7 @@ func (t Target) Covers(m *clusterv1.Machine) bool {
 	case Pool:
 		return admission.PoolOf(m) == t.Name
 	case ControlPlane:
-		return admission.InControlPlane(m)
+		return health.InControlPlane(m)
 	default:
 		return t.Kind == Cluster
 	}
