@@ -23,6 +23,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/examples"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/manifest"
 )
 
@@ -72,13 +73,13 @@ var _ = Describe("The YAML in the docs and samples", func() {
 // namespaceWithNoCluster makes one in the management cluster. A policy there sends nothing to the addresses in it.
 func namespaceWithNoCluster() string {
 	GinkgoHelper()
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "examples-"}}
-	Expect(theLab.Management.Client.Create(ctx, namespace)).To(Succeed())
+	namespace, err := apiserver.NewNamespace(ctx, theLab.Management.Client)
+	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() {
-		Expect(theLab.Management.Client.DeleteAllOf(ctx, &rebootv1.RebootPolicy{}, client.InNamespace(namespace.Name))).To(Succeed())
-		Expect(theLab.Management.Client.Delete(ctx, namespace)).To(Succeed())
+		Expect(theLab.Management.Client.DeleteAllOf(ctx, &rebootv1.RebootPolicy{}, client.InNamespace(namespace))).To(Succeed())
+		Expect(theLab.Management.Client.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
 	})
-	return namespace.Name
+	return namespace
 }
 
 // exampleBench tries requests and parts of objects on a Cluster that is held, and all else in a namespace apart.

@@ -6,8 +6,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	authenticationv1 "k8s.io/api/authentication/v1"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -15,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 )
 
 // electing has the flags for leader election, with a Lease that is short but outlasts a busy machine's delays.
@@ -117,20 +116,16 @@ func fetch(url, token string) answer {
 // tokenOf makes a ServiceAccount with these rights in the management cluster, for the length of the spec.
 func tokenOf(name string, rules ...rbacv1.PolicyRule) string {
 	GinkgoHelper()
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}}
-	for _, o := range []client.Object{
-		account,
-		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules},
-		&rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: name}},
-		},
-	} {
+	for _, o := range lab.Account(name, rules...) {
 		Expect(theLab.Management.Client.Create(ctx, o)).To(Succeed())
 		DeferCleanup(func() { Expect(theLab.Management.Client.Delete(ctx, o)).To(Succeed()) })
 	}
-	request := &authenticationv1.TokenRequest{}
-	Expect(theLab.Management.Client.SubResource("token").Create(ctx, account, request)).To(Succeed())
-	return request.Status.Token
+	return tokenFor(metav1.NamespaceDefault, name)
+}
+
+func tokenFor(namespace, account string) string {
+	GinkgoHelper()
+	config, err := theLab.Management.SignInAs(ctx, namespace, account)
+	Expect(err).NotTo(HaveOccurred())
+	return config.BearerToken
 }

@@ -16,9 +16,7 @@ import (
 	"github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -67,14 +65,11 @@ func installMonitoring() monitoredEndpoint {
 // token stands in for the controller that would fill the endpoint's Secret, which the lab does not run.
 func (e monitoredEndpoint) token() string {
 	GinkgoHelper()
-	management, secret := theLab.Management.Client, &corev1.Secret{}
-	Expect(management.Get(ctx, client.ObjectKey{Namespace: theLab.Manager.Namespace, Name: e.Authorization.Credentials.Name}, secret)).To(Succeed())
+	secret := &corev1.Secret{}
+	Expect(theLab.Management.Client.Get(ctx, client.ObjectKey{Namespace: theLab.Manager.Namespace, Name: e.Authorization.Credentials.Name}, secret)).To(Succeed())
 	Expect(secret.Type).To(Equal(corev1.SecretTypeServiceAccountToken))
 	Expect(e.Authorization.Credentials.Key).To(Equal(corev1.ServiceAccountTokenKey))
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: secret.Namespace, Name: secret.Annotations[corev1.ServiceAccountNameKey]}}
-	request := &authenticationv1.TokenRequest{}
-	Expect(management.SubResource("token").Create(ctx, account, request)).To(Succeed())
-	return request.Status.Token
+	return tokenFor(secret.Namespace, secret.Annotations[corev1.ServiceAccountNameKey])
 }
 
 // startPrometheus runs a real one until the end of the spec.

@@ -51,7 +51,7 @@ var _ = BeforeEach(func() { showLogOnFailure(theLab) })
 var _ = AfterEach(func() {
 	crashed := theLab.Err()
 	if !theLab.Manager.Running() {
-		restartManager()
+		Expect(theLab.Manager.Restart(ctx)).To(Succeed())
 	}
 	Expect(crashed).NotTo(HaveOccurred())
 
@@ -63,12 +63,18 @@ var _ = AfterEach(func() {
 })
 
 // stopManager kills the manager, as a crash would. It is started again at the end of the spec.
-func stopManager() { theLab.Manager.Kill() }
+func stopManager() {
+	GinkgoHelper()
+	crashed := theLab.Manager.Err() // A kill would hide it.
+	theLab.Manager.Kill()
+	Expect(crashed).NotTo(HaveOccurred())
+}
 
 // restartManager kills the manager if it runs, and starts it. The flags last until the end of the spec.
 func restartManager(flags ...string) {
 	GinkgoHelper()
-	Expect(theLab.Manager.Restart(ctx, flags...)).To(Succeed())
+	stopManager()
+	Expect(theLab.Manager.Start(ctx, flags...)).To(Succeed())
 	if len(flags) > 0 {
 		DeferCleanup(func() { restartManager() })
 	}

@@ -10,12 +10,12 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 )
 
 // sliceSeconds is the length of each CPU profile. A measurement's length is not known ahead, and pprof adds them up.
@@ -80,26 +80,17 @@ func (r *rig) pprof(ctx context.Context, web *http.Client, page string) ([]byte,
 // profiler signs in with an account that may read the profiles.
 func (r *rig) profiler(ctx context.Context) (*http.Client, error) {
 	const name = "profiler"
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}}
-	for _, object := range []client.Object{
-		account,
-		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: []rbacv1.PolicyRule{{NonResourceURLs: []string{"/debug/pprof/*"}, Verbs: []string{"get"}}}},
-		&rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: name}},
-		},
-	} {
+	for _, object := range lab.Account(name, rbacv1.PolicyRule{NonResourceURLs: []string{"/debug/pprof/*"}, Verbs: []string{"get"}}) {
 		if err := r.management.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
 			return nil, err
 		}
 	}
-	request := &authenticationv1.TokenRequest{}
-	if err := r.management.SubResource("token").Create(ctx, account, request); err != nil {
+	signedIn, err := r.lab.Management.SignInAs(ctx, metav1.NamespaceDefault, name)
+	if err != nil {
 		return nil, err
 	}
 	// The diagnostics endpoint makes up a certificate at each start.
-	return rest.HTTPClientFor(&rest.Config{BearerToken: request.Status.Token, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+	return rest.HTTPClientFor(&rest.Config{BearerToken: signedIn.BearerToken, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
 }
 
 func fetch(web *http.Client, request *http.Request) ([]byte, error) {

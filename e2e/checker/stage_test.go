@@ -18,6 +18,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/checker"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
 )
 
 const tolerance = time.Second
@@ -49,9 +50,10 @@ func setStage() {
 }
 
 func newNamespace() string {
-	created := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "stage-"}}
-	create(created)
-	return created.Name
+	GinkgoHelper()
+	name, err := apiserver.NewNamespace(ctx, api)
+	Expect(err).NotTo(HaveOccurred())
+	return name
 }
 
 func machineSpec() clusterv1.MachineSpec {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,32 +89,14 @@ func (c *Cluster) signIn(ctx context.Context) (*rest.Config, error) {
 		return c.plane.User("kubernetes-admin", "system:masters")
 	}
 	name := "admin-" + rand.String(5)
-	c.account = account{
-		identity: &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name}},
-		binding: &rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: name}},
-		},
-	}
+	identity := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name}}
+	c.account = account{identity: identity, binding: bind(identity, "cluster-admin")}
 	err := createAll(ctx, c.Workload.Client, c.account.identity, c.account.binding)
 	if err == nil {
-		c.account.config, err = c.Workload.signInAs(ctx, metav1.NamespaceSystem, name)
+		c.account.config, err = c.Workload.SignInAs(ctx, metav1.NamespaceSystem, name)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return through(c.Tap, c.account.config), nil
-}
-
-// signInAs gives a configuration with a token of the ServiceAccount.
-func (a API) signInAs(ctx context.Context, namespace, name string) (*rest.Config, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenSeconds))}}
-	token, err := a.Clientset.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("getting a token for %s/%s: %w", namespace, name, err)
-	}
-	config := rest.AnonymousClientConfig(a.Config)
-	config.BearerToken = token.Status.Token
-	return config, nil
 }

@@ -155,7 +155,7 @@ func (l *Lab) Stop() {
 // Err reports the management cluster's programs that have ended without being told to, such as a manager that
 // crashed, and the data races that any manager has had.
 func (l *Lab) Err() error {
-	err := errors.Join(l.management.Err(), l.clusterAPI.Err(), race.Reports(l.Dir))
+	err := errors.Join(l.etcd.Err(), l.management.Err(), l.clusterAPI.Err(), race.Reports(l.Dir))
 	if l.Manager != nil {
 		err = errors.Join(err, l.Manager.Err())
 	}

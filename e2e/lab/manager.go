@@ -23,8 +23,6 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 )
 
-const tokenSeconds = 30 * 24 * 60 * 60
-
 // Manager is one process of our manager. It keeps its ports and its log across restarts.
 type Manager struct {
 	// Log is the path of its log.
@@ -110,7 +108,7 @@ func (l *Lab) NewManager(ctx context.Context, name string) (*Manager, error) {
 
 func (m *Manager) signIn(ctx context.Context) (err error) {
 	m.Namespace = m.lab.addon.Deployment.Namespace
-	if m.Config, err = m.lab.Management.signInAs(ctx, m.Namespace, m.lab.addon.Deployment.Spec.Template.Spec.ServiceAccountName); err != nil {
+	if m.Config, err = m.lab.Management.SignInAs(ctx, m.Namespace, m.lab.addon.Deployment.Spec.Template.Spec.ServiceAccountName); err != nil {
 		return err
 	}
 	return m.writeKubeconfig()

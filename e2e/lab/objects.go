@@ -128,12 +128,7 @@ func machineDeployment(cluster client.ObjectKey, w Workers) *clusterv1.MachineDe
 			Replicas:    &w.Replicas,
 			Template: clusterv1.MachineTemplateSpec{
 				ObjectMeta: clusterv1.ObjectMeta{Labels: maps.Clone(w.MachineLabels)},
-				Spec: clusterv1.MachineSpec{
-					ClusterName:       cluster.Name,
-					Version:           cmp.Or(w.Version, KubeletVersion),
-					Bootstrap:         clusterv1.Bootstrap{DataSecretName: new(provider.BootstrapData)},
-					InfrastructureRef: provider.Reference(provider.MachineTemplateKind, w.Name),
-				},
+				Spec:       machineSpec(cluster.Name, cmp.Or(w.Version, KubeletVersion), provider.Reference(provider.MachineTemplateKind, w.Name)),
 			},
 		},
 	}

@@ -27,7 +27,7 @@ func (c *Cluster) AddPool(ctx context.Context, p Pool) error {
 	}
 	pool := &clusterv1.MachinePool{ObjectMeta: memberOf(c.Key(), p.Name), Spec: clusterv1.MachinePoolSpec{
 		ClusterName: c.Name, Replicas: &p.Replicas, FailureDomains: p.FailureDomains,
-		Template: clusterv1.MachineTemplateSpec{Spec: c.machineSpec(provider.Reference(provider.MachinePoolKind, p.Name))},
+		Template: clusterv1.MachineTemplateSpec{Spec: machineSpec(c.Name, KubeletVersion, provider.Reference(provider.MachinePoolKind, p.Name))},
 	}}
 	if err := createAll(ctx, c.management, &provider.LabMachinePool{ObjectMeta: memberOf(c.Key(), p.Name)}, pool); err != nil {
 		return err
@@ -43,16 +43,16 @@ func (c *Cluster) AddPool(ctx context.Context, p Pool) error {
 
 // AddMachine creates a Machine that is in no group, and waits until it is Available.
 func (c *Cluster) AddMachine(ctx context.Context, name string) error {
-	machine := &clusterv1.Machine{ObjectMeta: memberOf(c.Key(), name), Spec: c.machineSpec(provider.Reference(provider.MachineKind, name))}
+	machine := &clusterv1.Machine{ObjectMeta: memberOf(c.Key(), name), Spec: machineSpec(c.Name, KubeletVersion, provider.Reference(provider.MachineKind, name))}
 	if err := createAll(ctx, c.management, &provider.LabMachine{ObjectMeta: memberOf(c.Key(), name)}, machine); err != nil {
 		return err
 	}
 	return c.waitFor(ctx, "the Machine "+name, c.machinesSettled, c.workloadSettled)
 }
 
-func (c *Cluster) machineSpec(infrastructure clusterv1.ContractVersionedObjectReference) clusterv1.MachineSpec {
+func machineSpec(cluster, version string, infrastructure clusterv1.ContractVersionedObjectReference) clusterv1.MachineSpec {
 	return clusterv1.MachineSpec{
-		ClusterName: c.Name, Version: KubeletVersion, InfrastructureRef: infrastructure,
+		ClusterName: cluster, Version: version, InfrastructureRef: infrastructure,
 		Bootstrap: clusterv1.Bootstrap{DataSecretName: new(provider.BootstrapData)},
 	}
 }

@@ -40,16 +40,17 @@ var clusterKinds = []schema.GroupVersionKind{
 
 // Remove kills the workload cluster and deletes its objects without waiting for finalizers, so it works
 // whatever state a test has left. A namespace that it created goes too, unless another cluster uses it.
-// To test an orderly deletion, delete the Cluster object first.
+// To test an orderly deletion, delete the Cluster object first. It also reports any of the cluster's programs that had died.
 func (c *Cluster) Remove(ctx context.Context) error {
 	present, shared := c.lab.forget(c)
 	if !present {
 		return nil
 	}
-	if !c.passOn(ctx) {
+	died := c.plane.Err()
+	if died != nil || !c.passOn(ctx) {
 		c.halt()
 	}
-	return c.removeObjects(ctx, c.management, c.ownsNamespace && !shared)
+	return errors.Join(died, c.removeObjects(ctx, c.management, c.ownsNamespace && !shared))
 }
 
 func (c *Cluster) removeObjects(ctx context.Context, management client.Client, wholeNamespace bool) error {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/checker"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/labtest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/programs"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/vm/guest"
@@ -57,14 +58,12 @@ type world struct {
 }
 
 func (w *world) startLab(ctx context.Context, options lab.Options, spec lab.ClusterSpec) {
-	var err error
 	options.Progress = os.Stdout
-	w.lab, err = lab.Start(ctx, options)
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(w.lab.Stop)
+	w.lab = labtest.Start(ctx, options)
 
 	// Kubernetes' default: a real kubelet renews its Lease less often than a simulated one.
 	spec.NodeGracePeriod = 50 * time.Second
+	var err error
 	w.cluster, err = w.lab.CreateCluster(ctx, spec)
 	Expect(err).NotTo(HaveOccurred())
 }

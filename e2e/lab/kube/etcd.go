@@ -51,6 +51,9 @@ func StartEtcd(ctx context.Context, path, dir string) (*Etcd, error) {
 	return e, nil
 }
 
+// Err is not nil if etcd has ended.
+func (e *Etcd) Err() error { return e.process.Err() }
+
 // Stop ends etcd and drops its data.
 func (e *Etcd) Stop() {
 	e.process.Kill()

@@ -10,11 +10,13 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 )
 
-// Start returns a lab that runs until the clean-up of the calling node. That fails if one of the lab's programs has
-// died or raced. The logs are kept after any failure.
+// Start returns a lab that runs until the clean-up of the calling node. That fails if the lab's Err does. The
+// logs are kept then, and if the calling spec fails; a suite that shares a lab must call KeepLogs for its specs.
 func Start(ctx context.Context, options lab.Options) *lab.Lab {
 	ginkgo.GinkgoHelper()
-	options.Progress = ginkgo.GinkgoWriter
+	if options.Progress == nil {
+		options.Progress = ginkgo.GinkgoWriter
+	}
 	l, err := lab.Start(ctx, options)
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	ginkgo.DeferCleanup(func() {

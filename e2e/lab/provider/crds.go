@@ -1,12 +1,11 @@
 package provider
 
 import (
-	"strings"
-
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/manifests"
 )
 
 // CRDs defines the provider's kinds. They have no schema, so a test may add any field of the contract.
@@ -18,24 +17,9 @@ func CRDs() []*apiextensionsv1.CustomResourceDefinition {
 }
 
 func crd(kind schema.GroupVersionKind) *apiextensionsv1.CustomResourceDefinition {
-	plural := strings.ToLower(kind.Kind) + "s"
-	return &apiextensionsv1.CustomResourceDefinition{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: plural + "." + kind.Group,
-			// One label tells Cluster API which of our versions meets its contract, and the other has clusterctl move the kind.
-			Labels: map[string]string{clusterv1.GroupVersion.String(): kind.Version, "clusterctl.cluster.x-k8s.io": ""},
-		},
-		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
-			Group: kind.Group,
-			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind.Kind, Plural: plural},
-			Scope: apiextensionsv1.NamespaceScoped,
-			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
-				Name: kind.Version, Served: true, Storage: true,
-				Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
-				Schema: &apiextensionsv1.CustomResourceValidation{
-					OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
-				},
-			}},
-		},
-	}
+	definition := manifests.Schemaless(kind)
+	// The label tells Cluster API which of our versions meets its contract.
+	definition.Labels = map[string]string{clusterv1.GroupVersion.String(): kind.Version}
+	definition.Spec.Versions[0].Subresources = &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}}
+	return definition
 }
