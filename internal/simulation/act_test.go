@@ -67,7 +67,7 @@ func (s *scope) act(step *lifecycle.Step) (err error) {
 	case lifecycle.WriteMachine:
 		step.Machine, err = s.patchMachine(s.Machine, step.Machine)
 	case lifecycle.WriteNode:
-		step.Node, err = s.patchNode(s.Node, step.Node)
+		step.Node, err = s.patchNode(s.Record, s.Node, step.Node)
 	case lifecycle.WriteCluster:
 		cluster := step.Cluster
 		_, err = patch(s.worker, management, clusters, s.Cluster, func(basis, *clusterv1.Cluster) *clusterv1.Cluster { return cluster })

@@ -138,12 +138,14 @@ func (k *worker) createStandIn(cluster *clusterv1.Cluster, orphan lifecycle.Orph
 	return create(k, management, records, standIn)
 }
 
-// admit does the reads and writes of controllers/admitter.go.
+// admit does the reads and writes of controllers/admitter.go, but does not spare itself those that a cache behind its
+// own last write makes useless.
 func (k *worker) admit() (time.Time, error) {
 	j := k.judge()
+	err := k.takeOut(j.decision)
 	objects, work := j.objects, grant.WorkFor(j.decision)
 	if !work.Any {
-		return j.decision.WakeAt, nil
+		return j.decision.WakeAt, err
 	}
 	var granted []clusterv1.Machine
 	var reads []func()
@@ -156,8 +158,7 @@ func (k *worker) admit() (time.Time, error) {
 		reads = append(append(reads, readsOfRules(&k.api, &objects)...), func() { objects.Machines = k.cache.machines.items },
 			func() { objects.Reboots = k.cache.records.items })
 	}
-	err := k.together(reads...)
-	if err != nil {
+	if err := k.together(reads...); err != nil {
 		return time.Time{}, err
 	}
 	for _, answer := range grant.See(objects, granted).Answers(k.now(), func() time.Duration { return k.dice.between(retrySoon, 5*retrySoon) }) {
@@ -194,12 +195,7 @@ func (k *worker) report() (time.Time, error) {
 	decision := k.judge().decision
 	for i := range decision.Verdicts {
 		v := &decision.Verdicts[i]
-		conditions, changed := report.Merge(v.Machine.Status.Conditions, report.Machine(*v), v.Machine.Generation)
-		outOfService := meta.IsStatusConditionFalse(v.Machine.Status.Conditions, rebootv1.InServiceCondition)
-		passing := outOfService || v.Outcome == admission.Start || (v.Outcome == admission.Rebooting && v.Phase != rebootv1.PhasePreparing)
-		if changed && (!passing || !k.held(v.Machine)) {
-			err = cmp.Or(err, k.patchMachineConditions(v.Machine, conditions))
-		}
+		err = cmp.Or(err, k.reportMachine(v, outOfService(v) || v.Outcome == admission.Start || v.Outcome == admission.Rebooting))
 	}
 	for _, r := range decision.Requests {
 		if r.Record == nil {
@@ -210,6 +206,27 @@ func (k *worker) report() (time.Time, error) {
 		}
 	}
 	return decision.WakeAt, err
+}
+
+func (k *worker) takeOut(decision admission.Decision) (err error) {
+	for i := range decision.Verdicts {
+		if v := &decision.Verdicts[i]; v.Phase == rebootv1.PhasePreparing && !outOfService(v) {
+			err = cmp.Or(err, k.reportMachine(v, false))
+		}
+	}
+	return err
+}
+
+func (k *worker) reportMachine(v *admission.Verdict, inFlux bool) error {
+	conditions, changed := report.Merge(v.Machine.Status.Conditions, report.Machine(*v), v.Machine.Generation)
+	if !changed || (inFlux && k.held(v.Machine)) {
+		return nil
+	}
+	return k.patchMachineConditions(v.Machine, conditions)
+}
+
+func outOfService(v *admission.Verdict) bool {
+	return meta.IsStatusConditionFalse(v.Machine.Status.Conditions, rebootv1.InServiceCondition)
 }
 
 // roll moves passes from phase to phase, as controllers/roller.go does.

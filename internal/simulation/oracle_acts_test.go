@@ -100,13 +100,11 @@ func (o *oracle) atRisk(l *ledger, stillDown bool) bool {
 	}))
 }
 
-func (o *oracle) nodeWritten(b basis, old, node *corev1.Node) {
+func (o *oracle) nodeWritten(b basis, record *rebootv1.MachineReboot, old, node *corev1.Node) {
 	l := o.of(node.Name)
 	owner := old.Annotations[rebootv1.CordonedByAnnotation]
 	switch was, is := old.Spec.Unschedulable, node.Spec.Unschedulable; {
 	case is && !was:
-		record := &rebootv1.MachineReboot{Spec: rebootv1.MachineRebootSpec{MachineName: node.Name}}
-		record.Name = node.Annotations[rebootv1.CordonedByAnnotation]
 		o.checkDisruption(b, "was cordoned", record)
 	case was && !is:
 		o.require(!l.theirCordon, noTrace, "was uncordoned", l, "although someone else had cordoned it")

@@ -79,11 +79,11 @@ func (k *worker) shown(object metav1.Object, err error) error {
 	return err
 }
 
-func (k *worker) patchNode(read, node *corev1.Node) (*corev1.Node, error) {
+func (k *worker) patchNode(record *rebootv1.MachineReboot, read, node *corev1.Node) (*corev1.Node, error) {
 	return patch(k, workload, nodes, read, func(b basis, old *corev1.Node) *corev1.Node {
 		next := *node
 		next.Status = old.Status
-		k.oracle.nodeWritten(b, old, &next)
+		k.oracle.nodeWritten(b, record, old, &next)
 		return &next
 	})
 }
