@@ -40,7 +40,7 @@ func (r *rig) measureGroups(ctx context.Context) error {
 	for i, s := range sites {
 		q, err := s.lineUp(ctx)
 		if err == nil && r.wants(webhook) && sizes[i] == r.largeGroup {
-			err = q.timeVerdicts(ctx)
+			r.report.Fail(q.timeVerdicts(ctx)) // The writes can still be counted.
 		}
 		if err != nil || !r.wants(writes) {
 			return err

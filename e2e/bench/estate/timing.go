@@ -14,8 +14,6 @@ import (
 type Timing struct {
 	// Mean also bears the few passes during which the garbage is collected.
 	Median, Mean time.Duration
-	// Bytes and Allocations are what a pass takes from the heap.
-	Bytes, Allocations uint64
 }
 
 // Time makes passes over the busy estate, one after another, with the collector on and nothing kept between them.
@@ -26,22 +24,16 @@ func Time(machines, passes int) (Timing, error) {
 		return Timing{}, err
 	}
 	runtime.GC()
-	var before, after runtime.MemStats
 	var total time.Duration
 	took := make([]time.Duration, passes)
-	runtime.ReadMemStats(&before)
 	for i := range took {
 		start := time.Now()
 		admission.Decide(o, Now)
 		took[i] = time.Since(start)
 		total += took[i]
 	}
-	runtime.ReadMemStats(&after)
 	slices.Sort(took)
-	return Timing{
-		Median: took[passes/2], Mean: total / time.Duration(passes),
-		Bytes: (after.TotalAlloc - before.TotalAlloc) / uint64(passes), Allocations: (after.Mallocs - before.Mallocs) / uint64(passes),
-	}, nil
+	return Timing{Median: took[passes/2], Mean: total / time.Duration(passes)}, nil
 }
 
 // checkBusy wants every request to have come as far as the last check.
