@@ -54,7 +54,7 @@ func newCluster(spec lab.ClusterSpec) *cluster {
 	c := &cluster{Cluster: created, expected: BeEmpty()}
 	c.checker, err = checker.Start(ctx, checker.Options{
 		Management: theLab.Management.Config, Workload: c.Workload.Config, Namespace: c.Namespace, Cluster: c.Name,
-		// A manager that was restarted at the end of the spec has yet to connect.
+		// A manager that was restarted at the end of the spec has yet to connect, and several labs share the machine.
 		Patience: patience / 2,
 	})
 	Expect(err).NotTo(HaveOccurred())

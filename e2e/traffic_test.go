@@ -14,6 +14,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
 const scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -73,7 +74,9 @@ var _ = Describe("The autoscaler and load balancers", func() {
 			}
 			// A watch may lag, so each wait is measured from a time that is surely before its start.
 			Expect(signal.Time).To(BeTemporally(">", asked.Add(drainTraffic)))
-			Expect(uncordoned.from(Not(beProtected()))[0].at).To(BeTemporally(">", signal.Time.Truncate(time.Second).Add(grace)))
+			promised := stored.BorrowedOf(uncordoned[0].object).Until
+			Expect(promised).To(BeTemporally(">=", signal.Time.Truncate(time.Second).Add(grace)))
+			Expect(uncordoned.from(Not(beProtected()))[0].at).To(BeTemporally(">", promised))
 		}
 	})
 
