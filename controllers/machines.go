@@ -2,7 +2,7 @@ package controllers
 
 import (
 	"context"
-	"slices"
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,13 +26,28 @@ func (e *env) nodeOf(ctx context.Context, machine *clusterv1.Machine) (*corev1.N
 		return e.Workloads.LiveNode(ctx, machine)
 	}
 	nodes, err := e.Workloads.Nodes(ctx, workload.ClusterKey(machine))
-	i := slices.IndexFunc(nodes, func(n corev1.Node) bool { return n.Spec.ProviderID == machine.Spec.ProviderID })
-	if err != nil || i < 0 || machine.Spec.ProviderID == "" {
+	if err != nil {
 		return nil, err
 	}
 	linked := machine.DeepCopy()
-	linked.Status.NodeRef.Name = nodes[i].Name
+	if linked.Status.NodeRef.Name, err = nodeWithID(nodes, machine.Spec.ProviderID); !linked.Status.NodeRef.IsDefined() {
+		return nil, err
+	}
 	return e.Workloads.LiveNode(ctx, linked)
+}
+
+// nodeWithID gives a name, which is empty if there is no such Node. A renamed host leaves two, of which one looks dead.
+func nodeWithID(nodes []corev1.Node, providerID string) (name string, _ error) {
+	for i := range nodes {
+		switch node := &nodes[i]; {
+		case providerID == "" || node.Spec.ProviderID != providerID:
+		case name != "":
+			return "", fmt.Errorf("the Nodes %s and %s have the same provider ID: delete the one that is stale", min(name, node.Name), max(name, node.Name))
+		default:
+			name = node.Name
+		}
+	}
+	return name, nil
 }
 
 // editNode patches a Node, locked on the version that was read.
