@@ -124,12 +124,12 @@ func (c *cluster) newGroup(key groupKey) *group {
 		c.describeControlPlane(g)
 	case machineDeployment:
 		g.owner.Name = "MachineDeployment " + key.name
-		if g.deployment = named(c.MachineDeployments, key.name); g.deployment != nil {
+		if g.deployment = Named(c.MachineDeployments, key.name); g.deployment != nil {
 			g.owner.Annotations, g.replicas = topology.Deployment(c.Cluster, g.deployment).Over(g.deployment.Annotations), g.deployment.Spec.Replicas
 		}
 	case machinePool:
 		g.owner.Name = "MachinePool " + key.name
-		if pool := named(c.MachinePools, key.name); pool != nil {
+		if pool := Named(c.MachinePools, key.name); pool != nil {
 			g.owner.Annotations, g.replicas = topology.Pool(c.Cluster, pool).Over(pool.Annotations), pool.Spec.Replicas
 		}
 	case otherMachines:

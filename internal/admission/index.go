@@ -99,8 +99,8 @@ func (index nodeIndex) of(machine *clusterv1.Machine, live bool) (node *corev1.N
 	return nil, true
 }
 
-// named finds an object in a list without copying any, as slices.IndexFunc would.
-func named[T any, P interface {
+// Named finds an object in a list without copying any, as slices.IndexFunc would.
+func Named[T any, P interface {
 	*T
 	GetName() string
 }](objects []T, name string) P {

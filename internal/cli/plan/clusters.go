@@ -71,7 +71,7 @@ func newCluster(set *manifest.Set, key types.NamespacedName) *Cluster {
 		Policies:           inNamespace(set.Policies, key.Namespace),
 		Reboots:            inNamespace(set.Reboots, key.Namespace),
 	}}
-	if c.Cluster = named(inNamespace(set.Clusters, key.Namespace), key.Name); c.Cluster == nil {
+	if c.Cluster = admission.Named(inNamespace(set.Clusters, key.Namespace), key.Name); c.Cluster == nil {
 		c.Cluster, c.standIn = &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}, true
 	}
 	return c
@@ -141,7 +141,7 @@ func Strays(set *manifest.Set, clusters []*Cluster) []string {
 		}
 	}
 	for _, r := range set.Passes {
-		taken := func(c *Cluster) bool { return c.Cluster.Namespace == r.Namespace && named(c.Passes, r.Name) != nil }
+		taken := func(c *Cluster) bool { return c.Cluster.Namespace == r.Namespace && admission.Named(c.Passes, r.Name) != nil }
 		if !r.Phase().Finished() && !slices.ContainsFunc(clusters, taken) {
 			warnings = append(warnings, fmt.Sprintf("RollingReboot %s/%s has no effect: the input has no Machine of %s %q in its namespace",
 				r.Namespace, r.Name, r.Spec.Target.Kind, r.Spec.Target.Name))
@@ -169,13 +169,4 @@ func inNamespace[T any, P object[T]](all []T, namespace string) []T {
 		}
 	}
 	return found
-}
-
-func named[T any, P object[T]](all []T, name string) *T {
-	for i := range all {
-		if P(&all[i]).GetName() == name {
-			return &all[i]
-		}
-	}
-	return nil
 }

@@ -81,10 +81,10 @@ func (c *Cluster) gaps(v *admission.Verdict, lacksNodes bool) []string {
 	if c.standIn {
 		missing("pause and annotations", "Cluster "+c.Cluster.Name)
 	}
-	if name := admission.DeploymentOf(v.Machine); name != "" && named(c.MachineDeployments, name) == nil {
+	if name := admission.DeploymentOf(v.Machine); name != "" && admission.Named(c.MachineDeployments, name) == nil {
 		missing("size, rollout and annotations", "MachineDeployment "+name)
 	}
-	if name := admission.PoolOf(v.Machine); name != "" && named(c.MachinePools, name) == nil {
+	if name := admission.PoolOf(v.Machine); name != "" && admission.Named(c.MachinePools, name) == nil {
 		missing("size and annotations", "MachinePool "+name)
 	}
 	if health.InControlPlane(v.Machine) && c.ControlPlane == nil && (c.standIn || c.controlPlaneRef().Name != "") {

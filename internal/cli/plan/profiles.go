@@ -31,7 +31,7 @@ func (c *Cluster) takeProfiles(all []rebootv1.HostProfile) {
 		}
 		state, _ := stored.HostStateOf(machine)
 		for _, name := range changedProfiles(state) {
-			if named(c.Profiles, name) == nil {
+			if admission.Named(c.Profiles, name) == nil {
 				c.Profiles = append(c.Profiles, rebootv1.HostProfile{ObjectMeta: metav1.ObjectMeta{Namespace: machine.Namespace, Name: name}})
 				c.standInProfiles = append(c.standInProfiles, name)
 			}
