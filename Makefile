@@ -34,7 +34,7 @@ RUNS ?= 5
 CONTROLLER_GEN := bin/controller-gen
 CRD_REF_DOCS := bin/crd-ref-docs
 GOLANGCI_LINT := bin/golangci-lint
-MODULES := . hack/tools hack/tools/golangci-lint
+MODULES := . hack/tools hack/tools/etcd hack/tools/golangci-lint
 
 API_GENERATORS := object crd paths=./api/...
 RBAC_GENERATOR := rbac:roleName=system-manager paths=. paths=./controllers/... paths=./webhooks/... paths=./internal/metal3 paths=./internal/snapshot paths=./internal/workload

@@ -45,7 +45,7 @@ type rig struct {
 func (b *bench) onLab(ctx context.Context, measure func(*rig, context.Context) error) error {
 	b.say("Starting a lab")
 	options := lab.Options{
-		Audit: true, ClusterAPIFlags: []string{"--watch-filter=" + live},
+		Audit: true, BuildEtcd: true, ClusterAPIFlags: []string{"--watch-filter=" + live},
 		// The lab leaves out this one of the shipped flags.
 		ManagerFlags: append([]string{"--leader-elect"}, b.managerFlags...),
 	}

@@ -65,6 +65,9 @@ type Options struct {
 	ClusterAPIFlags []string
 	// Audit has every API server keep a log of the managers' requests: see API.AuditLog.
 	Audit bool
+	// BuildEtcd runs the etcd that hack/tools/etcd pins. With the packaged ones, which are older than 3.4.31, an API
+	// server cannot answer a list from its cache, and reads every object of the kind instead.
+	BuildEtcd bool
 	// ReuseAPIServers has a cluster that is removed pass its API server on to the next, emptied, which saves the
 	// seconds of a start. The server's logs stay in the first cluster's directory. Clusters whose specs ask for
 	// other settings take no part.
@@ -176,6 +179,9 @@ func (l *Lab) findPrograms(ctx context.Context) (err error) {
 	l.programs, err = programs.Find(ctx, l.options.Progress,
 		programs.Etcd, programs.APIServer, programs.ControllerManager, programs.Scheduler, programs.Kubectl)
 	l.Kubectl = l.programs[programs.Kubectl]
+	if err == nil && l.options.BuildEtcd {
+		l.programs[programs.Etcd], err = workspace.BuildTool(ctx, l.options.Progress, programs.Etcd, "go.etcd.io/etcd/server/v3")
+	}
 	return err
 }
 

@@ -38,7 +38,7 @@ func Build(ctx context.Context, progress io.Writer, name, pkg string) (string, e
 		name += "-race"
 	}
 	return withBinary(ctx, progress, name, func(path string) error {
-		return build(ctx, progress, path, pkg, race.Enabled)
+		return build(ctx, progress, path, ".", pkg, race.Enabled)
 	})
 }
 
@@ -49,10 +49,17 @@ func BuildOnce(ctx context.Context, progress io.Writer, name, pkg string) (strin
 		if exists(path) {
 			return nil
 		}
-		if err := build(ctx, progress, path+".partial", pkg, false); err != nil {
+		if err := build(ctx, progress, path+".partial", ".", pkg, false); err != nil {
 			return err
 		}
 		return os.Rename(path+".partial", path)
+	})
+}
+
+// BuildTool is Build for a program that the module hack/tools/name pins.
+func BuildTool(ctx context.Context, progress io.Writer, name, pkg string) (string, error) {
+	return withBinary(ctx, progress, name, func(path string) error {
+		return build(ctx, progress, path, filepath.Join("hack", "tools", name), pkg, false)
 	})
 }
 
@@ -72,14 +79,14 @@ func withBinary(ctx context.Context, progress io.Writer, name string, update fun
 	return path, update(path)
 }
 
-func build(ctx context.Context, progress io.Writer, path, pkg string, detectRaces bool) error {
+func build(ctx context.Context, progress io.Writer, path, module, pkg string, detectRaces bool) error {
 	_, _ = fmt.Fprintf(progress, "Building %s (minutes the first time, then seconds)\n", strings.TrimSuffix(filepath.Base(path), ".partial"))
 	cgo := "CGO_ENABLED=0"
 	if detectRaces {
 		cgo = "CGO_ENABLED=1"
 	}
 	// Without a version stamp a commit needs no new link, and without debug data a link takes half as long.
-	_, err := runGo(ctx, []string{cgo}, "build", "-race="+strconv.FormatBool(detectRaces), "-buildvcs=false", "-ldflags=-s -w", "-o", path, pkg)
+	_, err := runGo(ctx, []string{cgo}, "build", "-C", module, "-race="+strconv.FormatBool(detectRaces), "-buildvcs=false", "-ldflags=-s -w", "-o", path, pkg)
 	return err
 }
 
