@@ -141,7 +141,9 @@ func Strays(set *manifest.Set, clusters []*Cluster) []string {
 		}
 	}
 	for _, r := range set.Passes {
-		taken := func(c *Cluster) bool { return c.Cluster.Namespace == r.Namespace && admission.Named(c.Passes, r.Name) != nil }
+		taken := func(c *Cluster) bool {
+			return c.Cluster.Namespace == r.Namespace && admission.Named(c.Passes, r.Name) != nil
+		}
 		if !r.Phase().Finished() && !slices.ContainsFunc(clusters, taken) {
 			warnings = append(warnings, fmt.Sprintf("RollingReboot %s/%s has no effect: the input has no Machine of %s %q in its namespace",
 				r.Namespace, r.Name, r.Spec.Target.Kind, r.Spec.Target.Name))
