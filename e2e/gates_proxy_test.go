@@ -11,6 +11,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus/prometheustest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/tunnel"
 )
 
@@ -43,7 +44,7 @@ func (c *cluster) exposePod(service rebootv1.ServiceReference) {
 
 var _ = Describe("A prometheus gate with a Service", func() {
 	It("asks a real Prometheus through the workload cluster's API server", Label("slow"), func() {
-		server := startPrometheus(prometheus.Spec{Rules: []string{`{alert: DiskFull, expr: "vector(1)"}`}})
+		server := prometheustest.Start(ctx, prometheus.Spec{Rules: []string{`{alert: DiskFull, expr: "vector(1)"}`}})
 		spec := withWorkers(1)
 		spec.PodTunnel = tunnelTo(server.Address)
 		c := newCluster(spec)

@@ -14,6 +14,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus/prometheustest"
 )
 
 // cordonExporter serves what kube-state-metrics would say of the cluster's cordons, and returns its address.
@@ -40,7 +41,7 @@ var _ = Describe("A prometheus gate", func() {
 	It("lets a reboot finish under the alert that its own cordon raises, and without Prometheus", func() {
 		c := newCluster(withWorkers(2))
 		first, second := c.w[0], c.w[1]
-		server := startPrometheus(prometheus.Spec{Targets: []string{c.cordonExporter()}, Rules: []string{
+		server := prometheustest.Start(ctx, prometheus.Spec{Targets: []string{c.cordonExporter()}, Rules: []string{
 			// The last value outlives a scrape that times out.
 			`{alert: NodeCordoned, expr: "last_over_time(kube_node_spec_unschedulable[1h]) == 1", labels: {severity: critical}}`,
 			`{alert: Pending, expr: "vector(1)", for: 1h, labels: {severity: critical}}`,
@@ -73,7 +74,7 @@ var _ = Describe("A prometheus gate", func() {
 
 	It("logs in with a Secret of the policy's namespace, once that is meant for its URL", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
-		server := startPrometheus(prometheus.Spec{
+		server := prometheustest.Start(ctx, prometheus.Spec{
 			Web: `basic_auth_users: {reboot: "$2b$04$abcdefghijklmnopqrstuu/LVz6MZlItEy42I2juLihZ66HnQx/cy"}`,
 		})
 		url := "http://" + server.Address

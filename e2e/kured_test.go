@@ -20,6 +20,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus/prometheustest"
 )
 
 // kuredWith is a DaemonSet that looks like kured's. The lab runs no containers, so the specs write its lock.
@@ -103,7 +104,7 @@ var _ = Describe("Coming from kured", func() {
 
 	It("closes the imported gate on just the alerts that block kured", Label("slow"), func() {
 		c := newCluster(withWorkers(1))
-		server := startPrometheus(prometheus.Spec{Rules: []string{
+		server := prometheustest.Start(ctx, prometheus.Spec{Rules: []string{
 			`{alert: DiskFilling, expr: "vector(1)", for: 1h}`, `{alert: Watchdog, expr: "vector(1)"}`,
 		}})
 		policy := c.addPolicy(rebootv1.RebootPolicySpec{})

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus/prometheustest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/hack/release/components"
 )
 
@@ -72,16 +73,6 @@ func (e monitoredEndpoint) token() string {
 	return tokenFor(secret.Namespace, secret.Annotations[corev1.ServiceAccountNameKey])
 }
 
-// startPrometheus runs a real one until the end of the spec.
-func startPrometheus(spec prometheus.Spec) *prometheus.Server {
-	GinkgoHelper()
-	spec.Dir = GinkgoT().TempDir()
-	server, err := prometheus.Start(ctx, GinkgoWriter, spec)
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(server.Stop)
-	return server
-}
-
 // monitor is a real Prometheus that scrapes the manager and runs the shipped alerts.
 type monitor struct{ promv1.API }
 
@@ -94,7 +85,7 @@ func startMonitor() monitor {
 		endpoint.Scheme, endpoint.HonorLabels, endpoint.TLSConfig.InsecureSkipVerify, endpoint.token(), theLab.Manager.DiagnosticsAddress, theLab.Manager.Namespace)
 	alerts, err := filepath.Abs(filepath.Join(monitoringDir, "alerts.yaml"))
 	Expect(err).NotTo(HaveOccurred())
-	server := startPrometheus(prometheus.Spec{Jobs: []string{job}, RuleFiles: []string{alerts}})
+	server := prometheustest.Start(ctx, prometheus.Spec{Jobs: []string{job}, RuleFiles: []string{alerts}})
 	connection, err := api.NewClient(api.Config{Address: "http://" + server.Address})
 	Expect(err).NotTo(HaveOccurred())
 	return monitor{promv1.NewAPI(connection)}

@@ -14,6 +14,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus/prometheustest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
@@ -36,7 +37,7 @@ var _ = Describe("clusterctl move", func() {
 		s := &stage{cluster: newCluster(spec), held: map[rebootv1.Phase]*rebootv1.MachineReboot{}}
 		failed, pending, draining, rebooting, finished := s.w[0], s.w[1], s.w[2], s.w[3], s.w[4]
 
-		server := startPrometheus(prometheus.Spec{})
+		server := prometheustest.Start(ctx, prometheus.Spec{})
 		labelled, _ := s.gateWithSecret("http://"+server.Address, "labelled", movable)
 		unlabelled, leftBehind := s.gateWithSecret("http://"+server.Address, "unlabelled", nil)
 		chat, chatted := s.addReceiver("chat", accept)

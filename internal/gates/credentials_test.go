@@ -17,6 +17,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/pki"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus/prometheustest"
 )
 
 type keys = map[string]string
@@ -44,7 +45,7 @@ var _ = Describe("A prometheus gate's credentials", func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(serving.Write(dir)).To(Succeed())
 		Expect(os.WriteFile(filepath.Join(dir, "ca.crt"), authority.PEM, 0o600)).To(Succeed())
-		url := "https://" + startPrometheus(prometheus.Spec{Web: fmt.Sprintf(`
+		url := "https://" + prometheustest.Start(ctx, prometheus.Spec{Web: fmt.Sprintf(`
 basic_auth_users: {reboot: "$2b$04$abcdefghijklmnopqrstuu/LVz6MZlItEy42I2juLihZ66HnQx/cy"}
 tls_server_config: {cert_file: %[1]s/tls.crt, key_file: %[1]s/tls.key, client_ca_file: %[1]s/ca.crt, client_auth_type: RequireAndVerifyClientCert}
 `, dir)}).Address

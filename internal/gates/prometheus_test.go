@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus/prometheustest"
 )
 
 const (
@@ -54,7 +55,7 @@ var _ = Describe("A prometheus gate", func() {
 	)
 
 	It("is closed by a Prometheus with no rules, at the wrong prefix, and once it is down", func() {
-		server := startPrometheus(prometheus.Spec{Flags: []string{"--web.route-prefix=/prom"}})
+		server := prometheustest.Start(ctx, prometheus.Spec{Flags: []string{"--web.route-prefix=/prom"}})
 		address := "http://" + server.Address
 		Expect(ask(address+"/prom", always)).To(BeEmpty())
 		Expect(ask(address+"/prom", "alerts: {}")).To(closedBy("no alerting rule"))

@@ -17,6 +17,7 @@ import (
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/apiserver"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/prometheus/prometheustest"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/gates"
 )
 
@@ -40,7 +41,7 @@ func TestGates(t *testing.T) {
 }
 
 var _ = BeforeSuite(func() {
-	plain = "http://" + startPrometheus(prometheus.Spec{Rules: []string{
+	plain = "http://" + prometheustest.Start(ctx, prometheus.Spec{Rules: []string{
 		`{alert: Watchdog, expr: "vector(1)", labels: {severity: none}}`,
 		`{alert: CephDegraded, expr: "vector(time())", labels: {severity: critical, team: storage}}`,
 		`{alert: DiskFilling, expr: "vector(1)", for: 1h, labels: {severity: warning}}`,
@@ -66,15 +67,6 @@ type reachedBy struct{ config *rest.Config }
 
 func (r reachedBy) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Config, error) {
 	return r.config, nil
-}
-
-func startPrometheus(spec prometheus.Spec) *prometheus.Server {
-	GinkgoHelper()
-	spec.Dir = GinkgoT().TempDir()
-	server, err := prometheus.Start(ctx, GinkgoWriter, spec)
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(server.Stop)
-	return server
 }
 
 func serve(handler http.HandlerFunc) string {
