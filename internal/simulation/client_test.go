@@ -35,7 +35,7 @@ const (
 type mishap struct {
 	fate  fate
 	lasts time.Duration
-	// forOrder lets all writes pass but the creation of a pod, which alone is locked on nothing.
+	// forOrder keeps it for the next creation of a pod, which few would strike by chance.
 	forOrder bool
 }
 

@@ -99,10 +99,8 @@ func (h *host) deleteMachine() {
 
 // collectPods is what Kubernetes does within a minute to the pods of a Node that is gone.
 func (h *host) collectPods() {
-	for _, pod := range slices.Clone(h.api.pods.items) {
-		if pod.Spec.NodeName == h.name {
-			pods.remove(h.world, pod.Name)
-		}
+	for _, pod := range h.ownPods() {
+		pods.remove(h.world, pod.Name)
 	}
 }
 
@@ -155,9 +153,13 @@ func (g *group) reconcileSoon() {
 	g.after(g.dice.between(100*time.Millisecond, 5*time.Second), g.reconcile)
 }
 
+func (g *group) members() []*host {
+	return slices.DeleteFunc(slices.Clone(g.hosts), func(h *host) bool { return h.group != g || g.api.machines.get(h.name) == nil })
+}
+
 // reconcile adds or removes one Machine at a time, with a surge of one.
 func (g *group) reconcile() {
-	members := slices.DeleteFunc(slices.Clone(g.hosts), func(h *host) bool { return h.group != g || g.api.machines.get(h.name) == nil })
+	members := g.members()
 	some := func(test func(*host, *clusterv1.Machine) bool) *host {
 		if i := slices.IndexFunc(members, func(h *host) bool { return test(h, g.api.machines.get(h.name)) }); i >= 0 {
 			return members[i]

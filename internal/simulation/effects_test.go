@@ -156,6 +156,14 @@ func (o occasion) powerCycle(lasts time.Duration) bool {
 	return up
 }
 
+func (o occasion) deletePod() bool {
+	own := o.at.ownPods()
+	if len(own) > 0 {
+		pods.remove(o.world, own[0].Name)
+	}
+	return len(own) > 0
+}
+
 // failComponent shows in the static pod at once, and on the Machine only later.
 func (o occasion) failComponent() bool {
 	h := o.at

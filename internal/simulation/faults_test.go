@@ -4,13 +4,22 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 )
 
 // mostSkew bounds how far one clock is from the true time.
 const mostSkew = 90 * time.Second
+
+const (
+	slowBoot      = "a boot outlasts its timeout"
+	blockedDrain  = "a drain is blocked"
+	latePods      = "pods start late"
+	refusedSignal = "the signal is refused"
+	ignoredSignal = "the signal is ignored"
+)
+
+// latent faults only lie in wait on a host, which counts them if it comes to feel them.
+var latent = []string{slowBoot, blockedDrain, latePods, refusedSignal, ignoredSignal}
 
 // cause is a kind of happening. Its effect undoes in time all that would keep work from finishing. If it finds nothing
 // to befall it reports false, and is tried again at each write.
@@ -71,15 +80,15 @@ var faults = []cause{
 
 	{"a node dies", 3, func(o occasion) bool { return o.powerCycle(gracePeriod + 3*o.lasts) }},
 	{"a node reboots by itself", 2, func(o occasion) bool { return o.powerCycle(o.lasts / 10) }},
-	{"a boot outlasts its timeout", 2, func(o occasion) bool { o.at.nextBoot = 2*time.Minute + 5*o.lasts; return true }},
+	{slowBoot, 2, func(o occasion) bool { o.at.nextBoot = 2*time.Minute + 5*o.lasts; return true }},
 	{"an etcd member fails", 4, toOtherMember(occasion.failComponent)},
 	{"another member of the control plane is cordoned", 4, toOtherMember(occasion.cordon)},
-	{"a drain is blocked", 1, func(o occasion) bool { o.at.drainBlockedUntil = o.elapsed + o.lasts; return true }},
-	{"pods start late", 2, func(o occasion) bool { o.at.podsStuckUntil = o.elapsed + o.lasts; return true }},
-	{"the signal is refused", 1, func(o occasion) bool { o.at.refusesUntil = o.elapsed + 2*o.lasts; return true }},
-	{"the signal is ignored", 1, func(o occasion) bool { o.at.deafUntil = o.elapsed + 2*o.lasts; return true }},
-	{"a pod runs again", 2, toPod(func(o occasion, _ *corev1.Pod) { o.at.runPods() })},
-	{"a pod is deleted", 2, toPod(func(o occasion, pod *corev1.Pod) { pods.remove(o.world, pod.Name) })},
+	{blockedDrain, 1, func(o occasion) bool { o.at.drainBlockedUntil = o.elapsed + 3*o.lasts; return true }},
+	{latePods, 2, func(o occasion) bool { o.at.podsStuckUntil = o.elapsed + o.lasts; return true }},
+	{refusedSignal, 2, func(o occasion) bool { o.at.refusesUntil = o.elapsed + 10*o.lasts; return true }},
+	{ignoredSignal, 1, func(o occasion) bool { o.at.deafUntil = o.elapsed + 4*o.lasts; return true }},
+	{"a pod runs again", 2, func(o occasion) bool { return slices.ContainsFunc(o.at.ownPods(), o.at.runAgain) }},
+	{"a pod is deleted", 1, occasion.deletePod},
 }
 
 func awaitWrite(f fate, weight int) cause {
@@ -106,16 +115,6 @@ func toRecord(effect func(*world, *rebootv1.MachineReboot)) func(occasion) bool 
 			effect(o.world, record)
 		}
 		return record != nil
-	}
-}
-
-func toPod(effect func(occasion, *corev1.Pod)) func(occasion) bool {
-	return func(o occasion) bool {
-		pod := o.at.pod()
-		if pod != nil {
-			effect(o, pod)
-		}
-		return pod != nil
 	}
 }
 

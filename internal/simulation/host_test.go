@@ -1,18 +1,13 @@
 package simulation
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
-	"testing/fstest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 )
 
 const (
@@ -20,8 +15,6 @@ const (
 	gracePeriod = 40 * time.Second
 	// heartbeatPeriod applies while the Machine holds a slot. Nothing looks at other heartbeats.
 	heartbeatPeriod = time.Minute
-	// deletionUnseen is how long a kubelet may still start a pod that has been deleted.
-	deletionUnseen = 2 * time.Second
 )
 
 // host is one computer, with its kubelet and the real host helper. Its Machine and its Node have its name.
@@ -38,14 +31,16 @@ type host struct {
 	outages     int
 	up, beating bool
 	workload    *tenant
-	// ended are the pods whose end the kubelet has reported. It never runs those again.
-	ended []types.UID
+	// ran are the pods that have run, and ended those whose end the kubelet has reported. It never runs those again.
+	ran, ended []types.UID
 	// componentsDown is for the static pods of a control-plane Machine.
 	componentsDown bool
 	// These are faults that last until a time.
 	drainBlockedUntil, podsStuckUntil, refusesUntil, deafUntil time.Duration
 	// nextBoot is how long the next boot takes, if not as usual.
 	nextBoot time.Duration
+	// unfelt names the latent faults that have been set here, and have yet to make a difference.
+	unfelt []string
 
 	machineController
 }
@@ -60,6 +55,14 @@ func (h *host) bootID() string {
 
 func (h *host) clock() time.Time {
 	return h.wallClock().Add(h.skew)
+}
+
+// feel counts a latent fault, once.
+func (h *host) feel(fault string) {
+	if slices.Contains(h.unfelt, fault) {
+		h.unfelt = slices.DeleteFunc(h.unfelt, func(name string) bool { return name == fault })
+		h.counts["faults: "+fault]++
+	}
 }
 
 func (h *host) register(born metav1.Time) {
@@ -148,7 +151,11 @@ func (h *host) remaining() string {
 }
 
 func (h *host) evict(listed *tenant) {
-	if h.workload != listed || listed.evicted || h.drainBlockedUntil > h.elapsed {
+	if h.workload != listed || listed.evicted {
+		return
+	}
+	if h.drainBlockedUntil > h.elapsed {
+		h.feel(blockedDrain)
 		return
 	}
 	listed.evicted = true
@@ -174,93 +181,4 @@ func (w *world) sickComponents(names []string) string {
 		return "A pod of another control-plane Machine is not Ready"
 	}
 	return ""
-}
-
-// pod is one of the manager's on the node, if there is any.
-func (h *host) pod() *corev1.Pod {
-	if i := slices.IndexFunc(h.api.pods.items, func(p corev1.Pod) bool { return p.Spec.NodeName == h.name }); i >= 0 {
-		return &h.api.pods.items[i]
-	}
-	return nil
-}
-
-// runPods starts the node's pods, even those that have run before.
-func (h *host) runPods() {
-	for i := range h.api.pods.items {
-		if pod := &h.api.pods.items[i]; pod.Spec.NodeName == h.name {
-			h.start(pod)
-		}
-	}
-}
-
-func (h *host) start(pod *corev1.Pod) {
-	stuck := max(h.podsStuckUntil-h.elapsed, 0)
-	if stuck > 0 {
-		h.after(time.Second, func() {
-			h.setState(pod, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}})
-		})
-	}
-	h.after(stuck+time.Second, func() {
-		if h.has(pod) {
-			h.after(h.dice.between(0, deletionUnseen), func() { h.runHelper(pod) })
-		}
-	})
-}
-
-func (h *host) has(pod *corev1.Pod) bool {
-	stored := h.api.pods.get(pod.Name)
-	return stored != nil && stored.UID == pod.UID
-}
-
-func (h *host) setState(pod *corev1.Pod, state corev1.ContainerState) {
-	if h.has(pod) {
-		pods.edit(h.world, pod.Name, func(p *corev1.Pod) {
-			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: p.Spec.Containers[0].Name, State: state}}
-		})
-	}
-}
-
-func (h *host) runHelper(pod *corev1.Pod) {
-	if !h.up || slices.Contains(h.ended, pod.UID) {
-		return
-	}
-	result := helper.Run(pod.Spec.Containers[0].Args, kernel{host: h, pod: pod})
-	h.counts["helper runs that ended "+string(result.Outcome)]++
-	h.log(h.name, "ran the helper: "+string(result.Outcome))
-	// A report may be lost, and that of a helper which signals often is.
-	if !h.dice.oneIn(4) && (h.up || h.dice.oneIn(2)) {
-		h.ended = append(h.ended, pod.UID)
-		h.setState(pod, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: result.Encode()}})
-	}
-}
-
-// kernel is a host as the helper sees it. The method Signal uses no more of the interface than this.
-type kernel struct {
-	helper.Host
-	host *host
-	pod  *corev1.Pod
-}
-
-var quietProcfs = fstest.MapFS{"locks": {}}
-
-func (k kernel) BootID() (string, error) { return k.host.bootID(), nil }
-func (kernel) InitName() (string, error) { return "systemd", nil }
-func (k kernel) Now() time.Time          { return k.host.clock() }
-func (kernel) Procfs() fs.FS             { return quietProcfs }
-
-func (k kernel) SignalInit(int) error {
-	h := k.host
-	if h.refusesUntil > h.elapsed {
-		return errors.New("operation not permitted")
-	}
-	if h.deafUntil > h.elapsed {
-		return nil
-	}
-	h.oracle.signalled(h, k.pod)
-	lasts := h.nextBoot
-	if h.nextBoot = 0; lasts == 0 {
-		lasts = h.dice.between(time.Second, gracePeriod+15*time.Second)
-	}
-	h.goDown(lasts)
-	return nil
 }

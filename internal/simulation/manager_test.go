@@ -54,6 +54,7 @@ type manager struct {
 // watch delivers one kind's changes in order, and none before stalledUntil.
 type watch struct {
 	last, stalledUntil time.Duration
+	pending            []func()
 }
 
 func (w *world) startManager() {
@@ -102,11 +103,21 @@ func (m *manager) watchOf(kind string) *watch {
 func (m *manager) watch(kind string, deliver func()) {
 	stream := m.watchOf(kind)
 	m.unseen++
-	m.inTurn(&stream.last, max(stream.stalledUntil-m.elapsed, 0)+m.dice.mostly(m.Lag), func() {
-		m.unseen--
-		m.news++
-		deliver()
-	})
+	stream.pending = append(stream.pending, deliver)
+	m.inTurn(&stream.last, max(stream.stalledUntil-m.elapsed, 0)+m.dice.mostly(m.Lag), func() { m.takeIn(stream) })
+}
+
+// takeIn delivers the oldest change. A frozen manager takes in none, and so resumes with stale caches.
+func (m *manager) takeIn(stream *watch) {
+	if pause := m.frozenUntil - m.elapsed; pause > 0 {
+		m.after(pause+m.dice.mostly(m.Lag), func() { m.takeIn(stream) })
+		return
+	}
+	deliver := stream.pending[0]
+	stream.pending = stream.pending[1:]
+	m.unseen--
+	m.news++
+	deliver()
 }
 
 // notice wakes what the controllers' watches would.

@@ -9,9 +9,11 @@ import (
 
 func (o *oracle) recordWritten(b basis, old, record *rebootv1.MachineReboot) {
 	l, was, is := o.of(record.Spec.MachineName), old.Phase(), record.Phase()
+	l.noteTime(b.decided)
 	if was == is {
 		return
 	}
+	o.noteSetback(l, old, is)
 	o.require(!was.Finished(), once, "has a finished record", l, "that runs again")
 	if was == rebootv1.PhaseFailed || is == rebootv1.PhaseFailed {
 		l.failed.set(is == rebootv1.PhaseFailed, o.w.version+1)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
@@ -88,6 +89,10 @@ type ledger struct {
 	asks   int
 	// owed is a boot that must have ended by the end.
 	owed string
+	// latestTime is the latest that a request by time has named, or a manager's clock has shown to a write of a record.
+	latestTime time.Time
+	// setbacks counts, for each record, the orders that have not ended in a success within the boot's timeout.
+	setbacks map[types.UID]int
 
 	theirCordon, theirShield bool
 	// tornUp lasts from the removal of a record by force until its stand-in has found the order. takenOver means that
@@ -114,7 +119,7 @@ func (o *oracle) require(kept bool, promise, act string, l *ledger, otherwise st
 
 func (o *oracle) of(name string) *ledger {
 	if o.ledgers[name] == nil {
-		o.ledgers[name] = &ledger{host: o.w.host(name), served: map[string]bool{}}
+		o.ledgers[name] = &ledger{host: o.w.host(name), served: map[string]bool{}, setbacks: map[types.UID]int{}}
 	}
 	return o.ledgers[name]
 }
@@ -180,9 +185,19 @@ func (o *oracle) asked(h *host, binding bool) {
 	}
 }
 
-// askedByTime notes a request that names the present second, and so is answered by a boot that began in it.
+// askedByTime notes a request that names the present second, and so is answered by a boot that began in it. If a
+// clock was ahead, an earlier request or reboot may bear that second or a later one, and then passes for the answer.
 func (o *oracle) askedByTime(h *host) {
-	o.asked(h, !o.clocksOff && h.bootedAt.Before(o.w.stamp().Time))
+	l, named := o.of(h.name), o.w.stamp().Time
+	overtaken := o.clocksOff && !l.latestTime.Before(named)
+	o.asked(h, !overtaken && h.bootedAt.Before(named))
+	l.noteTime(named)
+}
+
+func (l *ledger) noteTime(t time.Time) {
+	if t.After(l.latestTime) {
+		l.latestTime = t
+	}
 }
 
 func (o *oracle) gaveUp(record *rebootv1.MachineReboot) {
@@ -199,7 +214,7 @@ func (o *oracle) tornUp(record *rebootv1.MachineReboot) {
 }
 
 func (o *oracle) lookForOrder(l *ledger) {
-	if l.tornUp && l.pod() == nil {
+	if l.tornUp && len(l.ownPods()) == 0 {
 		l.takeOver()
 	}
 }

@@ -17,7 +17,10 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
-const policyName = "rules"
+const (
+	policyName  = "rules"
+	bootSeconds = 120
+)
 
 var errRefused = errors.New("the webhook refused the record")
 
@@ -58,7 +61,7 @@ func (r rules) spec() rebootv1.RebootPolicySpec {
 	spec := rebootv1.RebootPolicySpec{
 		Paused: r.Paused, MaxUnavailable: new(intstr.FromInt(r.Limit)),
 		Windows:  []string{fmt.Sprintf("%02d:00-%02d:00", r.Opens, r.Closes)},
-		Timeouts: &rebootv1.Timeouts{DrainSeconds: new(int32(8)), SignalSeconds: new(int32(20)), BootSeconds: new(int32(120))},
+		Timeouts: &rebootv1.Timeouts{DrainSeconds: new(int32(8)), SignalSeconds: new(int32(20)), BootSeconds: new(int32(bootSeconds))},
 	}
 	if r.Percent {
 		spec.MaxUnavailable = new(intstr.FromString(fmt.Sprint(r.Limit, "%")))

@@ -119,10 +119,13 @@ func (h happening) befall(w *world) {
 	d := newDice(h.Dice, "")
 	at, told := pick(d, present...), len(w.trace)
 	w.log("fault", h.name+" (at "+at.name+")")
-	if h.effect(occasion{world: w, at: at, lasts: h.Lasts, dice: d}) {
-		w.counts["faults: "+h.name]++
-	} else {
+	switch {
+	case !h.effect(occasion{world: w, at: at, lasts: h.Lasts, dice: d}):
 		w.trace, w.lurking = w.trace[:told], append(w.lurking, h)
+	case slices.Contains(latent, h.name):
+		at.unfelt = append(at.unfelt, h.name)
+	default:
+		w.counts["faults: "+h.name]++
 	}
 }
 

@@ -1,9 +1,11 @@
 package simulation
 
 import (
+	"fmt"
 	"hash/fnv"
 	"iter"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -61,6 +63,7 @@ func (s *schedule) spawn(task func(*thread)) {
 func (s *schedule) newThread() *thread {
 	t := &thread{}
 	next, stop := iter.Pull(func(yield func(struct{}) bool) {
+		defer keepStack()
 		t.yield = yield
 		for more := true; more; more = yield(struct{}{}) {
 			t.task(t)
@@ -70,6 +73,13 @@ func (s *schedule) newThread() *thread {
 	t.resume, t.stop = func() { next() }, stop
 	s.threads = append(s.threads, t)
 	return t
+}
+
+// keepStack adds a thread's stack to its panic, of which iter.Pull passes on only the value.
+func keepStack() {
+	if cause := recover(); cause != nil {
+		panic(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+	}
 }
 
 // sleep reports false if the world has ended meanwhile.

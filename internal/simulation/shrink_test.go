@@ -76,6 +76,11 @@ func cuts(s scenario, shift int) (all []scenario) {
 	return all
 }
 
+// headline has the words that hack/mutants looks for.
+func (b *breach) headline(seed uint64) string {
+	return fmt.Sprintf("Seed %d breaks the promise %q: %s", seed, b.promise, b.detail)
+}
+
 // explain words the failure of a seed, with the trace of the simplest world that breaks the same promise.
 func explain(seed uint64, play func(scenario, bool) outcome) string {
 	whole := draw(seed)
@@ -89,8 +94,8 @@ func explain(seed uint64, play func(scenario, bool) outcome) string {
 	if cut := len(trace) - longestTrace; cut > 0 {
 		trace = slices.Replace(trace, longestTrace/2, longestTrace/2+cut, fmt.Sprintf("... %d more lines ...", cut))
 	}
-	return fmt.Sprintf("Seed %d breaks the promise %q: %s\nReplay it: make soak FIRST_SEED=%d SEEDS=1\n\nShrunk from %d happenings to %d. %s\n\n%s",
-		seed, broken.promise, broken.detail, seed, len(whole.Happenings), len(small.Happenings), small, strings.Join(trace, "\n"))
+	return fmt.Sprintf("%s\nReplay it: make soak FIRST_SEED=%d SEEDS=1\n\nShrunk from %d happenings to %d. %s\n\n%s",
+		broken.headline(seed), seed, len(whole.Happenings), len(small.Happenings), small, strings.Join(trace, "\n"))
 }
 
 var _ = Describe("A failure", func() {
@@ -112,6 +117,16 @@ var _ = Describe("A failure", func() {
 			HavePrefix(`Seed %d breaks the promise "No undo"`, seed), ContainSubstring("make soak FIRST_SEED=%d SEEDS=1", seed),
 			MatchRegexp(`Shrunk from \d+ happenings to [1-3]\.`), MatchRegexp(`manager-\d +MachineReboot \S+: Draining, .*undoing`),
 		))
+	})
+
+	It("by a panic in a controller names the function that panicked", func() {
+		bug := cause{"a bug", 1, func(o occasion) bool {
+			o.spawn(func(*thread) { (*worker)(nil).look() })
+			return true
+		}}
+		s := draw(1)
+		s.Happenings = []happening{{cause: &bug}}
+		Expect(run(s, false).broken.detail).To(ContainSubstring("(*worker).look"))
 	})
 
 	It("is shrunk to just the happenings and Machines that it needs", func() {

@@ -30,7 +30,7 @@ func TestSimulation(t *testing.T) {
 	RunSpecs(t, "Simulation")
 }
 
-// runSeeds uses all cores. It stops at a failure, and returns the lowest seed that fails.
+// runSeeds uses all cores. It begins no world after a failure, and returns the seeds that failed, lowest first.
 func runSeeds(first, n uint64) (total counts, failed []uint64) {
 	var next atomic.Uint64
 	var mutex sync.Mutex
@@ -58,10 +58,11 @@ func runSeeds(first, n uint64) (total counts, failed []uint64) {
 func expected() counts {
 	least := counts{
 		"reboots": usualSeeds, "orders to the control plane": 100, "starts beside another reboot": 100, "reasons checked": usualSeeds,
+		"reasons checked: MachineNotReady": 20, "reasons checked: RolloutInProgress": 20, "reasons checked: TooManyFailures": 5,
 		"writes that lost a race": usualSeeds, "grants taken back": 50, "stand-ins for lost records": 5,
 		"undos from Preparing": 50, "undos from Draining": 50, "undos from Rebooting": 20,
 		"records that became Failed": 20, "records that became Cancelled": 50, "Machines marked by the health check": 20,
-		"helper runs that ended OtherBoot": 20, "helper runs that ended Failed": 5,
+		"helper runs that ended OtherBoot": 20, "helper runs that ended Failed": 5, "helper runs that ended Expired": 5,
 	}
 	for _, c := range slices.Concat(asks, faults) {
 		least["faults: "+c.name] = 10
@@ -76,8 +77,7 @@ var _ = Describe("Random worlds", func() {
 		case len(failed) > 0 && *shrinking:
 			Fail(explain(failed[0], run))
 		case len(failed) > 0:
-			broken := run(draw(failed[0]), false).broken
-			Fail(fmt.Sprintf("Seed %d breaks the promise %q: %s", failed[0], broken.promise, broken.detail))
+			Fail(run(draw(failed[0]), false).broken.headline(failed[0]))
 		}
 
 		fmt.Printf("\nIn %d worlds from seed %d:\n", *seeds, *firstSeed)

@@ -110,7 +110,7 @@ func (k kind[T, P]) remove(w *world, name string) {
 	}
 }
 
-// edit is an unlocked write by anyone but a manager. It does nothing to an object that is gone.
+// edit is a write that is locked on nothing. It does nothing to an object that is gone.
 func (k kind[T, P]) edit(w *world, name string, change func(P)) {
 	if object := k.in(&w.api).get(name); object != nil {
 		object = object.DeepCopy()
