@@ -165,4 +165,27 @@ var _ = Describe("clusterctl-reboot cleanup", func() {
 		expectAsBefore(c.w...)
 		Consistently(c.reboots).Should(BeEmpty())
 	})
+
+	It("does not guess which of two Nodes is that of a Machine with no link", Label("slow"), func() {
+		c := newCluster(withWorkers(1))
+		name := c.w[0]
+		c.blockDrain(name)
+		expectAsBefore := c.remember()
+		c.awaitPhase(c.request(name), rebootv1.PhaseDraining)
+		c.uninstall()
+		machine := c.machine(name)
+		stale := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "stale"}, Spec: corev1.NodeSpec{ProviderID: machine.Spec.ProviderID}}
+		c.create(stale)
+		c.annotate(machine, clusterv1.PausedAnnotation, "so that it is not linked again")
+		Eventually(c.live(machine)).Should(haveCondition(clusterv1.PausedCondition, metav1.ConditionTrue, clusterv1.PausedReason))
+		c.editStatus(machine, func() { machine.Status.NodeRef = clusterv1.MachineNodeReference{} })
+
+		Expect(c.cleanUp(5)).To(listAs("Left", "Machine", name, "both "+name+" and stale", "deleted the Node that is stale"))
+		Expect(c.node(name)).To(And(beCordoned(), haveAnnotation(rebootv1.CordonedByAnnotation, Not(BeEmpty()))))
+
+		c.delete(stale)
+		Expect(c.cleanUp(0)).To(listAs("Changed", "Node", name, "uncordon it"))
+		c.unannotate(machine, clusterv1.PausedAnnotation)
+		expectAsBefore(name)
+	})
 })

@@ -19,10 +19,12 @@ import (
 // leastBootTimeout is how long a node may take to act on its order, since the policy that says so may be gone.
 const leastBootTimeout = 30 * time.Minute
 
-// member is a Machine, with its Node if that was found.
+// member is a Machine, with what belongs to it.
 type member struct {
 	machine *clusterv1.Machine
-	node    *corev1.Node
+	// nodes has its Node, if that was found. It has several if a renamed host has left them, and nothing says which
+	// is the Machine's.
+	nodes   []*corev1.Node
 	records []*rebootv1.MachineReboot
 	// pod is that of its update, or nil.
 	pod *corev1.Pod
@@ -40,17 +42,25 @@ func (c *cluster) gather(m *member) {
 	// A Machine loses its status in a move, and a Node's name can pass to another host.
 	for _, node := range c.nodes {
 		if id := node.Spec.ProviderID; (id != "" && id == m.machine.Spec.ProviderID) || (id == "" && node.Name == m.machine.Status.NodeRef.Name) {
-			m.node = node
-			// A renamed host leaves two Nodes with one ID, and the marks are on the one that is linked.
-			if id != "" && node.Name == m.machine.Status.NodeRef.Name {
-				return
-			}
+			m.nodes = append(m.nodes, node)
 		}
+	}
+	// The marks are on the one that is linked.
+	if i := slices.IndexFunc(m.nodes, func(node *corev1.Node) bool { return node.Name == m.machine.Status.NodeRef.Name }); i >= 0 {
+		m.nodes = m.nodes[i : i+1]
 	}
 }
 
+// node is nil unless it is certain.
+func (m *member) node() *corev1.Node {
+	if len(m.nodes) != 1 {
+		return nil
+	}
+	return m.nodes[0]
+}
+
 func (m *member) stranded(record *rebootv1.MachineReboot) lifecycle.Stranded {
-	return lifecycle.Stranded{Now: time.Now(), Record: record, Machine: m.machine, Node: m.node, Pod: wordOf(m.pod)}
+	return lifecycle.Stranded{Now: time.Now(), Record: record, Machine: m.machine, Node: m.node(), Pod: wordOf(m.pod)}
 }
 
 // unfinished includes what only the Machine itself still shows.
@@ -77,21 +87,32 @@ func (c *cluster) doubt(m *member) string {
 			timeout = max(timeout, time.Duration(*seconds)*time.Second)
 		}
 	}
+	unseen := c.unseen(m)
 	for _, s := range m.unfinished() {
-		if c.workload == nil && s.Record.Phase().UnderWay() {
+		if unseen != "" && s.Record.Phase().UnderWay() {
 			return unseen
 		}
 		if doubt := s.Doubt(timeout); doubt != "" {
 			return doubt
 		}
 	}
-	if c.workload == nil && marks.Grantee(m.machine) != "" {
+	if marks.Grantee(m.machine) != "" {
 		return unseen
 	}
 	return ""
 }
 
-const unseen = "its reboot or update is under way, and its Node cannot be read. Run again once the workload cluster answers"
+// unseen is the doubt about a Machine that is under way, if its Node cannot be looked at.
+func (c *cluster) unseen(m *member) string {
+	const underWay = "its reboot or update is under way, and "
+	switch {
+	case c.workload == nil:
+		return underWay + "its Node cannot be read. Run again once the workload cluster answers"
+	case len(m.nodes) > 1:
+		return underWay + "both " + m.nodes[0].Name + " and " + m.nodes[1].Name + " have its provider ID. Run again once you have deleted the Node that is stale"
+	}
+	return ""
+}
 
 // release takes the marks off a Machine and its Node, in the manager's own order, and then ends its requests.
 func (c *cluster) release(ctx context.Context, m *member) {
@@ -104,7 +125,10 @@ func (c *cluster) release(ctx context.Context, m *member) {
 		c.note(m.machine, Left, "it keeps its marks, since "+doubt)
 	}
 	unfinished := m.unfinished()
-	m.stays = m.stays || !c.releaseNode(ctx, m, unfinished) || !c.releaseMachine(ctx, m, unfinished)
+	for _, node := range m.nodes {
+		m.stays = m.stays || !c.releaseNode(ctx, m, node, unfinished)
+	}
+	m.stays = m.stays || !c.releaseMachine(ctx, m, unfinished)
 	for _, record := range m.records {
 		switch {
 		case !m.stays || record.Phase().Finished():
@@ -117,24 +141,21 @@ func (c *cluster) release(ctx context.Context, m *member) {
 	}
 }
 
-func (c *cluster) releaseNode(ctx context.Context, m *member, unfinished []lifecycle.Stranded) bool {
-	if m.node == nil {
-		return true
-	}
+func (c *cluster) releaseNode(ctx context.Context, m *member, node *corev1.Node, unfinished []lifecycle.Stranded) bool {
 	// Its deletion may have begun since the list was read.
 	fresh := m.machine.DeepCopy()
-	if marks.CordonedBy(m.node) != "" {
+	if marks.CordonedBy(node) != "" {
 		if err := c.management.Get(ctx, client.ObjectKeyFromObject(fresh), fresh); err != nil {
-			return c.outcome(m.machine, "read it", err) && c.clearNode(ctx, m.node, "its Machine is gone")
+			return c.outcome(m.machine, "read it", err) && c.clearNode(ctx, node, "its Machine is gone")
 		}
 	}
 	switch {
 	case !fresh.DeletionTimestamp.IsZero():
-		return c.clearNode(ctx, m.node, "its Machine is being deleted")
+		return c.clearNode(ctx, node, "its Machine is being deleted")
 	case slices.ContainsFunc(unfinished, lifecycle.Stranded.TakenOver):
-		return c.clearNode(ctx, m.node, "a person has taken it over")
+		return c.clearNode(ctx, node, "a person has taken it over")
 	}
-	return c.clearNode(ctx, m.node, "")
+	return c.clearNode(ctx, node, "")
 }
 
 // clearNode keeps our cordon, as someone else's, if it is given a reason to.

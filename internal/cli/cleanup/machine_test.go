@@ -28,7 +28,7 @@ var _ = Describe("The Node of a Machine", func() {
 			Status: clusterv1.MachineStatus{NodeRef: clusterv1.MachineNodeReference{Name: linked}},
 		}}
 		(&cluster{nodes: nodes}).gather(m)
-		Expect(m.node).To(HaveField("Name", want))
+		Expect(m.node()).To(HaveField("Name", want))
 	},
 		Entry("by its provider ID after a move", "", "b", node("a", theirs), node("b", ours)),
 		Entry("by its provider ID if another host has taken its name", "a", "b", node("a", theirs), node("b", ours)),

@@ -21,13 +21,15 @@ const withdrawOrder = "withdraw the order to reboot"
 // carriers returns all that holds an order for a Machine.
 func (c *cluster) carriers(m *member) []client.Object {
 	var carriers []client.Object
-	for _, pod := range c.pods {
-		if m.node != nil && pod.Spec.NodeName == m.node.Name && pod.Labels[rebootv1.HostPodLabel] == rebootv1.HostPodReboot {
-			carriers = append(carriers, pod)
+	for _, node := range m.nodes {
+		for _, pod := range c.pods {
+			if pod.Spec.NodeName == node.Name && pod.Labels[rebootv1.HostPodLabel] == rebootv1.HostPodReboot {
+				carriers = append(carriers, pod)
+			}
 		}
-	}
-	if marks.AnnouncedBy(m.node) != "" {
-		carriers = append(carriers, m.node)
+		if marks.AnnouncedBy(node) != "" {
+			carriers = append(carriers, node)
+		}
 	}
 	for _, host := range c.found.hosts {
 		if m.hasHost(host) {

@@ -57,7 +57,10 @@ func (c *cluster) connect(ctx context.Context) (err error) {
 func (c *cluster) cleanWorkload(ctx context.Context) {
 	owners, left := map[*corev1.Node]*member{}, map[string]bool{}
 	for _, m := range c.members {
-		if owners[m.node] = m; m.stays {
+		for _, node := range m.nodes {
+			owners[node] = m
+		}
+		if m.stays {
 			left[marks.Grantee(m.machine)] = true
 			for _, s := range m.unfinished() {
 				left[s.Record.Name] = true
