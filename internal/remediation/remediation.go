@@ -34,7 +34,7 @@ type Facts struct {
 	Request *rebootv1.RebootRemediation
 	// KeepOff is a pause, a hold or a policy that cannot be read.
 	KeepOff admission.Obstacle
-	// Unreachable says why the workload cluster could not be read. Otherwise Node is nil if there is none.
+	// Unreachable says why the Machine's Node could not be read. Otherwise Node is nil if there is none.
 	Unreachable string
 	Node        *corev1.Node
 	// Unwatched means that no running MachineHealthCheck has the Machine as a target.
@@ -94,7 +94,7 @@ func Next(f Facts) Step {
 	case !tried.RecoveredAt.IsZero() && !f.Now.Before(r.forgetAt()):
 		return r.remember(stored.Remediations{})
 	case f.Unreachable != "":
-		return r.standBy(rebootv1.ClusterUnreachableReason, "The workload cluster cannot be read: "+f.Unreachable)
+		return r.standBy(rebootv1.ClusterUnreachableReason, "The Machine's Node cannot be read: "+f.Unreachable)
 	case tried.Ending != "" && r.bootID() != "" && r.bootID() != tried.Ending:
 		return r.remember(stored.Remediations{Reboots: tried.Reboots + 1, RebootedAt: f.Now.UTC(), ForgetAfterSeconds: tried.ForgetAfterSeconds})
 	case r.recovered():

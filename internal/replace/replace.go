@@ -46,7 +46,7 @@ type Facts struct {
 	Owner *metav1.PartialObjectMetadata
 	// KeepOff names a pause, a hold or a policy that cannot be read.
 	KeepOff string
-	// Unreachable says why the workload cluster could not be read. Otherwise Node is the Machine's, or nil if
+	// Unreachable says why the Machine's Node could not be read. Otherwise Node is the Machine's, or nil if
 	// it has none.
 	Unreachable string
 	Node        *corev1.Node
@@ -210,7 +210,7 @@ func (r replacement) wait(d time.Duration) Step {
 }
 
 func (r replacement) waitForCluster() Step {
-	return r.wait(lookSoon).warn(reasonWaiting, "The workload cluster cannot be read: "+r.Unreachable)
+	return r.wait(lookSoon).warn(reasonWaiting, "The Machine's Node cannot be read: "+r.Unreachable)
 }
 
 func (s Step) tell(reason, message string) Step {
