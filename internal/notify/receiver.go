@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/notify/scheme"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/prose"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/sources"
 )
@@ -70,10 +71,11 @@ func ParseReceiver(saved []byte) (*Receiver, error) {
 }
 
 func (r *Receiver) connect(address *url.URL) error {
-	host := strings.ToLower(address.Hostname())
-	scheme, wrapped, _ := strings.Cut(address.Scheme, "+")
-	pasted := scheme == "http" || scheme == "https"
+	host, pasted := strings.ToLower(address.Hostname()), scheme.Pasted(address.Scheme)
+	outer, wrapped, _ := strings.Cut(address.Scheme, "+")
 	switch {
+	case !scheme.Supported(address.Scheme):
+		return errors.New("is for a service that is not supported: start it with https://, slack://, teams:// or generic://")
 	case pasted && host == "hooks.slack.com" && strings.HasPrefix(address.Path, "/services/"):
 		token := strings.ReplaceAll(strings.Trim(strings.TrimPrefix(address.Path, "/services/"), "/"), "/", "-")
 		return r.use(&slack.Service{}, forSlack, &url.URL{Scheme: slack.Scheme, User: url.UserPassword(slack.HookTokenIdentifier, token), Host: "webhook"})
@@ -91,12 +93,10 @@ func (r *Receiver) connect(address *url.URL) error {
 		return r.use(&teams.Service{}, forTeamsConnector, address)
 	case address.Scheme == generic.Scheme:
 		return r.use(&generic.Service{}, forWebhook, address)
-	case scheme == teams.Scheme && wrapped == "https":
+	case outer == teams.Scheme:
 		return r.useWrapped(&teams.Service{}, forTeamsConnector, address)
-	case scheme == generic.Scheme && (wrapped == "https" || wrapped == "http"):
-		return r.useGenericWrapped(address, wrapped)
 	}
-	return errors.New("is for a service that is not supported: start it with https://, slack://, teams:// or generic://")
+	return r.useGenericWrapped(address, wrapped)
 }
 
 func (r *Receiver) use(service types.Service, word wording, address *url.URL) error {

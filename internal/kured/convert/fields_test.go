@@ -40,6 +40,23 @@ gates:
 `))
 	})
 
+	DescribeTable("has notifications only if the manager could send them", func(address string, sendable bool) {
+		result := with("--notify-url=" + address).result()
+		if sendable {
+			Expect(result.Spec.Notifications).To(HaveLen(1))
+		} else {
+			Expect(result.Spec.Notifications).To(BeEmpty())
+			Expect(notesOf(result)).To(ContainSubstring("only the services slack, teams and generic"))
+		}
+	},
+		Entry(nil, "HTTPS://example.invalid/hook", true),
+		Entry(nil, "generic+http://example.invalid/hook", true),
+		Entry(nil, "teams+https://example.invalid/hook", true),
+		Entry(nil, "teams+http://example.invalid/hook", false),
+		Entry(nil, "slack+https://example.invalid/hook", false),
+		Entry(nil, "smtp://example.invalid", false),
+	)
+
 	It("passes over no flag in silence", func() {
 		base := []string{"--start-time=1", "--prometheus-url=http://p", "--alert-filter-regexp=a", "--reboot-method=signal"}
 		shown := func(more ...string) string {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/notify/scheme"
 )
 
 const (
@@ -78,9 +79,5 @@ func (c *conversion) notifications() {
 
 func deliverable(address string) bool {
 	parsed, err := url.Parse(address)
-	if err != nil {
-		return false
-	}
-	service, _, _ := strings.Cut(parsed.Scheme, "+")
-	return slices.Contains([]string{"slack", "teams", "generic", "https", "http"}, service)
+	return err == nil && scheme.Supported(parsed.Scheme)
 }
