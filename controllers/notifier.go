@@ -204,7 +204,7 @@ func (n *notifier) statesIn(ctx context.Context, namespace string) map[string]*n
 }
 
 func (n *notifier) account(letter notify.Letter, result notify.Result, err error) {
-	n.Metrics.Notified(client.ObjectKey{Namespace: letter.Namespace, Name: letter.Cluster}, string(result))
+	n.Metrics.Notified(client.ObjectKey{Namespace: letter.Namespace, Name: letter.Cluster}, result)
 	if err == nil {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/notify"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/stored"
 )
 
@@ -49,8 +50,8 @@ func (f *Fleet) startAtZero(cluster types.NamespacedName) {
 	for _, result := range []string{"yes", "no", "unknown"} {
 		f.probes.WithLabelValues(labelValues(cluster, result)...)
 	}
-	for _, result := range []string{"sent", "failed", "dropped"} {
-		f.notifications.WithLabelValues(labelValues(cluster, result)...)
+	for _, result := range []notify.Result{notify.Sent, notify.Failed, notify.Dropped} {
+		f.notifications.WithLabelValues(labelValues(cluster, string(result))...)
 	}
 	for _, result := range []string{succeeded, superseded, failed, undone, cancelled} {
 		for _, trigger := range triggers {
@@ -72,9 +73,9 @@ func (f *Fleet) Probed(cluster types.NamespacedName, answer helper.Answer) {
 	f.update(cluster, func() { f.probes.WithLabelValues(labelValues(cluster, result)...).Inc() })
 }
 
-// Notified counts a notification as "sent", "failed" or "dropped".
-func (f *Fleet) Notified(cluster types.NamespacedName, result string) {
-	f.update(cluster, func() { f.notifications.WithLabelValues(labelValues(cluster, result)...).Inc() })
+// Notified counts what became of a notification.
+func (f *Fleet) Notified(cluster types.NamespacedName, result notify.Result) {
+	f.update(cluster, func() { f.notifications.WithLabelValues(labelValues(cluster, string(result))...).Inc() })
 }
 
 // Wrote counts what a write has done to a record. The write must have succeeded, locked on before, so that no other
