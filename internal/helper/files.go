@@ -42,11 +42,12 @@ func find(root fs.FS, hostPath string) (fs.FileInfo, error) {
 	}
 }
 
-// checkMounted keeps an empty directory from passing for a host that has none of the files looked for.
-func checkMounted(root fs.FS) error {
+// CheckMounted keeps an empty directory from passing for a host that has none of the files looked for. The error
+// names the path at which root is mounted.
+func CheckMounted(root fs.FS, at string) error {
 	etc, err := find(root, "/etc")
 	if err == nil && etc == nil {
-		return fmt.Errorf("the host's files are not mounted at %s", HostRoot)
+		return fmt.Errorf("the host's files are not mounted at %s", at)
 	}
 	return err
 }

@@ -33,7 +33,7 @@ func Probe(args []string, h Host) Report {
 		r.Message = fmt.Sprintf("%v; %s", err, probeUsage)
 		return r
 	}
-	if err := checkMounted(h.Files()); err != nil {
+	if err := CheckMounted(h.Files(), HostRoot); err != nil {
 		r.Message = err.Error()
 		return r
 	}

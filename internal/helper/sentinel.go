@@ -52,7 +52,7 @@ func readPackages(root fs.FS, list string) []string {
 
 func clearSentinels(h Host, sentinels []string) error {
 	for _, sentinel := range sentinels {
-		if err := checkMounted(h.Files()); err != nil {
+		if err := CheckMounted(h.Files(), HostRoot); err != nil {
 			return err
 		}
 		for _, file := range []string{sentinel + PackagesSuffix, sentinel} {

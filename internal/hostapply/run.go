@@ -35,11 +35,10 @@ type run struct {
 
 func newRun(h Host, files Files, root string) (*run, error) {
 	r := &run{host: h, files: files, disk: disk.Disk{Root: files(root), Owners: h}}
-	// An empty directory would pass for a host that has never been changed.
-	if !r.disk.Has("/etc") {
-		return nil, fmt.Errorf("the host's files are not mounted at %s", root)
+	err := helper.CheckMounted(os.DirFS(r.disk.Root), root)
+	if err != nil {
+		return nil, err
 	}
-	var err error
 	if r.bootID, err = helper.ReadBootID(h); err != nil {
 		return nil, err
 	}
