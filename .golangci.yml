@@ -41,6 +41,9 @@ linters:
               desc: other projects import the API, so it stands alone
         checker:
           files: ["**/e2e/checker/**"]
+          list-mode: lax
+          allow:
+            - github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause
           deny:
             - pkg: github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal
               desc: the checker must not share the logic that it checks
@@ -54,7 +57,7 @@ linters:
             - pkg: github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal
               desc: the oracle must not share the logic that it checks
         host-helper:
-          files: ["**/internal/helper/**", "**/internal/hostapply/**", "**/internal/hostfs/**", "**/internal/hostspec/**", "**/internal/systembus/**", "**/cmd/host-helper/**", "!$test"]
+          files: ["**/internal/helper/**", "**/internal/hostapply/**", "**/internal/hostfs/**", "**/internal/hostspec/**", "**/internal/pause/**", "**/internal/systembus/**", "**/cmd/host-helper/**", "!$test"]
           deny:
             - pkg: k8s.io
               desc: the host helper stays small and never talks to Kubernetes

@@ -92,10 +92,10 @@ func newRival() rival {
 	manager, err := theLab.NewManager(ctx, "leader")
 	Expect(err).NotTo(HaveOccurred())
 	Expect(manager.OpenTap()).To(Succeed())
-	// Stopped in good order, the lab's manager gives the Lease up for the next spec.
+	// The next spec must find the Lease free.
 	DeferCleanup(func() {
 		manager.Kill()
-		theLab.Manager.Stop()
+		retireManager()
 		restartManager()
 	})
 	return rival{manager}
@@ -103,7 +103,7 @@ func newRival() rival {
 
 func (r rival) lead() {
 	GinkgoHelper()
-	theLab.Manager.Stop()
+	retireManager()
 	Expect(r.Start(ctx, electing...)).To(Succeed())
 	awaitLeading(r.Manager)
 	Expect(theLab.Manager.Start(ctx, electing...)).To(Succeed())

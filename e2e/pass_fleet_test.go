@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"slices"
-	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -49,8 +48,7 @@ var _ = Describe("RollingReboots over three Clusters", func() {
 		Expect(last.records()).To(BeEmpty())
 
 		By("letting one pass end, and killing the manager at the first order of the next")
-		var once sync.Once
-		last.OnSignal(func(simnode.Event) { once.Do(stopManager) })
+		last.OnSignal(stopManagerAtFirstSignal())
 		releaseSmall()
 		Eventually(theLab.Manager.Running).Should(BeFalse())
 		releaseLarge()

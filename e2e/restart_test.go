@@ -1,8 +1,6 @@
 package e2e_test
 
 import (
-	"sync"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,8 +48,7 @@ var _ = Describe("A manager that is killed", func() {
 		c.Node(first).Configure(func(b *simnode.Behavior) { b.RerunHelper = true })
 		unblock := c.blockDrain(first)
 		c.queueUp(first, second)
-		var once sync.Once
-		c.OnSignal(func(simnode.Event) { once.Do(stopManager) })
+		c.OnSignal(stopManagerAtFirstSignal())
 		unblock()
 		Eventually(c.Events).WithArguments(simnode.Signalled).Should(HaveLen(1))
 		Eventually(theLab.Manager.Running).Should(BeFalse())

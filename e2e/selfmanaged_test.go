@@ -61,7 +61,7 @@ var _ = Describe("A cluster that manages itself", func() {
 		By("leaving the manager on its node, so that it dies at the signal")
 		pod := &managerPods()[0]
 		c.edit(pod, func() { pod.Labels[clusterv1.PodDrainLabel] = "skip" })
-		c.OnSignal(func(simnode.Event) { stopManager() })
+		c.OnSignal(stopManagerAtFirstSignal())
 		c.unannotate(c.machine(second), rebootv1.HoldAnnotation)
 		Eventually(c.live(c.node(second))).Should(HaveField("Status.NodeInfo.BootID", Not(Equal(sparing.Spec.BootID))))
 		Expect(read(c, sparing).Phase()).To(Equal(rebootv1.PhaseRebooting))

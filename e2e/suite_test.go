@@ -7,6 +7,7 @@ package e2e_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/labtest"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 )
 
 const (
@@ -68,6 +70,22 @@ func stopManager() {
 	crashed := theLab.Manager.Err() // A kill would hide it.
 	theLab.Manager.Kill()
 	Expect(crashed).NotTo(HaveOccurred())
+}
+
+// stopManagerAtFirstSignal is for OnSignal, which calls it on a simulated node's goroutine.
+func stopManagerAtFirstSignal() func(simnode.Event) {
+	var once sync.Once
+	return func(simnode.Event) {
+		defer GinkgoRecover()
+		once.Do(stopManager)
+	}
+}
+
+// retireManager is stopManager in good order, so that a leader gives its Lease up.
+func retireManager() {
+	GinkgoHelper()
+	Expect(theLab.Manager.Err()).To(Succeed())
+	theLab.Manager.Stop()
 }
 
 // restartManager kills the manager if it runs, and starts it. The flags last until the end of the spec.

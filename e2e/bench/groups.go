@@ -40,7 +40,11 @@ func (r *rig) measureGroups(ctx context.Context) error {
 	for i, s := range sites {
 		q, err := s.lineUp(ctx)
 		if err == nil && r.wants(webhook) && sizes[i] == r.largeGroup {
-			r.report.Fail(q.timeVerdicts(ctx)) // The writes can still be counted.
+			// The writes can still be counted.
+			if failure := q.timeVerdicts(ctx); failure != nil {
+				r.report.Fail(failure)
+				r.lab.KeepLogs()
+			}
 		}
 		if err != nil || !r.wants(writes) {
 			return err

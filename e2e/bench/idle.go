@@ -7,6 +7,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/bench/audit"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/bench/figures"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause"
 )
 
 // countIdleWrites watches the waiting fleet and the calm cluster, which has nothing due, during the rollout of the
@@ -22,7 +23,7 @@ func (r *rig) countIdleWrites(ctx context.Context, calm, busy *site) error {
 			return err
 		}
 	}
-	if err := sleep(ctx, time.Until(began.Add(r.idleFor))); err != nil {
+	if err := pause.For(ctx, time.Until(began.Add(r.idleFor))); err != nil {
 		return err
 	}
 	ended := time.Now()

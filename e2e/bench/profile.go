@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause"
 )
 
 // sliceSeconds is the length of each CPU profile. A measurement's length is not known ahead, and pprof adds them up.
@@ -64,7 +65,7 @@ func (r *rig) settle(ctx context.Context) error {
 		if err == nil {
 			_, err = r.pprof(ctx, web, "heap?gc=1")
 		}
-		err = errors.Join(err, sleep(ctx, r.idleFor/10))
+		err = errors.Join(err, pause.For(ctx, r.idleFor/10))
 	}
 	return err
 }

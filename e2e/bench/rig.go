@@ -25,9 +25,9 @@ const (
 	// lull is how long the manager must write nothing to count as done. It may rest for a second and then hold a
 	// status back for another, and Cluster API may take a second over its turn.
 	lull = 4 * time.Second
-	// pause is longer than the manager rests between two batches of writes.
-	pause = 1500 * time.Millisecond
-	tick  = 250 * time.Millisecond
+	// gap is longer than the manager rests between two batches of writes.
+	gap  = 1500 * time.Millisecond
+	tick = 250 * time.Millisecond
 )
 
 // rig is a lab with its manager, and the clusters that are being checked.
@@ -108,15 +108,6 @@ func (r *rig) awaitLull(ctx context.Context, counts func(audit.Request) bool) er
 		}
 		return "", err
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // trace saves a list of requests, if that was asked for.

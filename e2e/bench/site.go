@@ -18,6 +18,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/checker"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause"
 )
 
 const (
@@ -115,7 +116,7 @@ func (s *site) awaitWaiting(ctx context.Context, count int, reason string) error
 func (s *site) awaitMachines(ctx context.Context, count int, what string, holds func(*clusterv1.Machine) bool) error {
 	return s.rig.await(ctx, func() (string, error) {
 		missing := fmt.Sprintf("%d Machines of %s %s", count, s.name, what)
-		recent, err := s.rig.logs.Between(time.Now().Add(-pause), time.Now())
+		recent, err := s.rig.logs.Between(time.Now().Add(-gap), time.Now())
 		if err != nil || len(recent.Of(audit.Write).Where(s.concerns)) > 0 {
 			return missing, err
 		}
@@ -158,7 +159,7 @@ func (s *site) judge(ctx context.Context) error {
 	for _, v := range violations {
 		err = errors.Join(err, fmt.Errorf("broken promise in %s: %s", s.name, v))
 	}
-	return err
+	return errors.Join(err, s.Err())
 }
 
 // request asks for one reboot, as a person would.
@@ -172,7 +173,7 @@ func (s *site) request(ctx context.Context, machine string, override ...rebootv1
 // nextSecond waits for a time that an annotation can give, and that is later than all that has happened.
 func nextSecond(ctx context.Context) (time.Time, error) {
 	at := time.Now().Truncate(time.Second).Add(time.Second)
-	return at, sleep(ctx, time.Until(at))
+	return at, pause.For(ctx, time.Until(at))
 }
 
 // requestGroup asks for a reboot of every Machine that has not booted since a time.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/simnode"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/tap"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause"
 )
 
 // troubles are how late each cluster answers the manager. The slow one is quick enough for the manager's probe,
@@ -76,12 +77,12 @@ func (r *rig) buildTroubled(ctx context.Context, name string) (*troubled, error)
 // suffer delays each request of the manager until the context ends. The nodes come back, so it has cause to ask.
 func (c *troubled) suffer(ctx context.Context, delay time.Duration) error {
 	defer c.Tap.Intercept(func(call *tap.Call) {
-		if c.held.Add(1); sleep(ctx, delay) != nil {
+		if c.held.Add(1); pause.For(ctx, delay) != nil {
 			call.Drop()
 		}
 	})()
 	c.Configure(bootsIn(quickBoot))
-	for sleep(ctx, time.Second) == nil {
+	for pause.For(ctx, time.Second) == nil {
 		if err := c.ask(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}

@@ -20,6 +20,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause"
 )
 
 // Promise names one of the product's promises.
@@ -149,7 +151,7 @@ func (c *Checker) Finish(ctx context.Context) ([]Violation, error) {
 	lastAct := c.lastAct()
 	lasting, err := c.lastingFaults(ctx)
 	if err == nil {
-		err = sleep(ctx, time.Until(lastAct.Add(c.tolerance+time.Millisecond)))
+		err = pause.For(ctx, time.Until(lastAct.Add(c.tolerance+time.Millisecond)))
 	}
 	return append(c.Violations(), lasting...), err
 }
@@ -173,7 +175,7 @@ func (c *Checker) lastAct() time.Time {
 func (c *Checker) lastingFaults(ctx context.Context) ([]Violation, error) {
 	lasting := c.faults()
 	for deadline := time.Now().Add(c.patience); len(lasting) > 0 && time.Now().Before(deadline); {
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := pause.For(ctx, 100*time.Millisecond); err != nil {
 			return lasting, err
 		}
 		present := c.faults()
@@ -187,13 +189,4 @@ func (c *Checker) faults() []Violation {
 	defer c.mutex.Unlock()
 	now := c.at(time.Now())
 	return slices.Concat(c.traces(now), c.unmarkedSimulations(now), missingReasons(now), silentPasses(now), silentProfiles(now))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rebootv1 "github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/api/v1alpha1"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause"
 )
 
 // catchUpTimeout is longer than a broken watch waits before it connects again.
@@ -207,7 +208,7 @@ func untilAnswered(ctx context.Context, call func() error) error {
 		err := call()
 		var answer apierrors.APIStatus
 		down := err != nil && (!errors.As(err, &answer) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err))
-		if !down || sleep(ctx, 200*time.Millisecond) != nil {
+		if !down || pause.For(ctx, 200*time.Millisecond) != nil {
 			return err
 		}
 	}

@@ -201,6 +201,9 @@ func (c *Cluster) createNamespace(ctx context.Context) error {
 	return client.IgnoreAlreadyExists(err)
 }
 
+// Err reports the programs of its control plane that have ended without being told to.
+func (c *Cluster) Err() error { return c.plane.Err() }
+
 // Node returns the simulated node of the Machine with this name, or nil. Its Node has the same name.
 func (c *Cluster) Node(machine string) *simnode.Node { return c.fleet.Node(machine) }
 

@@ -46,7 +46,7 @@ func (c *Cluster) Remove(ctx context.Context) error {
 	if !present {
 		return nil
 	}
-	died := c.plane.Err()
+	died := c.Err()
 	if died != nil || !c.passOn(ctx) {
 		c.halt()
 	}

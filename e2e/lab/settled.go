@@ -37,7 +37,7 @@ func (c *Cluster) waitFor(ctx context.Context, what string, checks ...func(conte
 		if err == nil {
 			return nil
 		}
-		if died := errors.Join(c.lab.Err(), c.plane.Err()); died != nil {
+		if died := errors.Join(c.lab.Err(), c.Err()); died != nil {
 			return fmt.Errorf("waiting for %s: %w", what, died)
 		}
 		if ctx.Err() == nil || last == nil {

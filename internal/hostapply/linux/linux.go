@@ -20,6 +20,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/helper"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostapply/disk"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/hostfs"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause"
 )
 
 const healthzTimeout = 5 * time.Second
@@ -43,14 +44,7 @@ func (*Host) Uptime() time.Duration {
 }
 
 // Sleep implements hostapply.Host.
-func (*Host) Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
+func (*Host) Sleep(ctx context.Context, d time.Duration) error { return pause.For(ctx, d) }
 
 // PackageManager implements hostapply.Host.
 func (h *Host) PackageManager() (string, error) { return helper.PackageManagerAtWork(h.Procfs()) }

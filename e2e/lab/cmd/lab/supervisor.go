@@ -13,6 +13,7 @@ import (
 
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/workspace"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause"
 )
 
 const (
@@ -156,26 +157,16 @@ func runLab(ctx context.Context, options lab.Options, keep func(stateDir, *lab.L
 
 // keepManagerRunning does for the manager what a kubelet would, so a person can kill it and watch it resume.
 func keepManagerRunning(ctx context.Context, out io.Writer, manager *lab.Manager) {
-	for pause(ctx, time.Second) {
+	for pause.For(ctx, time.Second) == nil {
 		if manager.Running() {
 			continue
 		}
 		say(out, "%v", manager.Err())
-		if !pause(ctx, restartDelay) {
+		if pause.For(ctx, restartDelay) != nil {
 			return
 		}
 		if err := manager.Start(ctx); err != nil {
 			say(out, "%v", err)
 		}
-	}
-}
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/manifests"
 	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/e2e/lab/process"
+	"github.com/clusterapiaddonproviderreboot/cluster-api-addon-provider-reboot/internal/pause"
 )
 
 // managerPlace is what the lab has set aside for a manager that Tilt runs.
@@ -52,7 +53,7 @@ func whileParentLives(ctx context.Context) (context.Context, context.CancelFunc)
 	ctx, cancel := context.WithCancel(ctx)
 	parent := os.Getppid()
 	go func() {
-		for pause(ctx, pollInterval) {
+		for pause.For(ctx, pollInterval) == nil {
 			if os.Getppid() != parent {
 				cancel()
 			}
@@ -73,7 +74,7 @@ func serveLab(ctx context.Context, out io.Writer) error {
 			return err
 		}
 		say(out, "%s", instructions)
-		for pause(ctx, time.Second) {
+		for pause.For(ctx, time.Second) == nil {
 			if err := l.Err(); err != nil {
 				return err
 			}
