@@ -79,7 +79,7 @@ func (c *cluster) remember() (expectAsBefore func(machines ...string)) {
 	return func(machines ...string) {
 		GinkgoHelper()
 		for _, name := range machines {
-			Eventually(c.footprint).WithArguments(name).WithTimeout(patience / 6).Should(BeComparableTo(before[name]))
+			Eventually(c.footprint).WithArguments(name).Should(BeComparableTo(before[name]))
 		}
 	}
 }

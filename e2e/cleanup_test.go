@@ -183,8 +183,8 @@ var _ = Describe("clusterctl-reboot cleanup", func() {
 		Expect(c.cleanUp(5)).To(listAs("Left", "Machine", name, "both "+name+" and stale", "deleted the Node that is stale"))
 		Expect(c.node(name)).To(And(beCordoned(), haveAnnotation(rebootv1.CordonedByAnnotation, Not(BeEmpty()))))
 
+		Expect(c.cleanUp(0, "--force")).To(And(listAs("Changed", "Machine", name, "by --force"), listAs("Changed", "Node", name, "uncordon it")))
 		c.delete(stale)
-		Expect(c.cleanUp(0)).To(listAs("Changed", "Node", name, "uncordon it"))
 		c.unannotate(machine, clusterv1.PausedAnnotation)
 		expectAsBefore(name)
 	})

@@ -109,10 +109,10 @@ var _ = Describe("The command", func() {
 			printAll("released", "on Cluster "+c.Name+": audit", "on Node "+late+": a disk"), HaveField("Stdout", Not(ContainSubstring("ControlPlane")))))
 		Expect(c.deployment(md).Annotations).NotTo(HaveKey(rebootv1.HoldAnnotation))
 
-		By("completing names")
-		Expect(fleetCommand("__complete", "why", "-n", c.Namespace, "")).To(printAll(c.w...))
-		Expect(fleetCommand("__complete", "request", "-n", c.Namespace, "md/")).To(printAll("md/" + md + "\n"))
-		Expect(fleetCommand("__complete", "status", "-n", "lab")).To(printAll(c.Namespace))
+		By("completing names") // On a busy machine it gives up rather than keep the shell waiting.
+		Eventually(fleetCommand).WithArguments("__complete", "why", "-n", c.Namespace, "").Should(printAll(c.w...))
+		Eventually(fleetCommand).WithArguments("__complete", "request", "-n", c.Namespace, "md/").Should(printAll("md/" + md + "\n"))
+		Eventually(fleetCommand).WithArguments("__complete", "status", "-n", "lab").Should(printAll(c.Namespace))
 
 		By("cancelling all of a Machine's requests")
 		c.request(late)

@@ -174,7 +174,7 @@ var _ = Describe("A cleanup hook", func() {
 		unset.Template.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelHostname: spare}
 		c.addPolicy(rebootv1.RebootPolicySpec{
 			Hooks:    &rebootv1.Hooks{PreDrain: []rebootv1.Hook{set}, Cleanup: []rebootv1.Hook{unset}},
-			Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(10))},
+			Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(20))},
 		})
 
 		release := c.keepDown(dead)

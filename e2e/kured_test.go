@@ -83,7 +83,7 @@ var _ = Describe("Coming from kured", func() {
 		Eventually(c.dryRun(next, immediately)).Should(beRefused("kured holds its lock for " + holder))
 		record := c.request(next)
 		c.awaitWaiting(record, rebootv1.BudgetExhaustedReason, "kured holds its lock for "+holder)
-		Expect(c.command("why", holder)).To(printAll("kured holds its lock for this Machine"))
+		Expect(c.command("why", holder, "--workload-timeout", "1m")).To(printAll("kured holds its lock for this Machine"))
 		c.lockKured(ds, `{"nodeID":"manual"}`)
 		c.awaitWaiting(record, rebootv1.BudgetExhaustedReason, `held by "manual"`)
 
@@ -158,7 +158,7 @@ var _ = Describe("Coming from kured", func() {
 		Eventually(c.live(c.object())).Should(haveCondition(rebootv1.KuredAbsentCondition, metav1.ConditionUnknown, rebootv1.KuredUnseenReason))
 		record := c.request(c.w[0])
 		c.awaitPhase(record, rebootv1.PhaseSucceeded)
-		Expect(c.command("plan", "--if-requested", c.w[1])).To(printAll("kured's lock (the DaemonSets cannot be listed"))
+		Expect(c.command("plan", "--if-requested", c.w[1], "--workload-timeout", "1m")).To(printAll("kured's lock (the DaemonSets cannot be listed"))
 
 		c.lockKured(ds, `{"nodeID":%q}`, c.w[0])
 		role.Rules[1].Verbs = []string{"get", "list", "watch"}

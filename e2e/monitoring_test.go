@@ -83,18 +83,18 @@ var _ = Describe("Monitoring", func() {
 		Expect(m.choices(d)).To(And(
 			HaveLen(2), HaveKeyWithValue("namespace", ContainElement(model.LabelValue(c.Namespace))), HaveKeyWithValue("cluster", model.LabelValues{model.LabelValue(c.Name)})))
 
-		By("counting each step once")
-		Expect(m.ask(fmt.Sprintf("capi_reboot_wait_duration_seconds_count{namespace=%q}", c.Namespace), "")).To(Equal(readings{"": 4}))
-		Expect(m.ask(fmt.Sprintf("capi_reboot_phase_duration_seconds_count{namespace=%q}", c.Namespace), "{{phase}}")).To(Equal(
+		By("counting each step once") // One slow scrape makes every series stale for a moment.
+		Eventually(m.ask).WithArguments(fmt.Sprintf("capi_reboot_wait_duration_seconds_count{namespace=%q}", c.Namespace), "").Should(Equal(readings{"": 4}))
+		Eventually(m.ask).WithArguments(fmt.Sprintf("capi_reboot_phase_duration_seconds_count{namespace=%q}", c.Namespace), "{{phase}}").Should(Equal(
 			readings{"Preparing": 3, "Draining": 3, "Rebooting": 2, "Verifying": 1}))
-		Expect(m.ask(fmt.Sprintf("capi_reboot_phase_duration_seconds_sum{namespace=%q}", c.Namespace), "{{phase}}")).To(
+		Eventually(m.ask).WithArguments(fmt.Sprintf("capi_reboot_phase_duration_seconds_sum{namespace=%q}", c.Namespace), "{{phase}}").Should(
 			HaveKeyWithValue("Rebooting", BeNumerically(">=", bootTime.Seconds())))
 
 		By("running the alerts")
 		selectors := regexp.MustCompile(`capi_reboot_\w+({[^}]*})?`).FindAllString(monitoringFile("alerts.yaml"), -1)
 		Expect(selectors).NotTo(BeEmpty())
 		for _, selector := range selectors {
-			Expect(m.ask("count("+selector+")", "")).NotTo(BeEmpty(), selector)
+			Eventually(m.ask).WithArguments("count("+selector+")", "").ShouldNot(BeEmpty(), selector)
 		}
 		Eventually(m.ask).WithArguments("ALERTS", "{{alertname}} {{namespace}}/{{cluster}}").Should(Equal(
 			readings{"RebootFailed " + name: 1, "RebootProbesFailing " + name: 1, "RebootKuredRunning " + name: 1}))

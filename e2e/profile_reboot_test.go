@@ -48,14 +48,16 @@ var _ = Describe("A HostProfile and a reboot", Label("slow"), func() {
 		confirmed, rolledBack, undone := c.w[0], c.w[1], c.w[2]
 		c.Configure(quickBoots)
 		c.addPolicy(rebootv1.RebootPolicySpec{MaxUnavailable: limit("3")})
-		impatient := c.policyFor(rebootv1.RebootPolicySpec{Timeouts: shortSignal(), Method: &rebootv1.Method{Type: rebootv1.MethodLogind}}, undone)
+		// The update must be staged within that time.
+		impatient := c.policyFor(rebootv1.RebootPolicySpec{
+			Timeouts: &rebootv1.Timeouts{SignalSeconds: new(int32(20))}, Method: &rebootv1.Method{Type: rebootv1.MethodLogind},
+		}, undone)
 		c.Node(undone).Configure(func(b *simnode.Behavior) { b.Inhibitor = "nightly-backup" })
 		boot := c.keepDown(confirmed)
 		good := c.addProfile("good", writing("good", rebootv1.HostReboot), confirmed)
 		spec := writing("bad", rebootv1.HostReboot)
 		spec.Kubelet = poisoned().Kubelet
 		bad := c.addProfile("bad", spec, rolledBack)
-		late := c.addProfile("late", writing("late", rebootv1.HostReboot), undone)
 
 		Eventually(c.reboots).Should(HaveKey(confirmed))
 		Expect(c.contentOn(confirmed)()).To(HaveEach("good"))
@@ -74,6 +76,7 @@ var _ = Describe("A HostProfile and a reboot", Label("slow"), func() {
 			beIn(rebootv1.PhaseCancelled), beUnready(rebootv1.UpdateFailedReason)))
 
 		By("waiting for the reboot that an inhibitor holds up to be undone")
+		late := c.addProfile("late", writing("late", rebootv1.HostReboot), undone)
 		record := c.recordOf(undone)
 		Eventually(c.jobsOn).WithArguments(undone).Should(Equal([]string{"apply Staged", "discard NotApplied"}))
 		c.awaitWaiting(record, rebootv1.GateClosedReason, "nightly-backup")

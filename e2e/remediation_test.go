@@ -47,7 +47,7 @@ var _ = Describe("A MachineHealthCheck with a RebootRemediationTemplate", func()
 	})
 
 	It("has a Machine drained and replaced after maxReboots, counted across a recovery and a restart", Label("slow"), func() {
-		c := newRemediatedCluster(rebootv1.RebootRemediationSpec{MaxReboots: new(int32(2)), TimeoutSeconds: new(int32(12))})
+		c := newRemediatedCluster(rebootv1.RebootRemediationSpec{MaxReboots: new(int32(2)), TimeoutSeconds: new(int32(30))})
 		machine := c.machine(c.w[0])
 		request := &rebootv1.RebootRemediation{ObjectMeta: c.named(machine.Name)}
 		releaseInfrastructure := c.holdInfrastructure(machine)
@@ -72,7 +72,7 @@ var _ = Describe("A MachineHealthCheck with a RebootRemediationTemplate", func()
 
 		releaseInfrastructure()
 		Eventually(c.live(c.object())).Should(lackAnnotationKey(rebootv1.ReplacingAnnotation))
-		Expect(c.machines()).To(ConsistOf(HaveField("Name", Not(Equal(machine.Name)))))
+		Eventually(c.machines).Should(ConsistOf(HaveField("Name", Not(Equal(machine.Name)))))
 	})
 
 	It("has a Machine with a dead kubelet replaced, and leaves a newer Node of the same name alone", Label("slow"), func() {

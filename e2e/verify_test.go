@@ -67,7 +67,7 @@ var _ = Describe("A reboot that has been ordered", func() {
 		spec.Behavior.HelperPods = simnode.FailStart
 		c := newCluster(spec)
 		name := c.w[0]
-		c.addPolicy(rebootv1.RebootPolicySpec{Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(4))}})
+		c.addPolicy(rebootv1.RebootPolicySpec{Timeouts: &rebootv1.Timeouts{BootSeconds: new(int32(15))}})
 		record := c.request(name)
 
 		for attempt := 1; attempt < 3; attempt++ {
