@@ -40,7 +40,8 @@ var _ = Describe("A resources gate", func() {
 		Entry(nil, maps, "object.status.ready == true", "gives no answer for ConfigMap ns/a: no such key: status"),
 		Entry(nil, maps, "object.?status.ready.orValue(true) == true", ""),
 		Entry(nil, maps, "object.data.health", "true or false"),
-		Entry(nil, maps, `object.data.long.split("").all(a, object.data.long.split("").all(b, a == b))`, "costs more than the limit"),
+		// Each search is priced by the product of the lengths, so the cost runs out long before the time can.
+		Entry(nil, maps, `object.data.long.split("").all(a, object.data.long.contains(object.data.long))`, "costs more than the limit"),
 		Entry(nil, "apiVersion: ceph.rook.io/v1, kind: CephCluster", "true", "no kind CephCluster in ceph.rook.io/v1"),
 		Entry(nil, "apiVersion: v1, kind: Secret", "true", "may not read Secrets"),
 		Entry(nil, "apiVersion: core/v1, kind: ſecrets", "true", "may not read Secrets"),
