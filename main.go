@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	logsv1 "k8s.io/component-base/logs/api/v1"
@@ -17,6 +18,8 @@ import (
 	"sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -89,6 +92,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 		Scheme:                        scheme,
 		MapperProvider:                kinds.NewMapper,
 		Cache:                         cacheOptions,
+		Controller:                    silentQueues(),
 		Metrics:                       *metricsOptions,
 		HealthProbeBindAddress:        o.healthAddr,
 		LeaderElection:                o.leaderElect,
@@ -103,6 +107,12 @@ func newManager(o *options) (ctrl.Manager, error) {
 			CertDir: o.webhookCertDir, CertName: o.webhookCertName, KeyName: o.webhookKeyName,
 		}),
 	})
+}
+
+// silentQueues keeps the work queues from logging their items at -v=5 and above, which controller-runtime 0.24 does
+// outside their lock. Only the queues use this logger: a controller that the builder makes has the manager's.
+func silentQueues() ctrlconfig.Controller {
+	return ctrlconfig.Controller{Logger: logr.New(ctrllog.NullLogSink{})}
 }
 
 // leaseName lets managers that split a fleet between them share a namespace.
