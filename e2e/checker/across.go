@@ -32,14 +32,7 @@ func (m moment) wholeCluster() (all group, limit int, limited bool) {
 }
 
 func (j *judge) overClusterBudget(s stamp, machine *clusterv1.Machine, others map[string]slot) string {
-	alreadyDown := j.alreadyDown(s, machine.Name)
-	return throughout(j.around(s), func(m moment) string {
-		all, limit, limited := m.wholeCluster()
-		if !limited {
-			return ""
-		}
-		return m.pastLimit(all, "the cluster", limit, machine, others, alreadyDown)
-	})
+	return j.overLimit(s, machine, others, "the cluster", moment.wholeCluster)
 }
 
 // besideAnotherGroup keeps the control plane apart from the workers, and a cluster that has no limit of its own

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -135,22 +136,64 @@ func (j *judge) wasStarted(record *rebootv1.MachineReboot) bool {
 }
 
 func (j *judge) overBudget(s stamp, machine *clusterv1.Machine, others map[string]slot) string {
-	alreadyDown := j.alreadyDown(s, machine.Name)
-	return throughout(j.around(s), func(m moment) string {
+	return j.overLimit(s, machine, others, groupName(machine), func(m moment) (group, int, bool) {
 		g := m.groupOf(machine)
-		return m.pastLimit(g, groupName(machine), m.limit(g, machine), machine, others, alreadyDown)
+		return g, m.limit(g, machine), true
 	})
 }
 
-// pastLimit judges a start against one budget. A Machine that remediation reboots counts only as unavailable.
+// budgetAt gives the Machines of one budget at a moment, and its limit if it has one.
+type budgetAt func(moment) (g group, limit int, limited bool)
+
+// grantTolerances is how many tolerances old a start's look at other Machines may be. After a longer wait, as for a
+// new leader, the product must have looked again.
+const grantTolerances = 4
+
+// overLimit holds a start to the limit and the members of its own time, and to their health since its grant. The
+// product's cache is sure to hold only what came before the grant, which on a slow API server is more than the
+// tolerance ago.
+func (j *judge) overLimit(s stamp, machine *clusterv1.Machine, others map[string]slot, name string, budget budgetAt) string {
+	alreadyDown, waited := j.alreadyDown(s, machine.Name), j.sinceGrant(s, machine.Name)
+	looks := j.since(s.seen.Add(-min(max(waited, j.tolerance), grantTolerances*j.tolerance)), s)
+	objection := throughout(j.around(s), func(m moment) string {
+		g, limit, limited := budget(m)
+		if !limited {
+			return ""
+		}
+		return throughout(looks, func(look moment) string { return look.pastLimit(g, name, limit, machine, others, alreadyDown) })
+	})
+	if objection == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s; granted %s before", objection, waited.Round(time.Millisecond))
+}
+
+// sinceGrant is how long the Machine had held its slot at a start, or 0 if it held none.
+func (j *judge) sinceGrant(s stamp, machine string) (waited time.Duration) {
+	before := j.justBefore(s)
+	for _, v := range slices.Backward(j.machines[machine]) {
+		if !before.shows(v.stamp) {
+			continue
+		}
+		if !has(v.object.Labels, rebootv1.InProgressLabel) {
+			break
+		}
+		waited = max(waited, s.seen.Sub(v.seen))
+	}
+	return waited
+}
+
+// pastLimit judges a start against one budget, with the members' health at this moment.
+// A Machine that remediation reboots counts only as unavailable.
 func (m moment) pastLimit(g group, name string, limit int, machine *clusterv1.Machine, others map[string]slot, alreadyDown bool) string {
 	underWay, down, healthy := []string{machine.Name}, []string{machine.Name}, 0
 	for _, member := range g.members {
+		then := m.machine(member.Name)
 		switch other, working := others[member.Name]; {
 		case member.Name == machine.Name:
 		case working && !other.remedy:
 			underWay, down = append(underWay, member.Name), append(down, member.Name)
-		case !working && m.healthy(member):
+		case !working && then != nil && m.healthy(then):
 			healthy++
 		default:
 			down = append(down, member.Name)

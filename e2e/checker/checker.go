@@ -6,6 +6,8 @@
 //   - Changes on the act's own API server are ordered by resourceVersion, so nothing later excuses it.
 //   - An act is wrong only if no state within the tolerance would have allowed it. That covers a change that
 //     the product could not have seen yet, and watches on two servers that deliver out of step.
+//   - For the budget of its group or cluster, a start may go by other Machines' health at its grant, up to four
+//     tolerances before. That is all that the product is sure to have seen.
 //
 // So a break that lasts less than the tolerance may pass, unless it is the product's own earlier act that
 // forbids the later one, as with two starts in one slot.

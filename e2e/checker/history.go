@@ -159,8 +159,11 @@ func (h *history) justBefore(s stamp) moment {
 }
 
 // around lists every state of the world in which the change may have been decided.
-func (h *history) around(s stamp) []moment {
-	from, until := s.seen.Add(-h.tolerance), s.seen.Add(h.tolerance)
+func (h *history) around(s stamp) []moment { return h.since(s.seen.Add(-h.tolerance), s) }
+
+// since lists the states from a time on, in which the change may have been decided.
+func (h *history) since(from time.Time, s stamp) []moment {
+	until := s.seen.Add(h.tolerance)
 	moments := []moment{{history: h, time: from, before: s}}
 	first, _ := slices.BinarySearchFunc(h.changes, from, time.Time.Compare)
 	for _, t := range h.changes[first:] {

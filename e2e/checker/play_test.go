@@ -63,12 +63,14 @@ func (p *play) wait(reason, message string) {
 	editStatus(p.machine, func() { meta.SetStatusCondition(&p.machine.Status.Conditions, why) })
 }
 
-func (p *play) start() *play {
+func (p *play) start() *play { return p.grant().enter(rebootv1.PhasePreparing) }
+
+func (p *play) grant() *play {
 	edit(p.machine, func() {
 		metav1.SetMetaDataLabel(&p.machine.ObjectMeta, rebootv1.InProgressLabel, "true")
 		metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, rebootv1.GrantedToAnnotation, p.record.Name)
 	})
-	return p.enter(rebootv1.PhasePreparing)
+	return p
 }
 
 func (p *play) shield() *play {

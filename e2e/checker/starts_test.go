@@ -109,6 +109,49 @@ var _ = Describe("Budget", func() {
 		request("w2").start()
 		Expect(verdict()).To(ConsistOf(broken(checker.Budget, "w2", "w3")))
 	})
+
+	Context("when a grant takes long to confirm", func() {
+		confirmLate := func(p *play) {
+			letItSinkIn()
+			p.enter(rebootv1.PhasePreparing)
+		}
+		fallIll := func() { setCondition("w3", clusterv1.AvailableCondition, metav1.ConditionFalse) }
+
+		It("allows for a Machine that fell ill after the grant", func() {
+			watch()
+			p := request("w1").grant()
+			fallIll()
+			confirmLate(p)
+			Expect(verdict()).To(BeEmpty())
+		})
+
+		It("counts one that fell ill after it, but long before the start", func() {
+			watch()
+			p := request("w1").grant()
+			fallIll()
+			time.Sleep(4 * tolerance)
+			confirmLate(p)
+			Expect(verdict()).To(ConsistOf(broken(checker.Budget, "w1", "2 of 4 were healthy")))
+		})
+
+		It("counts one that fell ill before it, even if there was a grant before that", func() {
+			watch()
+			p := request("w1").grant().release()
+			fallIll()
+			confirmLate(p.grant())
+			Expect(verdict()).To(ConsistOf(broken(checker.Budget, "w1", "2 of 4 were healthy")))
+		})
+
+		It("goes by a limit that was lowered after it", func() {
+			addPolicy("wide", limitTo("2"))
+			fallIll()
+			watch()
+			p := request("w1").grant()
+			addPolicy("narrow", limitTo("1"))
+			confirmLate(p)
+			Expect(verdict()).To(ConsistOf(broken(checker.Budget, "w1", "limit is 1")))
+		})
+	})
 })
 
 var _ = Describe("Quorum", func() {
