@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -130,11 +131,17 @@ func (f *flow) killAtEach(among func(*tap.Call) bool, round func(watching func(f
 		})
 	})
 	spared := func(p point) bool { return !slices.Contains(killedAt, p) }
+	undisturbedAgain := false
 	for i := 0; i < mostRounds && slices.ContainsFunc(usual, spared); i++ {
+		kills := len(killedAt)
 		round(killing)
+		undisturbedAgain = undisturbedAgain || len(killedAt) == kills
 	}
 
 	GinkgoWriter.Printf("Undisturbed, the writes are %q.\nThe manager was killed at %q.\n", usual, killedAt)
+	// A state shows in a status only if it lasts until the next report, and that race can go one way for most Machines of
+	// a round. Such a write is known by its absence from another undisturbed round.
+	usual = slices.DeleteFunc(usual, func(p point) bool { return undisturbedAgain && spared(p) && strings.Contains(p.kind, "/status") })
 	Expect(usual).NotTo(BeEmpty())
 	Expect(killedAt).To(ContainElements(usual))
 	addToTotal(killedAtWrite, len(killedAt))
