@@ -166,7 +166,7 @@ var _ = Describe("clusterctl-reboot cleanup", func() {
 		Consistently(c.reboots).Should(BeEmpty())
 	})
 
-	It("does not guess which of two Nodes is that of a Machine with no link", Label("slow"), func() {
+	DescribeTable("does not guess which of two Nodes is that of a Machine with no link", Label("slow"), func(force bool) {
 		c := newCluster(withWorkers(1))
 		name := c.w[0]
 		c.blockDrain(name)
@@ -183,9 +183,18 @@ var _ = Describe("clusterctl-reboot cleanup", func() {
 		Expect(c.cleanUp(5)).To(listAs("Left", "Machine", name, "both "+name+" and stale", "deleted the Node that is stale"))
 		Expect(c.node(name)).To(And(beCordoned(), haveAnnotation(rebootv1.CordonedByAnnotation, Not(BeEmpty()))))
 
-		Expect(c.cleanUp(0, "--force")).To(And(listAs("Changed", "Machine", name, "by --force"), listAs("Changed", "Node", name, "uncordon it")))
-		c.delete(stale)
+		uncordon := listAs("Changed", "Node", name, "uncordon it")
+		if force {
+			Expect(c.cleanUp(0, "--force")).To(And(listAs("Changed", "Machine", name, "by --force"), uncordon))
+			c.delete(stale)
+		} else {
+			c.delete(stale)
+			Expect(c.cleanUp(0)).To(uncordon)
+		}
 		c.unannotate(machine, clusterv1.PausedAnnotation)
 		expectAsBefore(name)
-	})
+	},
+		Entry("until the stale one is deleted", false),
+		Entry("unless it is forced", true),
+	)
 })
