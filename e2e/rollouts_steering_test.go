@@ -41,9 +41,29 @@ var _ = Describe("A Machine that is about to be replaced", func() {
 		c.unannotate(machine, clusterv1.DeleteMachineAnnotation)
 		c.awaitWaiting(record, rebootv1.RolloutInProgressReason, inMessages(due))
 
-		c.edit(deployment, func() { deployment.Spec.Rollout.After = metav1.Now() })
+		// Cluster API replaces only what was made in an earlier second.
+		due = awaitNextSecond()
+		c.edit(deployment, func() { deployment.Spec.Rollout.After = metav1.NewTime(due) })
 		c.awaitPhase(record, rebootv1.PhaseCancelled)
 		Expect(c.journal.started()).To(BeEmpty())
+	})
+
+	It("is not rebooted when the time of a rollout passes, which Cluster API sets no timer for", func() {
+		c := newCluster(withWorkers(1))
+		deployment := c.deployment(md)
+		c.edit(deployment, func() { deployment.Spec.Rollout.After = metav1.NewTime(time.Now().Add(20 * time.Minute)) })
+		record := c.request(c.w[0])
+		c.awaitWaiting(record, rebootv1.RolloutInProgressReason, "will replace")
+
+		c.edit(deployment, func() { deployment.Spec.Rollout.After = metav1.NewTime(time.Now().Add(5 * time.Second)) })
+		c.awaitPhase(record, rebootv1.PhaseCancelled)
+		Expect(c.journal.started()).To(BeEmpty())
+
+		By("rebooting its successor, with that time still set")
+		Expect(c.WaitSettled(ctx)).To(Succeed())
+		successors := c.newcomers()
+		Expect(successors).To(HaveLen(1))
+		c.awaitPhase(c.request(successors[0]), rebootv1.PhaseSucceeded)
 	})
 })
 

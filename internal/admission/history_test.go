@@ -49,6 +49,9 @@ var _ = Describe("What came before, and what is to come", func() {
 	})
 	window := func(texts ...string) { f.policy(spec{Windows: texts}) }
 	rolloutIn := func(d time.Duration) { f.md().Spec.Rollout.After = metav1.NewTime(now.Add(d)) }
+	upToDateSince := func(at time.Time) {
+		f.condition("md-1", clusterv1.MachineUpToDateCondition, "True").LastTransitionTime = metav1.NewTime(at)
+	}
 	upgrade := func() {
 		m := f.machine("md-1")
 		f.Cluster.Spec.Topology.Version, m.Spec.Version, m.Labels[clusterv1.ClusterTopologyOwnedLabel] = "v1.34.0", "v1.33.0", ""
@@ -79,6 +82,9 @@ var _ = Describe("What came before, and what is to come", func() {
 		Entry("on a Machine that is marked to be deleted", func() { annotate(f.machine("md-1"), clusterv1.DeleteMachineAnnotation, "") }, "RolloutInProgress", "deleted"),
 		Entry("for an upgrade that has yet to reach its group", upgrade, "RolloutInProgress", "v1.34.0"),
 		Entry("for a rollout that is due before it could be done", func() { rolloutIn(20 * time.Minute) }, "RolloutInProgress", "2027-03-01T10:50:00Z"),
+		Entry("for a rollout that falls due at this moment", func() { rolloutIn(0) }, "RolloutInProgress", "due since 2027-03-01T10:30:00Z"),
+		Entry("for a rollout that is overdue, and that Cluster API has not noticed", func() { rolloutIn(-time.Hour); upToDateSince(anHourAgo) },
+			"RolloutInProgress", "due since 2027-03-01T09:30:00Z"),
 		Entry("on a Machine that is to be replaced", func() { annotate(f.machine("md-1"), rebootv1.ReplaceAnnotation, "") }, "MachineNotReady"),
 		Entry("on a Machine that is left to remediation", func() { f.handOver("md-1") }, "MachineNotReady"),
 	)
@@ -109,7 +115,9 @@ var _ = Describe("What came before, and what is to come", func() {
 
 		Entry("if its group's upgrade is put off", func() { upgrade(); annotate(f.md(), clusterv1.ClusterTopologyDeferUpgradeAnnotation, "") }),
 		Entry("long before a rollout", func() { rolloutIn(24 * time.Hour) }),
-		Entry("long after a rollout", func() { rolloutIn(-24 * time.Hour) }),
+		Entry("on a Machine that a rollout has made", func() { rolloutIn(-time.Hour); f.machine("md-1").CreationTimestamp = metav1.NewTime(anHourAgo) }),
+		Entry("on a Machine that was updated in place after a rollout's time", func() { rolloutIn(-2 * time.Hour); upToDateSince(anHourAgo) }),
+		Entry("if an overdue rollout is paused", func() { rolloutIn(-time.Hour); f.md().Spec.Paused = new(true) }),
 	)
 
 	It("wake admission when a reboot stops fitting, and do not stop one that has started", func() {

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,17 +39,33 @@ func (c *cluster) aboutToBeReplaced(m *member) string {
 	case m.group.deployment == nil || m.group.deployment.Spec.Rollout.After.IsZero() || !m.group.rolls():
 		return ""
 	}
-	after := m.group.deployment.Spec.Rollout.After.Time
+	return c.scheduledRollout(m, m.group.deployment.Spec.Rollout.After.Time)
+}
+
+// scheduledRollout holds a Machine from shortly before spec.rollout.after until it is replaced. Cluster API sets no
+// timer for that moment, so its conditions may not show the rollout until its next resync.
+func (c *cluster) scheduledRollout(m *member, after time.Time) string {
+	if !after.After(c.now) {
+		if m.renewedSince(after) {
+			return ""
+		}
+		return "A rollout of " + m.group.owner.Name + " has been due since " + prose.Time(after) + ", and will replace the Machine"
+	}
 	// A reboot that starts from here on could still be under way when the rollout does.
 	from := after.Add(-m.rules.Settings.DrainTimeout - m.rules.Settings.BootTimeout)
-	if !after.After(c.now) {
-		return ""
-	}
 	if c.wake(from); c.now.Before(from) {
 		return ""
 	}
 	c.wake(after)
 	return "A rollout of " + m.group.owner.Name + " will replace the Machine at " + prose.Time(after)
+}
+
+// renewedSince stands in for the age of the Machine's MachineSet, which is what Cluster API goes by. A Machine is older
+// than its set only if it was adopted or updated in place, and either makes it up to date anew.
+func (m *member) renewedSince(at time.Time) bool {
+	upToDate := meta.FindStatusCondition(m.machine.Status.Conditions, clusterv1.MachineUpToDateCondition)
+	return !m.machine.CreationTimestamp.Time.Before(at) ||
+		(upToDate != nil && upToDate.Status == metav1.ConditionTrue && upToDate.LastTransitionTime.After(at))
 }
 
 // upgradedByTopology leaves out groups whose upgrade a person has put off, or that replace nothing by themselves.
