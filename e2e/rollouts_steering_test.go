@@ -55,6 +55,7 @@ var _ = Describe("A Machine that is about to be replaced", func() {
 		record := c.request(c.w[0])
 		c.awaitWaiting(record, rebootv1.RolloutInProgressReason, "will replace")
 
+		// What wakes Cluster API at that time is the new message in the Machine's RebootAllowed.
 		c.edit(deployment, func() { deployment.Spec.Rollout.After = metav1.NewTime(time.Now().Add(5 * time.Second)) })
 		c.awaitPhase(record, rebootv1.PhaseCancelled)
 		Expect(c.journal.started()).To(BeEmpty())
@@ -124,8 +125,9 @@ var _ = Describe("A Machine that is rebooting", func() {
 		Expect(steered()).To(BeEmpty())
 		Expect(c.machine(ours)).NotTo(beSteeredTo())
 
+		markedByWebhook := c.machinesEver(HaveField("Annotations", HaveKey(rebootv1.SteeredUntilAnnotation)))
 		Expect(c.RollOut(ctx, md)).To(Succeed())
-		Expect(c.machine(ours).Annotations).To(HaveKey(rebootv1.SteeredUntilAnnotation))
+		Eventually(markedByWebhook).Should(Equal([]string{ours}))
 		Eventually(deleted).Should(HaveExactElements(ours, c.w[0]))
 		c.awaitPhase(record, rebootv1.PhaseCancelled)
 	})
