@@ -85,6 +85,10 @@ var _ = Describe("What came before, and what is to come", func() {
 		Entry("for a rollout that falls due at this moment", func() { rolloutIn(0) }, "RolloutInProgress", "due since 2027-03-01T10:30:00Z"),
 		Entry("for a rollout that is overdue, and that Cluster API has not noticed", func() { rolloutIn(-time.Hour); upToDateSince(anHourAgo) },
 			"RolloutInProgress", "due since 2027-03-01T09:30:00Z"),
+		Entry("for an overdue rollout that has outdated the Machine", func() {
+			rolloutIn(-time.Hour)
+			f.condition("md-1", clusterv1.MachineUpToDateCondition, "False")
+		}, "RolloutInProgress", "being replaced"),
 		Entry("on a Machine that is to be replaced", func() { annotate(f.machine("md-1"), rebootv1.ReplaceAnnotation, "") }, "MachineNotReady"),
 		Entry("on a Machine that is left to remediation", func() { f.handOver("md-1") }, "MachineNotReady"),
 	)
@@ -116,7 +120,13 @@ var _ = Describe("What came before, and what is to come", func() {
 		Entry("if its group's upgrade is put off", func() { upgrade(); annotate(f.md(), clusterv1.ClusterTopologyDeferUpgradeAnnotation, "") }),
 		Entry("long before a rollout", func() { rolloutIn(24 * time.Hour) }),
 		Entry("on a Machine that a rollout has made", func() { rolloutIn(-time.Hour); f.machine("md-1").CreationTimestamp = metav1.NewTime(anHourAgo) }),
-		Entry("on a Machine that was updated in place after a rollout's time", func() { rolloutIn(-2 * time.Hour); upToDateSince(anHourAgo) }),
+		Entry("on a Machine that was adopted after a rollout's time", func() { rolloutIn(-2 * time.Hour); upToDateSince(anHourAgo) }),
+		Entry("on a Machine that was updated in place after it, and whose kubelet never counts as up to date", func() {
+			rolloutIn(-time.Hour)
+			f.condition("md-1", clusterv1.MachineUpdatingCondition, "False")
+			upToDate := f.condition("md-1", clusterv1.MachineUpToDateCondition, "False")
+			upToDate.Reason, upToDate.LastTransitionTime = clusterv1.MachineUpToDateUpdatingReason, metav1.NewTime(longAgo)
+		}),
 		Entry("if an overdue rollout is paused", func() { rolloutIn(-time.Hour); f.md().Spec.Paused = new(true) }),
 	)
 

@@ -60,12 +60,13 @@ func (c *cluster) scheduledRollout(m *member, after time.Time) string {
 	return "A rollout of " + m.group.owner.Name + " will replace the Machine at " + prose.Time(after)
 }
 
-// renewedSince stands in for the age of the Machine's MachineSet, which is what Cluster API goes by. A Machine is older
-// than its set only if it was adopted or updated in place, and either makes it up to date anew.
+// renewedSince stands in for the age of the Machine's MachineSet, which is what Cluster API goes by and we do not read.
+// A Machine is older than its set only if it was updated in place, which changes Updating, or adopted, which gives it
+// UpToDate.
 func (m *member) renewedSince(at time.Time) bool {
-	upToDate := meta.FindStatusCondition(m.machine.Status.Conditions, clusterv1.MachineUpToDateCondition)
-	return !m.machine.CreationTimestamp.Time.Before(at) ||
-		(upToDate != nil && upToDate.Status == metav1.ConditionTrue && upToDate.LastTransitionTime.After(at))
+	return !m.machine.CreationTimestamp.Time.Before(at) || slices.ContainsFunc(m.machine.Status.Conditions, func(c metav1.Condition) bool {
+		return (c.Type == clusterv1.MachineUpdatingCondition || c.Type == clusterv1.MachineUpToDateCondition) && c.LastTransitionTime.After(at)
+	})
 }
 
 // upgradedByTopology leaves out groups whose upgrade a person has put off, or that replace nothing by themselves.
@@ -139,7 +140,8 @@ func (g *group) paused() bool {
 	return ptr.Deref(g.deployment.Spec.Paused, false) || metav1.HasAnnotation(g.deployment.ObjectMeta, clusterv1.PausedAnnotation)
 }
 
-// unobserved covers the moment between an edit and the conditions that show its rollout.
+// unobserved covers the time between an edit and Cluster API's first look at it. The conditions that show a rollout come
+// from other controllers, a moment later.
 func (g *group) unobserved() bool {
 	if g.deployment == nil || g.paused() {
 		return false
